@@ -1,0 +1,19 @@
+// Compiles src/ to dist/ and bundles the workflows, so that a worker never runs a bundler.
+import { spawnSync } from 'node:child_process';
+import { chmodSync, rmSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+
+process.chdir(join(import.meta.dirname, '..'));
+rmSync('dist', { recursive: true, force: true });
+
+const { status } = spawnSync(process.execPath, ['node_modules/typescript/bin/tsc'], { stdio: 'inherit' });
+if (status !== 0) process.exit(status ?? 1);
+chmodSync('dist/cli/main.js', 0o755);
+
+const { code } = await bundleWorkflowCode({
+  workflowsPath: resolve('dist/workflows/index.js'),
+  payloadConverterPath: resolve('dist/workflows/payload-converter.js'),
+  logger: new DefaultLogger('WARN'),
+});
+writeFileSync('dist/workflow-bundle.js', code);

@@ -1,0 +1,79 @@
+// What the chart takes. values.yaml explains each value; this makes Helm refuse a misspelt or mistyped one.
+import { z } from 'zod';
+import { DURATION } from '../../dist/api/duration.js';
+import { dnsLabel, freeForm, objectName } from '../../dist/api/fields.js';
+
+const group = z.strictObject;
+const text = z.string();
+const word = text.min(1);
+const flag = z.boolean();
+const strings = z.record(text, text);
+const objects = z.array(freeForm);
+const emptyOr = (pattern) => text.regex(new RegExp(`^$|${pattern.source}`));
+const secretKey = group({ name: text, key: word });
+
+// Helm removes a value that is set to null, so whatever may be switched off that way is optional.
+const half = {
+  replicas: z.int32().min(0).nullish(),
+  resources: freeForm.nullish(),
+  podDisruptionBudget: group({ enabled: flag, maxUnavailable: z.union([z.int32().min(0), text.regex(/^\d+%$/)]) }),
+  extraArgs: z.array(text),
+  nodeSelector: strings,
+  tolerations: objects,
+  affinity: freeForm,
+  topologySpreadConstraints: objects,
+};
+
+const values = group({
+  image: group({
+    repository: text,
+    tag: text,
+    digest: emptyOr(/^sha256:[0-9a-f]{64}$/),
+    pullPolicy: z.enum(['Always', 'IfNotPresent', 'Never']),
+    pullSecrets: z.array(objectName),
+  }),
+  temporal: group({
+    address: emptyOr(/^[^/\s]+:\d+$/),
+    namespace: word,
+    taskQueue: word,
+    uiUrl: emptyOr(/^https?:\/\//),
+    apiKeySecret: secretKey,
+    tls: group({ enabled: flag, serverName: text, caSecret: secretKey, clientSecret: group({ name: text }) }),
+  }),
+  rbac: group({
+    create: flag,
+    mode: z.enum(['admin', 'restricted']),
+    namespaces: z.array(dnsLabel),
+    extraRules: objects,
+  }),
+  serviceAccount: group({ create: flag, name: objectName, annotations: strings }),
+  crds: group({ install: flag }),
+  starter: group({ ...half, resync: emptyOr(DURATION) }),
+  worker: group({ ...half, signalWrites: flag }),
+  logLevel: z.enum(['debug', 'info', 'warn', 'error']),
+  execPlugins: z.record(text, z.looseObject({ command: word })),
+  metrics: group({
+    service: group({ enabled: flag, annotations: strings }),
+    serviceMonitor: group({ enabled: flag, interval: word, labels: strings }),
+  }),
+  tke: group({ enabled: flag, crds: flag, registry: text, logAgentKubeconfigSecret: secretKey }),
+  hypershift: group({ enabled: flag, images: z.record(text.regex(/^\w+_IMAGE$/), word) }),
+  clusterOperator: group({ name: text, releaseVersion: text }),
+  // Above the 25 seconds that a worker may take to drain.
+  terminationGracePeriodSeconds: z.int32().min(30),
+  tmpSizeLimit: word,
+  podSecurityContext: freeForm.nullish(),
+  securityContext: freeForm.nullish(),
+  priorityClassName: text,
+  podAnnotations: strings,
+  podLabels: strings,
+  initContainers: objects,
+  extraEnv: objects,
+  extraVolumes: objects,
+  extraVolumeMounts: objects,
+  // Helm adds it when this is a subchart, and a parent's condition usually names `enabled`.
+  global: freeForm.optional(),
+  enabled: flag.optional(),
+});
+
+export const valuesSchema = () => z.toJSONSchema(values, { target: 'draft-7' });
