@@ -1,0 +1,27 @@
+const UNIT_MS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1e3, m: 60e3, h: 3600e3 };
+const PART = '([0-9]+(?:\\.[0-9]+)?)(ns|us|µs|ms|s|m|h)';
+
+/** Go's durations, less the signed ones. The pattern is valid in both JavaScript and RE2. */
+export const DURATION = new RegExp(`^(?:${PART})+$`);
+
+/** Milliseconds, or NaN if the text is not a duration. */
+export function parseDuration(text: string): number {
+  if (!DURATION.test(text)) return NaN;
+  const parts = [...text.matchAll(new RegExp(PART, 'g'))];
+  return Math.round(parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? NaN), 0));
+}
+
+/** For people: whole seconds from one second up. */
+export function formatDuration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)}ms`;
+  const seconds = Math.round(ms / 1000);
+  const parts = { h: Math.floor(seconds / 3600), m: Math.floor(seconds / 60) % 60, s: seconds % 60 };
+  return Object.entries(parts)
+    .map(([unit, amount]) => (amount > 0 ? `${amount}${unit}` : ''))
+    .join('');
+}
+
+/** The wait after the given failure, counting from 1: `first`, doubled each time, up to `cap`. */
+export function backoff(failures: number, first: number, cap: number): number {
+  return Math.min(first * 2 ** Math.max(failures - 1, 0), cap);
+}

@@ -1,0 +1,56 @@
+import { z } from 'zod';
+import { DURATION, parseDuration } from './duration.js';
+import { invalid } from './fault.js';
+
+/** A rule that the API server enforces, written in CEL. Pass the result to `.meta()`. */
+export const rules = (...list: { rule: string; message: string }[]): Record<string, unknown> => ({
+  'x-kubernetes-validations': list,
+});
+
+export const dnsLabel = z
+  .string()
+  .max(63)
+  .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/, 'must be a lower-case DNS label');
+
+export const objectName = z
+  .string()
+  .max(253)
+  .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/, 'must be a lower-case DNS name');
+
+export const selector = z.object({
+  group: z.string().optional().describe('The API group. The core group is the empty string.'),
+  kind: z.string().optional().describe('The kind, such as Deployment.'),
+  namespace: z.string().optional().describe("The object's namespace."),
+  name: z.string().optional().describe("The object's name."),
+});
+
+const MAX_DEPTH = 100;
+
+function isShallow(value: unknown, depth = 0): boolean {
+  if (typeof value !== 'object' || value === null) return true;
+  return depth < MAX_DEPTH && Object.values(value).every((child) => isShallow(child, depth + 1));
+}
+
+export const freeForm = z
+  .record(z.string(), z.unknown())
+  .refine((value) => isShallow(value), `must not be nested more than ${MAX_DEPTH} deep`);
+
+/** The lower bound keeps a timer from becoming a busy loop; the upper one keeps it within what Temporal takes. */
+export function duration(fallback: string, least = '100ms'): z.ZodDefault<z.ZodString> {
+  const message = `must be a duration from ${least} to 8760h, such as ${fallback}`;
+  return z
+    .string()
+    .max(32)
+    .regex(DURATION, message)
+    .refine((text) => parseDuration(text) >= parseDuration(least) && parseDuration(text) <= 8760 * 3600e3, message)
+    .meta(rules({ rule: `duration(self) >= duration('${least}') && duration(self) <= duration('8760h')`, message }))
+    .default(fallback);
+}
+
+/** Fills in defaults, or throws an `invalid` fault that names each wrong field. */
+export function parseSpec<T>(schema: z.ZodType<T>, spec: unknown, owner: string): T {
+  const result = schema.safeParse(spec);
+  if (result.success) return result.data;
+  const issues = result.error.issues.map(({ path, message }) => `${z.core.toDotPath(['spec', ...path])}: ${message}`);
+  throw invalid('InvalidSpec', `${owner}: ${issues.slice(0, 5).join('; ')}.`);
+}

@@ -1,0 +1,34 @@
+export const POD_STATES = ['available', 'ready', 'starting', 'stopped'] as const;
+export type PodState = (typeof POD_STATES)[number];
+
+export interface Workload {
+  kind: string;
+  namespace: string;
+  name: string;
+  desired: number;
+  counts: Record<PodState, number>;
+  /** Up to 20 sorted names for each state. */
+  pods: Record<PodState, string[]>;
+}
+
+/** The verdict on all the objects of one revision. */
+export interface Health {
+  /** Every object has reached the state that this revision asks for. */
+  healthy: boolean;
+  /** The addon serves, if perhaps with the pods of an older revision. */
+  available: boolean;
+  /** Something is wrong, such as a pod that cannot start, as opposed to a rollout that is merely unfinished. */
+  failing: boolean;
+  /** `Healthy`, `Progressing`, or the cause of the first failure, such as `ImagePullBackOff`. */
+  reason: string;
+  message: string;
+  workloads: Workload[];
+}
+
+/** CEL expressions that judge the objects of one kind in place of the built-in rules. */
+export interface HealthCheck {
+  apiVersion: string;
+  kind: string;
+  ready: string;
+  failed?: string;
+}

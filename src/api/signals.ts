@@ -1,0 +1,93 @@
+import { isRecord } from './object.js';
+
+export const ADDON_WORKFLOW = 'addon';
+export const SET_WORKFLOW = 'addonSet';
+export const STATUS_QUERY = 'status';
+export const SEARCH_ATTRIBUTES = ['AddonName', 'AddonCluster', 'AddonPhase', 'AddonVersion'] as const;
+export const MAX_VERSION_LENGTH = 128;
+
+/** Every signal of an addon's or a set's workflow, with what Temporal UI says about it. */
+export const SIGNALS = {
+  upgrade: 'Sets spec.version. Input: "v2", or {"version": "v2"} with an optional "ifGeneration".',
+  rollback: 'Holds an earlier healthy revision until the inputs change. Input: none, or {"revision": 2}.',
+  retry: 'Resets the retry count, drops a hold and tries the spec again. No input.',
+  reconcile: 'Checks health and drift now. No input.',
+  suspend: 'Sets spec.suspend. No input.',
+  resume: 'Clears spec.suspend. No input.',
+  wake: 'Sent by the starter when something may have changed. No input.',
+  request: 'Sent by the starter when the resource has the annotation fitout.dev/request. No input.',
+} as const;
+export type SignalName = keyof typeof SIGNALS;
+
+/** A command that writes the resource's spec. */
+export type SpecEdit = { type: 'upgrade'; version: string; ifGeneration?: number } | { type: 'suspend' | 'resume' };
+export type Command = (SpecEdit | { type: 'retry' } | { type: 'rollback'; revision?: number }) & {
+  /** It came through the Kubernetes API, so RBAC has allowed it. */
+  requested?: boolean;
+};
+export type Message = Command | { type: 'wake' } | { type: 'reconcile' } | { type: 'malformed'; why: string };
+
+/** Stands for a payload that could not be decoded. */
+export const UNDECODABLE = Symbol('undecodable');
+
+const malformed = (name: string, why: string): Message => ({
+  type: 'malformed',
+  why: `The signal ${JSON.stringify(name.slice(0, 64))} was ignored: ${why}.`,
+});
+
+/** Never throws, and never quotes the input. */
+export function parseSignal(name: string, args: unknown[]): Message | { type: 'request' } {
+  if (!Object.hasOwn(SIGNALS, name)) {
+    const known = Object.keys(SIGNALS).filter((signal) => signal !== 'wake' && signal !== 'request');
+    return malformed(name, `the signals are ${known.join(', ')}`);
+  }
+  if (args.includes(UNDECODABLE)) return malformed(name, 'its input could not be decoded as JSON');
+  if (args.length > 1) return malformed(name, 'it has more than one input');
+  const type = name as SignalName;
+  const input = args[0] ?? {};
+  if (type === 'upgrade') return parseUpgrade(typeof input === 'object' ? input : { version: input });
+  if (type === 'rollback') return parseRollback(input);
+  return hasOnly(input, []) ? { type } : malformed(name, 'it takes no input');
+}
+
+/** A request is one of the signals that leave the spec alone, since whoever may make one may edit the spec too. */
+export function parseRequest({ name, input }: { name: string; input?: unknown }): Message {
+  const message = ['retry', 'rollback', 'reconcile'].includes(name) ? parseSignal(name, [input]) : undefined;
+  if (message?.type === 'retry' || message?.type === 'rollback') return { ...message, requested: true };
+  if (message?.type === 'reconcile') return message;
+  const forms = 'retry, reconcile, rollback or {"command": "rollback", "revision": 2}';
+  return { type: 'malformed', why: `The annotation fitout.dev/request was ignored: it must be ${forms}.` };
+}
+
+function parseUpgrade(input: unknown): Message {
+  if (!hasOnly(input, ['version', 'ifGeneration']) || input.version === undefined) {
+    return malformed('upgrade', 'its input must be "v2" or {"version": "v2"}, with at most "ifGeneration" added');
+  }
+  const { version, ifGeneration } = input;
+  if (typeof version !== 'string') {
+    return malformed('upgrade', 'the version must be a string in quotes, since 1.10 without them is the number 1.1');
+  }
+  if (version.length > MAX_VERSION_LENGTH || !/^[^\s\p{C}]+$/u.test(version)) {
+    return malformed('upgrade', `the version must be 1 to ${MAX_VERSION_LENGTH} printable characters with no space`);
+  }
+  if (ifGeneration === undefined) return { type: 'upgrade', version };
+  return isCount(ifGeneration)
+    ? { type: 'upgrade', version, ifGeneration }
+    : malformed('upgrade', 'ifGeneration must be a positive integer');
+}
+
+function parseRollback(input: unknown): Message {
+  if (hasOnly(input, ['revision'])) {
+    if (input.revision === undefined) return { type: 'rollback' };
+    if (isCount(input.revision)) return { type: 'rollback', revision: input.revision };
+  }
+  return malformed('rollback', 'it takes no input, or {"revision": 2}');
+}
+
+function hasOnly(input: unknown, keys: string[]): input is Record<string, unknown> {
+  return isRecord(input) && Object.keys(input).every((key) => keys.includes(key));
+}
+
+function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && (value as number) > 0;
+}

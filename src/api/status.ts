@@ -1,0 +1,80 @@
+import { z } from 'zod';
+
+export const PHASES = [
+  'Pending',
+  'Initializing',
+  'Reinitializing',
+  'Checking',
+  'Running',
+  'Upgrading',
+  'RollingBack',
+  'Failed',
+  'InvalidConfig',
+  'Terminating',
+] as const;
+export type Phase = (typeof PHASES)[number];
+
+const time = z.string().meta({ format: 'date-time' });
+
+const condition = z.object({
+  type: z.string().describe('What the condition is about.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
+  reason: z.string().describe('Why, in CamelCase.'),
+  message: z.string().describe('Why, in words.'),
+  observedGeneration: z.int().optional().describe('The generation that it describes.'),
+  lastTransitionTime: time.optional().describe('When its status last changed.'),
+});
+export type Condition = z.output<typeof condition>;
+
+export const conditions = z
+  .array(condition)
+  .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] });
+
+const byPodState = <T extends z.ZodType>(value: T) =>
+  z.object({
+    available: value.describe('Ready for at least minReadySeconds.'),
+    ready: value.describe('Ready, but not yet for that long.'),
+    starting: value.describe('On the way to being ready.'),
+    stopped: value.describe('Failed, unable to start, or terminating.'),
+  });
+
+const workload = z.object({
+  kind: z.string().describe('Deployment, DaemonSet or StatefulSet.'),
+  namespace: z.string().describe("The workload's namespace."),
+  name: z.string().describe("The workload's name."),
+  desired: z.int().describe('How many pods it wants.'),
+  counts: byPodState(z.int()).describe('How many pods are in each state.'),
+  pods: byPodState(z.array(z.string())).describe('Up to 20 pod names for each state.'),
+});
+
+const historyEntry = z.object({
+  revision: z.int().describe("The revision's number."),
+  version: z.string().describe('The version that it was rendered for.'),
+  digest: z.string().describe('The digest of its inputs.'),
+  outcome: z.string().describe('Pending, Healthy, Failed or Superseded.'),
+  createdAt: time.describe('When it was rendered.'),
+  appliedAt: time.optional().describe('When it was last applied in full.'),
+  healthyAt: time.optional().describe('When it last passed its health check after being applied.'),
+  failedAt: time.optional().describe('When it last failed.'),
+});
+
+export const addonStatus = z.object({
+  // A plain string in the CRD, so that a later release can add a phase without a schema change.
+  phase: (z.string() as z.ZodType<Phase>).describe(`One of ${PHASES.join(', ')}. More may be added.`),
+  reason: z.string().describe('Why the addon is in this phase, in CamelCase.'),
+  message: z.string().describe('The object, the cause, and what to do about it.'),
+  observedGeneration: z.int().describe('The generation that this status describes.'),
+  version: z.string().optional().describe('The version that last passed its health check.'),
+  revision: z.int().optional().describe('The revision that last passed its health check.'),
+  specHash: z.string().optional().describe('The digest of the current inputs.'),
+  retryCount: z.int().describe('How many retries the current change has been given.'),
+  lastReInitializingTimestamp: time.optional().describe('When the current change was last refused.'),
+  workflowId: z.string().describe("The id of the addon's workflow in Temporal."),
+  conditions: conditions.describe(
+    'Ready, Available, Progressing, Degraded, Upgradeable; Stalled and Drifted while true.',
+  ),
+  workloads: z.array(workload).describe("The addon's workloads and their pods."),
+  history: z.array(historyEntry).describe('The stored revisions, oldest first.'),
+  kept: z.array(z.string()).optional().describe('Up to 20 objects that left the manifests but were not deleted.'),
+});
+export type AddonStatus = z.output<typeof addonStatus>;

@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import { dnsLabel, freeForm, objectName } from './fields.js';
+import { API_VERSION } from './names.js';
+import { conditions } from './status.js';
+
+export const TARGET_CLUSTERS = {
+  apiVersion: API_VERSION,
+  kind: 'TargetCluster',
+  plural: 'targetclusters',
+  namespaced: true,
+};
+
+export const targetClusterSpec = z.object({
+  kubeconfigSecretRef: z
+    .object({
+      name: objectName.describe("The Secret's name."),
+      key: z.string().min(1).max(253).default('value').describe('The key that holds the kubeconfig.'),
+      namespace: dnsLabel
+        .optional()
+        .describe("The Secret's namespace. Only a TargetCluster in the operator's namespace may name another."),
+    })
+    .describe('A kubeconfig whose credentials are all inline.'),
+  auth: z
+    .object({
+      plugin: z.string().min(1).max(63).describe("A command in the operator's --exec-plugins file."),
+      params: z.record(z.string(), z.string().max(1024)).default({}).describe('The parameters that it declares.'),
+    })
+    .optional()
+    .describe("A credential command, which replaces the kubeconfig's user."),
+  values: freeForm.default({}).describe('Facts about this cluster, for ${cluster.values.NAME} placeholders.'),
+});
+export type TargetClusterSpec = z.output<typeof targetClusterSpec>;
+
+export const targetClusterStatus = z.object({
+  observedGeneration: z.int().describe('The generation that this status describes.'),
+  kubernetesVersion: z.string().optional().describe('The version that its API server last reported.'),
+  conditions: conditions.describe('Ready: whether the cluster answers and accepts the credentials.'),
+});
+export type TargetClusterStatus = z.output<typeof targetClusterStatus>;

@@ -1,0 +1,63 @@
+// What the package exports: the resources' types, and what a Temporal client needs to signal their workflows.
+// Importing it loads no dependency, and neither do its values need Node, so workflow code may use it too.
+import type { QueryDefinition, SignalDefinition } from '@temporalio/common';
+import type { z } from 'zod';
+import type { addonSpec } from './api/addon.js';
+import type { addonSetSpec, AddonSetStatus } from './api/addon-set.js';
+import { SET_KIND, workflowIdOf, type API_VERSION } from './api/names.js';
+import type { ObjectMeta } from './api/object.js';
+import { STATUS_QUERY, type SignalName } from './api/signals.js';
+import type { AddonStatus } from './api/status.js';
+import type { targetClusterSpec, TargetClusterStatus } from './api/target-cluster.js';
+
+export type { AddonSetStatus, SetPhase } from './api/addon-set.js';
+export { API_VERSION, DEFAULT_NAMESPACE, DEFAULT_TASK_QUEUE, GROUP } from './api/names.js';
+export type { ObjectMeta } from './api/object.js';
+export { SEARCH_ATTRIBUTES } from './api/signals.js';
+export type { AddonStatus, Condition, Phase } from './api/status.js';
+export type { TargetClusterStatus } from './api/target-cluster.js';
+
+// Specs as they are written, so a field that has a default is optional.
+export type AddonSpec = z.input<typeof addonSpec>;
+export type AddonSetSpec = z.input<typeof addonSetSpec>;
+export type TargetClusterSpec = z.input<typeof targetClusterSpec>;
+
+interface Resource<Kind, Spec, Status> {
+  apiVersion: typeof API_VERSION;
+  kind: Kind;
+  metadata: ObjectMeta;
+  spec: Spec;
+  /** Until the operator first reports, it holds only `observedGeneration: -1`. */
+  status?: Partial<Status>;
+}
+export type Addon = Resource<'Addon', AddonSpec, AddonStatus>;
+export type AddonSet = Resource<'AddonSet', AddonSetSpec, AddonSetStatus>;
+export type TargetCluster = Resource<'TargetCluster', TargetClusterSpec, TargetClusterStatus>;
+
+export function addonWorkflowId(namespace: string, name: string): string {
+  return workflowIdOf({ kind: 'addon', key: `${namespace}/${name}` });
+}
+
+export function addonSetWorkflowId(namespace: string, name: string): string {
+  return workflowIdOf({ kind: SET_KIND, key: `${namespace}/${name}` });
+}
+
+// The same objects as Temporal's defineSignal and defineQuery make, without loading its workflow runtime.
+const signal = <Args extends unknown[] = []>(name: SignalName) => ({ type: 'signal', name }) as SignalDefinition<Args>;
+
+/** Sets `spec.version`; with `ifGeneration`, only if the resource is still at that generation. */
+export const upgradeSignal = signal<[string | { version: string; ifGeneration?: number }]>('upgrade');
+/** Holds an earlier healthy revision until the inputs change or `retry`. */
+export const rollbackSignal = signal<[{ revision: number }?]>('rollback');
+/** Resets the retry count, drops a hold and tries the spec again. */
+export const retrySignal = signal('retry');
+/** Checks health and drift now. */
+export const reconcileSignal = signal('reconcile');
+/** Sets `spec.suspend`. */
+export const suspendSignal = signal('suspend');
+/** Clears `spec.suspend`. */
+export const resumeSignal = signal('resume');
+
+/** Both answer `null` until the workflow has first read its resource. */
+export const addonStatusQuery = { type: 'query', name: STATUS_QUERY } as QueryDefinition<AddonStatus | null>;
+export const addonSetStatusQuery = { type: 'query', name: STATUS_QUERY } as QueryDefinition<AddonSetStatus | null>;
