@@ -1,0 +1,88 @@
+import semver from 'semver';
+import { invalid } from '../../api/fault.js';
+import { isRecord } from '../../api/object.js';
+import { sha256 } from '../cache.js';
+import { parseDocuments } from '../parser.js';
+import { anonymous, type Access } from './access.js';
+import { download } from './http.js';
+import { Registry } from './registry.js';
+import { below, isSameServer, parseUrl, shown } from './url.js';
+
+export interface ChartAddress {
+  repository: URL;
+  chart: string;
+  version: string;
+  /** Whether `version` may be a range, as a dependency's may. */
+  range?: boolean;
+  plainHttp?: boolean;
+}
+
+export const CHART_SCHEMES = ['https', 'http', 'oci'];
+export const CHART_NAME = /^\w[\w.-]*(?:\/\w[\w.-]*)*$/;
+
+/** A chart's archive. Fitout fetches it, not Helm, so that the rules for addresses and redirects hold. */
+export async function fetchChart(address: ChartAddress, access: Access): Promise<Buffer> {
+  const { repository, chart, version, range, plainHttp } = address;
+  if (repository.protocol === 'oci:') {
+    const registry = new Registry(below(repository, chart), access, plainHttp);
+    return registry.pull(range && !semver.valid(version) ? choose(await registry.versions(), address) : version);
+  }
+
+  const listed = await listingOf(address, await download(below(repository, 'index.yaml'), access));
+  const chosen = choose(
+    listed.map((entry) => String(entry.version)),
+    address,
+  );
+  const { urls, digest } = listed.find((entry) => String(entry.version) === chosen) ?? {};
+  const where = `${shown(repository)}: the address of ${chart} ${chosen}`;
+  const url = parseUrl(Array.isArray(urls) ? String(urls[0]) : 'none:', where, CHART_SCHEMES, below(repository, ''));
+  if (url.protocol === 'oci:') {
+    const [reference = '', tag = chosen] = url.href.split(/:(?=[^/]+$)/);
+    return new Registry(new URL(reference), url.host === repository.host ? access : anonymous(access)).pull(tag);
+  }
+
+  const near = isSameServer(repository, url);
+  if (near) url.search ||= repository.search;
+  const archive = await download(url, near ? access : anonymous(access));
+  const [promised] = /[0-9a-f]{64}$/.exec(String(digest)) ?? [];
+  if (promised && promised !== sha256(archive)) {
+    throw invalid('ChecksumMismatch', `${shown(url)} does not have the digest that the repository's index gives.`);
+  }
+  return archive;
+}
+
+function choose(versions: string[], { repository, chart, version, range }: ChartAddress): string {
+  const bare = (text: string) => text.replace(/^v/, '');
+  const chosen =
+    versions.find((other) => other === version) ??
+    versions.find((other) => bare(other) === bare(version)) ??
+    (range ? semver.maxSatisfying(versions, version.replaceAll(',', ' ')) : null);
+  if (chosen) return chosen;
+  const newest = semver.rsort(versions.filter((other) => semver.valid(other))).slice(0, 3);
+  const hint = newest.length > 0 ? ` The newest are ${newest.join(', ')}.` : '';
+  throw invalid('SourceNotFound', `${shown(repository)} has no version ${version} of the chart ${chart}.${hint}`);
+}
+
+async function listingOf({ repository, chart }: ChartAddress, index: Buffer): Promise<Record<string, unknown>[]> {
+  const name = shown(below(repository, 'index.yaml'));
+  const read = (content: string | Buffer) => parseDocuments({ name, content });
+  const part = partAbout(chart, index.toString());
+  const [document] = await (part ? read(part).catch(() => read(index)) : read(index));
+  if (!isRecord(document) || !isRecord(document.entries)) {
+    throw invalid('SourceNotFound', `${name} is not the index of a chart repository.`);
+  }
+  const listed = document.entries[chart];
+  if (!Array.isArray(listed)) throw invalid('SourceNotFound', `${shown(repository)} has no chart named ${chart}.`);
+  return listed.filter(isRecord);
+}
+
+/** An index can run to tens of megabytes. If it is laid out as Helm writes it, one chart's part is enough. */
+function partAbout(chart: string, index: string): string | undefined {
+  const entries = /^entries:\n(?= {2}\S)/m.exec(index);
+  if (!entries) return undefined;
+  const start = index.indexOf(`\n  ${chart}:\n`, entries.index);
+  if (start < 0) return 'entries: {}';
+  const next = /\n(?: {2})?[^\s#-]/g;
+  next.lastIndex = start + 1;
+  return `entries:${index.slice(start, next.exec(index)?.index)}\n`;
+}

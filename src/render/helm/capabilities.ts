@@ -1,0 +1,117 @@
+import { groupKindOf, isRecord, type KubeObject } from '../../api/object.js';
+import type { KubeClient } from '../../kube/client.js';
+import { ApiError } from '../../kube/errors.js';
+import { apiPath } from '../../kube/paths.js';
+
+interface ApiResource {
+  /** The plural, or `plural/subresource`. */
+  name: string;
+  kind: string;
+  namespaced: boolean;
+}
+
+/** All that a chart can learn of a cluster without `lookup`. */
+export interface Capabilities {
+  version: { major: string; minor: string; gitVersion: string };
+  /** By API version. */
+  apis: Record<string, ApiResource[]>;
+}
+
+interface Aggregated {
+  resource: string;
+  scope: string;
+  responseKind?: { kind: string };
+  subresources?: { subresource: string; responseKind?: { kind: string } }[];
+}
+
+interface GroupList {
+  items?: {
+    metadata: { name?: string };
+    versions?: { version: string; freshness?: string; resources?: Aggregated[] }[];
+  }[];
+  versions?: string[];
+  groups?: { versions: { groupVersion: string }[] }[];
+}
+
+const AGGREGATED = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json';
+
+/** As Helm does, it leaves out an aggregated API whose server is down. */
+export async function readCapabilities(client: KubeClient): Promise<Capabilities> {
+  const [{ major, minor, gitVersion }, ...lists] = await Promise.all([
+    client.request<Capabilities['version']>({ path: '/version' }),
+    ...['/api', '/apis'].map((path) => client.request<GroupList>({ path, headers: { accept: AGGREGATED } })),
+  ]);
+  const apis: Capabilities['apis'] = {};
+  for (const { metadata, versions = [] } of lists.flatMap(({ items = [] }) => items)) {
+    for (const { version, resources = [] } of versions.filter(({ freshness }) => freshness !== 'Stale')) {
+      apis[metadata.name ? `${metadata.name}/${version}` : version] = resources.flatMap(flatten);
+    }
+  }
+  // Before Kubernetes 1.30 each API version takes a request of its own.
+  const named = lists.flatMap(({ versions = [], groups = [] }) => [
+    ...versions,
+    ...groups.flatMap((group) => group.versions.map(({ groupVersion }) => groupVersion)),
+  ]);
+  await Promise.all(
+    named.map(async (apiVersion) => {
+      try {
+        const { resources = [] } = await client.request<{ resources?: ApiResource[] }>({ path: apiPath(apiVersion) });
+        apis[apiVersion] = resources.map(({ name, kind, namespaced }) => ({ name, kind, namespaced }));
+      } catch (error) {
+        if (!(error instanceof ApiError)) throw error;
+      }
+    }),
+  );
+  return { version: { major, minor, gitVersion }, apis };
+}
+
+function flatten({ resource, scope, responseKind, subresources = [] }: Aggregated): ApiResource[] {
+  const namespaced = scope === 'Namespaced';
+  return [
+    { name: resource, kind: responseKind?.kind ?? '', namespaced },
+    ...subresources.map((sub) => ({
+      name: `${resource}/${sub.subresource}`,
+      kind: sub.responseKind?.kind ?? '',
+      namespaced,
+    })),
+  ].filter(({ kind }) => kind);
+}
+
+/** Helm installs `crds/` before it renders, so templates see those kinds on a first install too. */
+export function withDefinitions({ version, apis }: Capabilities, objects: KubeObject[]): Capabilities {
+  const all = { ...apis };
+  for (const object of objects) {
+    const { spec } = object;
+    if (groupKindOf(object) !== 'CustomResourceDefinition.apiextensions.k8s.io' || !isRecord(spec)) continue;
+    if (!isRecord(spec.names) || !Array.isArray(spec.versions)) continue;
+    const added = {
+      name: String(spec.names.plural),
+      kind: String(spec.names.kind),
+      namespaced: spec.scope !== 'Cluster',
+    };
+    for (const { name } of spec.versions.filter(isRecord).filter(({ served }) => served)) {
+      const apiVersion = `${String(spec.group)}/${String(name)}`;
+      all[apiVersion] = [...(all[apiVersion] ?? []).filter((other) => other.name !== added.name), added];
+    }
+  }
+  return { version, apis: all };
+}
+
+/** What an API server with these capabilities answers at a path of its discovery API. */
+export function discoveryDocument({ version, apis }: Capabilities, path: string): object | undefined {
+  if (path === '/version') return version;
+  if (path === '/api') return { kind: 'APIVersions', versions: ['v1'] };
+  if (path === '/apis') {
+    const groups = new Map<string, object[]>();
+    for (const groupVersion of Object.keys(apis)) {
+      const [name = '', own] = groupVersion.split('/');
+      if (own) groups.set(name, [...(groups.get(name) ?? []), { groupVersion, version: own }]);
+    }
+    const listed = [...groups].map(([name, versions]) => ({ name, versions, preferredVersion: versions[0] }));
+    return { kind: 'APIGroupList', apiVersion: 'v1', groups: listed };
+  }
+  const groupVersion = path.replace(/^\/apis?\//, '');
+  return Object.hasOwn(apis, groupVersion)
+    ? { kind: 'APIResourceList', apiVersion: 'v1', groupVersion, resources: apis[groupVersion] }
+    : undefined;
+}

@@ -1,0 +1,78 @@
+import { mkdir, mkdtemp, readdir, readFile, realpath, writeFile } from 'node:fs/promises';
+import { join, relative, resolve } from 'node:path';
+import { invalid } from '../../api/fault.js';
+import { isRecord } from '../../api/object.js';
+import { anonymous, type Access } from '../fetch/access.js';
+import { CHART_NAME, CHART_SCHEMES, fetchChart } from '../fetch/charts.js';
+import { isInside, type Checkout } from '../fetch/checkout.js';
+import { parseUrl } from '../fetch/url.js';
+import { parseDocuments } from '../parser.js';
+import { complaintOf } from '../program.js';
+import { runHelm } from './run.js';
+
+const MAX_DEPTH = 8;
+const MAX_DEPENDENCIES = 100;
+
+/** Makes an archive of a chart's folder, after doing what `helm dependency build` would, under Fitout's rules. */
+export async function packageChart(checkout: Checkout, folder: string, access: Access, depth = 0): Promise<Buffer> {
+  const { workspace, root } = checkout;
+  const name = `${checkout.name}: ${relative(root, join(folder, 'Chart.yaml'))}`;
+  const listed = (...files: string[]) => dependenciesIn(checkout, folder, files);
+  const [declared, locked] = [
+    await listed('Chart.yaml', 'requirements.yaml'),
+    await listed('Chart.lock', 'requirements.lock'),
+  ];
+  if (depth > MAX_DEPTH || declared.length > MAX_DEPENDENCIES) {
+    throw invalid('InvalidChart', `${name}: its dependencies form a cycle, or are too many.`);
+  }
+
+  const vendored = await readdir(join(folder, 'charts')).catch(() => []);
+  const done = new Set<string>();
+  for (const [index, dependency] of declared.entries()) {
+    const { chart, repository } = dependency;
+    const { version } = locked[index]?.chart === chart ? locked[index] : dependency;
+    const present = vendored.some((file) => file === chart || file.replace(/-v?\d+\.\d+\.\d.*\.tgz$/, '') === chart);
+    if (present || repository === '' || done.has(`${chart} ${version}`)) continue;
+    done.add(`${chart} ${version}`);
+
+    const where = `${name}: the repository of the dependency ${JSON.stringify(chart)}`;
+    let archive;
+    if (repository.startsWith('file://')) {
+      const path = await realpath(resolve(folder, repository.slice('file://'.length))).catch(() => '');
+      if (!isInside(root, path)) throw invalid('NotAllowed', `${where} is not a folder of the Git repository.`);
+      archive = await packageChart(checkout, path, access, depth + 1);
+    } else {
+      if (!CHART_NAME.test(chart)) throw invalid('InvalidChart', `${name}: a dependency has no usable name.`);
+      const address = { repository: parseUrl(repository, where, CHART_SCHEMES), chart, version, range: true };
+      archive = await fetchChart(address, anonymous(access));
+    }
+    await mkdir(join(folder, 'charts'), { recursive: true });
+    await writeFile(join(folder, 'charts', `${chart.replaceAll('/', '-')}-0.0.${index}.tgz`), archive);
+  }
+
+  const destination = await mkdtemp(join(workspace, 'package-'));
+  const args = ['package', `--destination=${destination}`, folder];
+  const { ok, stderr } = await runHelm({ args, workspace, what: `Packaging ${name}` });
+  const [file] = await readdir(destination);
+  if (!ok || !file) throw invalid('InvalidChart', `${name}: ${complaintOf(stderr, [], workspace)}.`);
+  return readFile(join(destination, file));
+}
+
+async function dependenciesIn(
+  { name, root }: Checkout,
+  folder: string,
+  files: string[],
+): Promise<{ chart: string; version: string; repository: string }[]> {
+  const text = (value: unknown) => (typeof value === 'string' || typeof value === 'number' ? String(value) : '');
+  for (const path of files.map((file) => join(folder, file))) {
+    const content = await readFile(path).catch(() => '');
+    const [document] = await parseDocuments({ name: `${name}: ${relative(root, path)}`, content });
+    if (!isRecord(document) || !Array.isArray(document.dependencies)) continue;
+    return document.dependencies.filter(isRecord).map((entry) => ({
+      chart: text(entry.name),
+      version: text(entry.version) || '*',
+      repository: text(entry.repository),
+    }));
+  }
+  return [];
+}

@@ -1,0 +1,44 @@
+import { gunzipSync } from 'node:zlib';
+import { invalid } from '../api/fault.js';
+import { LIMITS, tooLarge, tooManyObjects } from './limits.js';
+import { eachManifest, readDocuments, type ManifestFile } from './manifests.js';
+import type { Scope } from './placeholders.js';
+
+/** Plain data, since it may cross to another thread. */
+export interface ParseJob {
+  as: 'manifests' | 'documents';
+  /** How messages name the files together. */
+  name: string;
+  files: ManifestFile[];
+  scope?: Scope;
+}
+
+export function* runParseJob({ as, name, files, scope }: ParseJob): Generator {
+  let bytes = 0;
+  let count = 0;
+  for (const file of files) {
+    const plain = unzipped(file);
+    bytes += plain.content.length;
+    if (bytes > LIMITS.sourceBytes) throw tooLarge(name);
+    for (const item of as === 'manifests' ? eachManifest(plain, scope) : readDocuments(plain, scope)) {
+      if (++count > LIMITS.objects) throw tooManyObjects(name);
+      yield item;
+    }
+  }
+}
+
+export function isGzip(content: string | Uint8Array): content is Uint8Array {
+  return content[0] === 0x1f && content[1] === 0x8b;
+}
+
+/** A ConfigMap holds only 1 MiB, which the CRDs of some addons exceed unless they are compressed. */
+function unzipped({ name, content }: ManifestFile): ManifestFile {
+  if (!isGzip(content)) return { name, content };
+  try {
+    return { name, content: gunzipSync(content, { maxOutputLength: LIMITS.sourceBytes }) };
+  } catch (error) {
+    throw error instanceof RangeError
+      ? tooLarge(`${name}, once unpacked,`)
+      : invalid('InvalidManifest', `${name} is a gzip file that is damaged.`);
+  }
+}
