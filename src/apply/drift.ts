@@ -1,0 +1,128 @@
+import { LRUCache } from 'lru-cache';
+import type { Drift } from '../api/activities.js';
+import { Fault } from '../api/fault.js';
+import { describe, idOf, type KubeObject } from '../api/object.js';
+import { hasCode } from '../kube/errors.js';
+import { explain } from '../kube/explain.js';
+import { digestOf } from '../kube/json.js';
+import { pathOf } from '../kube/paths.js';
+import type { Attempt } from './attempt.js';
+import { contentOf, listFields } from './difference.js';
+import { isWhollyIgnored } from './ignore.js';
+import { inspect, type Change, type Inspection, type Served } from './inspect.js';
+import { entriesById, type Entry } from './ledger.js';
+import { inStages } from './order.js';
+import { lastEditor } from './ownership.js';
+import type { Item } from './plan.js';
+import { faultOf, inspectLive, isServed } from './preflight.js';
+import { commit } from './rollout.js';
+import { forEach } from './site.js';
+import { ensureNamespace } from './write.js';
+
+export interface Patrol extends Inspection {
+  /** Identifies the manifests and the ignore rules that objects are compared with. */
+  standard: string;
+  /** While a change is half applied, only missing objects can be told from its writes. */
+  missingOnly: boolean;
+  mayRepair(object: string): boolean;
+}
+
+export interface Found {
+  item: Item;
+  live?: KubeObject;
+  drift?: Drift;
+  /** Its conversion webhook is down. That is ill health, where any other failed read is doubt. */
+  unreadable?: string;
+}
+
+/** Finds and repairs drift. It remembers what it has found clean, so an object that has not changed costs one read. */
+export class DriftControl {
+  readonly #clean = new LRUCache<string, { resourceVersion?: string; content: string }>({ max: 100_000 });
+
+  async patrol(context: Patrol, attempt: Attempt, items: Item[]): Promise<Found[]> {
+    const entries = entriesById(attempt.ledger);
+    const found = await forEach(items, async (item): Promise<Found> => {
+      if (!isServed(item)) return { item };
+      try {
+        return { item, live: await context.site.client.get(pathOf(item.resource, item.ref)) };
+      } catch (error) {
+        if (!hasCode(error, 500) || !error.status.message?.includes('conversion webhook'))
+          throw faultOf(error, item, context.secrets);
+        return { item, unreadable: explain(error, item.ref, context.secrets).message };
+      }
+    });
+    const results = found.filter(({ unreadable }) => unreadable);
+    for (const stage of inStages(
+      found.filter(({ unreadable }) => !unreadable),
+      ({ item }) => item.ref,
+    )) {
+      results.push(
+        ...(await forEach(stage, (one) => this.#examine(context, attempt, one, entries.get(idOf(one.item.ref))))),
+      );
+    }
+    return results;
+  }
+
+  /** An object as an apply returned it is clean, even if a webhook would change it differently next time. */
+  markClean({ standard }: Pick<Patrol, 'standard'>, live: KubeObject): void {
+    const { uid = '', resourceVersion } = live.metadata;
+    this.#clean.set(standard + uid, { resourceVersion, content: digestOf(contentOf(live)) });
+  }
+
+  #isClean({ standard }: Patrol, live: KubeObject): boolean {
+    const known = this.#clean.get(standard + (live.metadata.uid ?? ''));
+    if (!known) return false;
+    return known.resourceVersion === live.metadata.resourceVersion || known.content === digestOf(contentOf(live));
+  }
+
+  async #examine(context: Patrol, attempt: Attempt, { item, live }: Found, entry: Entry | undefined): Promise<Found> {
+    const { drift: policy } = context.site.policy;
+    if (policy.mode === 'Disabled' || isWhollyIgnored(policy.ignore, item.ref)) return { item, live };
+    const object = describe(item.ref);
+    if (!isServed(item)) return { item, drift: { object, action: 'Left', detail: 'its kind is no longer served' } };
+    if (live && (context.missingOnly || live.metadata.deletionTimestamp || this.#isClean(context, live)))
+      return { item, live };
+
+    try {
+      const change = await this.#inspect(context, item, entry, live);
+      if (change.action === 'none') {
+        if (change.live) this.markClean(context, change.live);
+        return { item, live: change.live };
+      }
+      const detail = detailOf(change);
+      if (policy.mode === 'Report' || !context.mayRepair(object))
+        return { item, live, drift: { object, action: 'Left', detail } };
+      if (!live && item.ref.namespace === context.targetNamespace) {
+        await ensureNamespace(context.site, attempt, context.targetNamespace);
+      }
+      const repaired = await commit(context, attempt, change, entry);
+      if (repaired.live) this.markClean(context, repaired.live);
+      return { item, live: repaired.live, drift: { object, action: 'Repaired', detail } };
+    } catch (error) {
+      const fault = faultOf(error, item, context.secrets);
+      if (!(fault instanceof Fault) || fault.faultClass === 'outage') throw fault;
+      const detail = fault.message.replace(object, '').replace(/^:? /, '').replace(/\.$/, '');
+      return { item, live, drift: { object, action: 'Refused', detail } };
+    }
+  }
+
+  async #inspect(
+    context: Patrol,
+    item: Served,
+    entry: Entry | undefined,
+    live: KubeObject | undefined,
+  ): Promise<Change> {
+    try {
+      return await inspect(context, item, entry, live);
+    } catch (error) {
+      if (!hasCode(error, 409)) throw error;
+      return inspectLive(context, item, entry);
+    }
+  }
+}
+
+function detailOf({ live, fields }: Change): string {
+  if (!live) return 'it was deleted';
+  const editor = lastEditor(live);
+  return `${listFields(fields)} changed${editor ? `, last edited by ${editor}` : ''}`;
+}

@@ -1,0 +1,26 @@
+import { PRUNE_ANNOTATION } from '../api/names.js';
+import { groupKindOf, type KubeObject } from '../api/object.js';
+import { CRD } from './order.js';
+
+/** Deleting one of these takes users' data with it. */
+export const HOLD_DATA = [CRD, 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];
+
+/** Other tools' marks count, since upstream manifests and adopted objects carry them. */
+const KEEP_MARKS: Record<string, RegExp> = {
+  [PRUNE_ANNOTATION]: /^never$/i,
+  'helm.sh/resource-policy': /^keep$/i,
+  'kustomize.toolkit.fluxcd.io/prune': /^disabled$/i,
+  'argocd.argoproj.io/sync-options': /\b(Prune|Delete)=false\b/,
+};
+
+/** Whether prune and uninstall leave the object in place. */
+export function isKept(live: KubeObject): boolean {
+  return live.metadata.annotations?.[PRUNE_ANNOTATION] !== 'always' && isPrecious(live);
+}
+
+/** Whether the object must never be deleted just to be made again. */
+export function isPrecious(live: KubeObject): boolean {
+  const annotations = live.metadata.annotations ?? {};
+  const marked = Object.entries(KEEP_MARKS).some(([name, value]) => value.test(annotations[name] ?? ''));
+  return marked || HOLD_DATA.includes(groupKindOf(live));
+}
