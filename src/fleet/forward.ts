@@ -1,0 +1,202 @@
+import type { ClusterFailure, Wave } from '../api/addon-set.js';
+import { formatDuration, parseDuration } from '../api/duration.js';
+import type { Move } from '../api/set-activities.js';
+import { count, namesOf, type Course, type Decision } from './decision.js';
+import { isRefused, type Member, type Situation } from './members.js';
+import type { Rollout } from './model.js';
+import { budgetOf, wavesOf } from './selection.js';
+
+interface Group {
+  wave: Wave;
+  /** Bystanders included. */
+  size: number;
+  members: Member[];
+}
+
+/** Takes the rollout through the waves: approval, window, updates, health, soak, and on to the next. */
+export function advanceWaves(situation: Situation, rollout: Rollout, members: Member[]): Decision {
+  const groups = groupsOf(situation, members);
+  // Health is watched in every wave that has been written to, wherever the rollout has got to since.
+  for (const group of groups) {
+    const stopped = stopIfOverBudget(
+      situation,
+      rollout,
+      group,
+      group.members.filter((member) => member.written && member.state === 'failed'),
+    );
+    if (stopped) return stopped;
+  }
+  if (situation.invalid) return withoutSoak(rollout, { phase: 'Halted', ...situation.invalid, moves: [] });
+
+  const open: string[] = [];
+  for (const [index, group] of groups.entries()) {
+    const decision = rollout.cleared.includes(group.wave.name)
+      ? settle(situation, rollout, group)
+      : (awaitApproval(situation, rollout, group, groups[index - 1]) ?? runWave(situation, rollout, group));
+    if (decision && !('phase' in decision)) return decision;
+    if (decision?.phase !== 'WaitingForApproval' && decision?.reason !== 'WaitingForWindow') open.push(group.wave.name);
+    if (decision)
+      return decision.reason === 'Soaking' ? { ...decision, open } : withoutSoak(rollout, { ...decision, open });
+  }
+  return { rollout: { ...rollout, state: 'Complete', soak: undefined } };
+}
+
+/** After completion nothing stops or is undone. Clusters that are new, back or changed are brought into line. */
+export function catchUp(situation: Situation, rollout: Rollout, members: Member[]): Course {
+  const groups = groupsOf(situation, members);
+  const moves = situation.invalid ? [] : groups.flatMap((group) => updates(situation, rollout, group));
+  const behind = members.filter(({ state }) => state !== 'passed');
+  const waitsForWindow = situation.opensAt > situation.now && behind.some(({ state }) => state === 'due');
+  const timer = waitsForWindow ? { until: situation.opensAt, summary: 'Wait for a maintenance window' } : undefined;
+  const course = { phase: 'Complete' as const, moves, timer, open: groups.map(({ wave }) => wave.name) };
+  if (situation.invalid) return { ...course, phase: 'Halted', ...situation.invalid };
+  if (members.length === 0)
+    return { ...course, reason: 'NoClusters', message: 'No TargetCluster matches spec.clusterSelector.' };
+  if (behind.length === 0)
+    return { ...course, reason: 'Complete', message: `The addon is Ready on ${count(members.length, 'cluster')}.` };
+  const message = `The rollout is complete, but the addon is not Ready at this revision on ${namesOf(behind)}.`;
+  return { ...course, reason: 'ClustersBehind', message };
+}
+
+export function failuresOf(members: Member[]): ClusterFailure[] {
+  return members.slice(0, 20).map(({ cluster, problem }) => ({
+    cluster: cluster.name,
+    reason: problem?.reason ?? 'Failed',
+    message: (problem?.message ?? '').slice(0, 600),
+  }));
+}
+
+function groupsOf({ spec }: Situation, members: Member[]): Group[] {
+  return wavesOf(spec)
+    .map((wave) => {
+      const all = members.filter((member) => member.wave.name === wave.name);
+      return { wave, size: all.length, members: all.filter(({ bystander }) => !bystander) };
+    })
+    .filter((group) => group.members.length > 0);
+}
+
+function awaitApproval(
+  situation: Situation,
+  { revision }: Rollout,
+  { wave }: Group,
+  before?: Group,
+): Course | undefined {
+  // A wave in which no pod ran, because none was wanted or no cluster passed, says nothing about the revision.
+  const unproven = before && !before.members.some(({ state, child }) => state === 'passed' && !child?.podless);
+  if (!(wave.approval || unproven) || situation.approvals[wave.name] === revision) return undefined;
+  const why = wave.approval
+    ? ''
+    : `No pod of this revision is known to run in wave ${before?.wave.name ?? ''}, so it proves nothing. `;
+  return {
+    phase: 'WaitingForApproval',
+    reason: wave.approval ? 'WaitingForApproval' : 'NoProof',
+    message: `${why}Wave ${wave.name} needs approval: fitout approve ${situation.name} --wave ${wave.name} --revision ${revision}`,
+    wave: wave.name,
+    moves: [],
+  };
+}
+
+function runWave(situation: Situation, rollout: Rollout, group: Group): Decision {
+  const { spec, now } = situation;
+  const { wave, members } = group;
+  const deadline = parseDuration(spec.rollout.progressDeadline);
+  const unreachable = members.filter(({ state }) => state === 'unreachable');
+  const overdue = unreachable.filter(({ lostAt = now }) => now >= lostAt + deadline);
+  const failed = [
+    ...members.filter(({ state }) => state === 'failed'),
+    ...(spec.rollout.onUnreachable === 'Fail' ? overdue : []),
+  ];
+  const awaited =
+    spec.rollout.onUnreachable === 'Wait' ? unreachable : unreachable.filter((member) => !overdue.includes(member));
+  const until = Math.min(...awaited.map(({ lostAt = now }) => lostAt + deadline).filter((time) => time > now));
+  const timer = Number.isFinite(until) ? { until, summary: 'Deadline for unreachable clusters' } : undefined;
+
+  const stopped = stopIfOverBudget(situation, rollout, group, failed);
+  if (stopped) return stopped;
+  const busy = settle(situation, rollout, group);
+  if (busy) return { timer, ...busy };
+  const course = { phase: 'Progressing' as const, wave: wave.name, moves: [] };
+  if (awaited.length > 0) {
+    const rule = `onUnreachable is ${spec.rollout.onUnreachable}, after ${formatDuration(deadline)}`;
+    return {
+      ...course,
+      reason: 'ClustersUnreachable',
+      message: `Wave ${wave.name} cannot reach ${namesOf(awaited)}; ${rule}.`,
+      timer,
+    };
+  }
+
+  const soak = parseDuration(wave.soak);
+  if (soak > 0 && rollout.soak?.wave !== wave.name)
+    return { rollout: { ...rollout, soak: { wave: wave.name, since: now } } };
+  const end = (rollout.soak?.since ?? now) + soak;
+  if (soak === 0 || now >= end)
+    return { rollout: { ...rollout, soak: undefined, cleared: [...rollout.cleared, wave.name] } };
+  const message = `Wave ${wave.name} is healthy, and must stay so until ${new Date(end).toISOString()}.`;
+  return { ...course, reason: 'Soaking', message, timer: { until: end, summary: `Soak wave ${wave.name}` } };
+}
+
+/** The course while any of the wave's clusters has still to be updated, or to become Ready. */
+function settle(situation: Situation, rollout: Rollout, group: Group): Course | undefined {
+  const { wave, members, size } = group;
+  const unsettled = members.filter(({ state }) => state === 'due' || state === 'moving');
+  if (unsettled.length === 0) return undefined;
+  const moves = updates(situation, rollout, group);
+  const moving = members.filter(({ state }) => state === 'moving');
+  const course = { phase: 'Progressing' as const, wave: wave.name, moves };
+  if (moves.length === 0 && moving.length === 0) {
+    const message = `Wave ${wave.name} waits for the maintenance window at ${new Date(situation.opensAt).toISOString()}.`;
+    return {
+      ...course,
+      reason: 'WaitingForWindow',
+      message,
+      timer: { until: situation.opensAt, summary: 'Wait for a maintenance window' },
+    };
+  }
+  const [first] = moving;
+  const detail = first?.problem
+    ? ` Waiting for ${namesOf(moving)}. ${first.cluster.name}: ${first.problem.message}`
+    : '';
+  return {
+    ...course,
+    reason: 'Updating',
+    message: `Wave ${wave.name} has ${unsettled.length} of ${count(size, 'cluster')} to go.${detail}`,
+  };
+}
+
+function updates(situation: Situation, { revision, state }: Rollout, { wave, members }: Group): Move[] {
+  const { opensAt, now } = situation;
+  const slots = wave.maxConcurrent - members.filter((member) => member.state === 'moving').length;
+  // A new cluster needs no window to get a revision that the rest already run.
+  const allowed = ({ child }: Member) => opensAt <= now || (state === 'Complete' && !child);
+  return members
+    .filter((member) => member.state === 'due' && allowed(member) && !isRefused(situation, member.cluster.name))
+    .slice(0, Math.max(slots, 0))
+    .map(({ cluster, addon }) => ({ type: 'update', cluster: cluster.name, addon, wave: wave.name, revision }));
+}
+
+function stopIfOverBudget(
+  { spec }: Situation,
+  rollout: Rollout,
+  { wave, size }: Group,
+  failed: Member[],
+): Decision | undefined {
+  const budget = budgetOf(spec, size);
+  if (failed.length <= budget) return undefined;
+  const { onFailure } = spec.rollout;
+  const failures = failuresOf(failed);
+  const cause = `${failures[0]?.cluster ?? ''}: ${failures[0]?.message ?? ''}`;
+  const stop = {
+    reason: 'TooManyFailures',
+    message: `Wave ${wave.name} failed on ${namesOf(failed)}, and maxFailures allows ${budget}. ${cause}`,
+    wave: wave.name,
+    from: onFailure === 'RollbackWave' ? wave.name : undefined,
+    failures,
+  };
+  return { rollout: { ...rollout, state: onFailure === 'Halt' ? 'Halted' : 'RollingBack', soak: undefined, stop } };
+}
+
+/** A soak must be unbroken, so anything else that the rollout waits for starts it again. */
+function withoutSoak(rollout: Rollout, course: Course): Decision {
+  return rollout.soak ? { rollout: { ...rollout, soak: undefined } } : course;
+}

@@ -1,0 +1,81 @@
+import { LRUCache } from 'lru-cache';
+import { GROUP } from '../api/names.js';
+import { METADATA_ONLY, type KubeClient } from '../kube/client.js';
+import { ignoring } from '../kube/errors.js';
+import { explained } from '../kube/explain.js';
+import { digestOf } from '../kube/json.js';
+import type { Mirrors } from '../kube/mirror.js';
+import { shorten } from '../kube/naming.js';
+import { CONFIG_MAPS, pathOf, SECRETS } from '../kube/paths.js';
+import { readerOf, type DataObject } from '../kube/reader.js';
+import type { Reference } from './child-spec.js';
+
+export const SNAPSHOT_LABEL = `${GROUP}/snapshot-of`;
+const RESOURCES = { ConfigMap: CONFIG_MAPS, Secret: SECRETS };
+
+export interface DataVersion {
+  version: string;
+}
+
+export interface SetKey {
+  namespace: string;
+  name: string;
+}
+
+/** Immutable copies of what templates refer to, named by their content. A set's Addons read only these. */
+export class Snapshots {
+  /** From an object's version to its snapshot's name, so that data which has not changed is not read again. */
+  readonly #names = new LRUCache<string, string>({ max: 20_000 });
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly mirrors: Record<Reference['kind'], Mirrors<DataVersion>>,
+  ) {}
+
+  /** Brings the view of these kinds up to this moment. */
+  async refresh({ namespace }: SetKey, references: Reference[]): Promise<void> {
+    for (const kind of new Set(references.map((reference) => reference.kind)))
+      await this.mirrors[kind].refresh(namespace);
+  }
+
+  /** The name of the snapshot of what the object holds now, made if need be. `undefined` if there is no such object. */
+  async take(set: SetKey, { kind, name }: Reference): Promise<string | undefined> {
+    const { namespace } = set;
+    const present = await this.mirrors[kind].read(namespace);
+    const keyOf = (version?: string) => `${namespace}/${set.name}/${kind}/${name}/${version ?? ''}`;
+    if (!present.has(name)) return undefined;
+    const known = this.#names.get(keyOf(present.get(name)?.version));
+    if (known !== undefined && present.has(known)) return known;
+
+    const original = await readerOf(this.client).get<DataObject>(RESOURCES[kind], { namespace, name });
+    if (!original) return undefined;
+    const { data, binaryData } = original;
+    const metadata = {
+      namespace,
+      name: `${shorten(`${set.name}.${name}`, 230)}.${digestOf({ data, binaryData }).slice(0, 16)}`,
+      labels: { [SNAPSHOT_LABEL]: shorten(set.name, 63) },
+    };
+    if (!present.has(metadata.name)) {
+      const body = { apiVersion: 'v1', kind, metadata, immutable: true, data, binaryData };
+      await this.client
+        .request({ method: 'POST', path: pathOf(RESOURCES[kind], { namespace }), body })
+        .catch(ignoring(409))
+        .catch(explained({ kind, ...metadata }));
+    }
+    this.#names.set(keyOf(original.metadata.resourceVersion), metadata.name);
+    return metadata.name;
+  }
+
+  async deleteAllBut({ namespace, name: set }: SetKey, needed: ReadonlySet<unknown>): Promise<void> {
+    for (const resource of Object.values(RESOURCES)) {
+      const { items } = await this.client.list({
+        path: pathOf(resource, { namespace }),
+        query: { labelSelector: `${SNAPSHOT_LABEL}=${shorten(set, 63)}` },
+        headers: METADATA_ONLY,
+      });
+      for (const { metadata } of items.filter((item) => !needed.has(item.metadata.name))) {
+        await this.client.request({ method: 'DELETE', path: pathOf(resource, metadata) }).catch(ignoring(404));
+      }
+    }
+  }
+}
