@@ -1,0 +1,77 @@
+import type { Facts, Settings } from '../api/activities.js';
+import type { AddonSpec } from '../api/addon.js';
+import { parseDuration } from '../api/duration.js';
+import { Fault, type Problem } from '../api/fault.js';
+import type { AddonRef } from '../api/names.js';
+import { emptyLedger, summarise } from '../apply/ledger.js';
+import { validateChecks } from '../health/checks.js';
+import { survey } from '../kinds/survey.js';
+import { digestOf } from '../kube/json.js';
+import { readerOf } from '../kube/reader.js';
+import { findSubject, kindOf, recordsOf, type Environment } from './environment.js';
+import { hasFinalizer, setFinalizer } from './finalizer.js';
+
+export async function readAddon(env: Environment, ref: AddonRef): Promise<Facts | null> {
+  const kind = kindOf(env, ref);
+  const subject = await findSubject(env, ref);
+  if (!subject) return null;
+  const { spec, generation } = subject;
+  const { uid = '', deletionTimestamp } = subject.object.metadata;
+  const deleting = deletionTimestamp !== undefined;
+  // Other controllers' finalizers may keep the resource, but our part is done.
+  if (deleting && !hasFinalizer(subject)) return null;
+
+  const [found, ledger, dependant] = await Promise.all([
+    survey(kind, subject, { reader: readerOf(env.home), extensions: env.extensions }),
+    recordsOf(env, ref).readLedger(uid).catch(damageOf),
+    deleting && spec.deletionPolicy === 'Delete' ? kind.remainingDependant(subject) : undefined,
+    setFinalizer(env, subject, true),
+  ]);
+  const invalid = 'reason' in ledger ? ledger : (found.invalid ?? checkProblem(spec));
+  return {
+    uid,
+    generation,
+    deleting,
+    suspend: spec.suspend,
+    cluster: spec.cluster,
+    version: spec.version,
+    settings: settingsOf(spec),
+    ...(invalid ? { invalid } : { digest: found.inputs?.digest }),
+    permissions: digestOf([spec.adoption, spec.upgrade.recreate, spec.serviceAccountName, found.target?.address]),
+    credentials: found.inputs?.credentials,
+    waitingFor: deleting ? dependant : found.unmetDependency,
+    signalWrites: env.signalWrites,
+    ledger: summarise('reason' in ledger ? emptyLedger(uid) : ledger),
+  };
+}
+
+function settingsOf({ retry, health, upgrade }: AddonSpec): Settings {
+  return {
+    maxRetries: retry.maxRetries,
+    retryInterval: parseDuration(retry.interval),
+    maxRetryInterval: parseDuration(retry.maxInterval),
+    healthTimeout: parseDuration(health.timeout),
+    healthInterval: parseDuration(health.interval),
+    degradedAfter: parseDuration(health.degradedAfter),
+    rollback: upgrade.rollback,
+  };
+}
+
+function checkProblem(spec: AddonSpec): Problem | undefined {
+  try {
+    validateChecks(spec.health.checks);
+    return undefined;
+  } catch (error) {
+    return problemOf(error);
+  }
+}
+
+function damageOf(error: unknown): Problem {
+  if (!(error instanceof Fault) || error.reason !== 'LedgerUnreadable') throw error;
+  return problemOf(error);
+}
+
+function problemOf(error: unknown): Problem {
+  if (!(error instanceof Fault) || error.faultClass === 'outage') throw error;
+  return { reason: error.reason, message: error.message };
+}

@@ -1,0 +1,74 @@
+import type { LRUCache } from 'lru-cache';
+import { ADDONS } from '../../api/addon.js';
+import { ADDON_SETS, addonSetSpec, type AddonSetSpec } from '../../api/addon-set.js';
+import { outage } from '../../api/fault.js';
+import { parseSpec } from '../../api/fields.js';
+import { splitKey, type AddonRef } from '../../api/names.js';
+import { describe, refOf, type KubeObject } from '../../api/object.js';
+import { TARGET_CLUSTERS } from '../../api/target-cluster.js';
+import { childOf, clusterOf } from '../../fleet/children.js';
+import type { Child, Cluster, Template } from '../../fleet/model.js';
+import { Snapshots, type SetKey } from '../../fleet/snapshots.js';
+import { SetStore, templateCache } from '../../fleet/store.js';
+import { hasCode } from '../../kube/errors.js';
+import { explained } from '../../kube/explain.js';
+import { Mirrors } from '../../kube/mirror.js';
+import { CONFIG_MAPS, pathOf, SECRETS, type Resource } from '../../kube/paths.js';
+import type { ActivityOptions } from '../environment.js';
+
+/** A set is looked at after every change to any of its Addons, so the fleet is read from mirrors, not listed each time. */
+export interface SetEnvironment extends ActivityOptions {
+  addons: Mirrors<Child>;
+  targetClusters: Mirrors<Cluster>;
+  snapshots: Snapshots;
+  templates: LRUCache<string, Template>;
+  /** By revision: the digest of the spec that it gives the cluster. */
+  digests: WeakMap<Cluster, Map<string, string>>;
+}
+
+export function setEnvironment(options: ActivityOptions): SetEnvironment {
+  const client = options.home;
+  const versions = (resource: Resource) =>
+    new Mirrors({
+      client,
+      resource,
+      metadataOnly: true,
+      summarise: ({ metadata }) => ({ version: metadata.resourceVersion ?? '' }),
+    });
+  return {
+    ...options,
+    addons: new Mirrors({ client, resource: ADDONS, summarise: childOf }),
+    targetClusters: new Mirrors({ client, resource: TARGET_CLUSTERS, summarise: clusterOf }),
+    snapshots: new Snapshots(client, { ConfigMap: versions(CONFIG_MAPS), Secret: versions(SECRETS) }),
+    templates: templateCache(),
+    digests: new WeakMap(),
+  };
+}
+
+export function keyOfSet({ key }: AddonRef): SetKey {
+  return { namespace: '', ...splitKey(key) };
+}
+
+export function storeOf(env: SetEnvironment, ref: AddonRef): SetStore {
+  return new SetStore(env.home, ref, keyOfSet(ref).namespace, env.templates);
+}
+
+/** `undefined` only if the server says of this very set that it does not exist. */
+export async function findSet({ home }: SetEnvironment, ref: AddonRef): Promise<KubeObject | undefined> {
+  const key = keyOfSet(ref);
+  try {
+    return await home.request({ path: pathOf(ADDON_SETS, key) });
+  } catch (error) {
+    if (!hasCode(error, 404)) return explained({ kind: ADDON_SETS.kind, ...key })(error);
+    if (error.status.details?.name) return undefined;
+    throw outage('KindNotServed', 'The management cluster does not serve AddonSet. Install the CRDs.');
+  }
+}
+
+export function specOf(set: KubeObject): AddonSetSpec {
+  return parseSpec(addonSetSpec, set.spec, describe(refOf(set)));
+}
+
+export function basisOf({ metadata }: KubeObject, store: SetStore): string {
+  return [metadata.uid, metadata.generation, store.version].join('/');
+}

@@ -1,0 +1,94 @@
+import { ADDONS, addonSpec, type AddonSpec } from '../api/addon.js';
+import { isTrue } from '../api/conditions.js';
+import { Fault, invalid, type Problem } from '../api/fault.js';
+import { parseSpec } from '../api/fields.js';
+import { keyOf } from '../api/names.js';
+import { describe, isRecord, refOf, type KubeObject } from '../api/object.js';
+import type { SpecEdit } from '../api/signals.js';
+import type { AddonStatus } from '../api/status.js';
+import type { KubeClient } from '../kube/client.js';
+import type { Reader } from '../kube/reader.js';
+import { Dependants, unmetDependency, type StoredAddon } from './dependencies.js';
+import type { Kind, Subject, Target } from './kind.js';
+import { writeStatus } from './status-writer.js';
+import type { TargetClusters } from './target-cluster.js';
+
+export class AddonKind implements Kind {
+  readonly name = 'addon';
+  readonly resource = ADDONS;
+  readonly #dependants: Dependants;
+
+  constructor(
+    readonly client: KubeClient,
+    private readonly clusters: TargetClusters,
+  ) {
+    this.#dependants = new Dependants(client);
+  }
+
+  interpret(object: KubeObject): Subject {
+    const { namespace = '', generation = 0 } = object.metadata;
+    const subject = {
+      ref: { kind: this.name, key: keyOf(object.metadata) },
+      object,
+      namespace,
+      trusted: namespace === this.clusters.operatorNamespace,
+      generation,
+    };
+    try {
+      return { ...subject, spec: parseSpec(addonSpec, object.spec, describe(refOf(object))) };
+    } catch (error) {
+      if (!(error instanceof Fault)) throw error;
+      return { ...subject, spec: salvage(object.spec), invalid: error };
+    }
+  }
+
+  async locate({ spec, namespace, trusted }: Subject, reader: Reader): Promise<Target> {
+    const { connections, operatorNamespace } = this.clusters;
+    if (spec.cluster) return this.clusters.find({ namespace, name: spec.cluster }, reader);
+    if (spec.serviceAccountName)
+      return connections.home(`system:serviceaccount:${namespace}:${spec.serviceAccountName}`);
+    if (trusted) return connections.home();
+    const why = `an Addon outside ${operatorNamespace} needs it to install on the management cluster`;
+    throw invalid('NotAllowed', `spec.serviceAccountName is missing: ${why}.`);
+  }
+
+  unmetDependency({ object }: Subject, reader: Reader): Promise<Problem | undefined> {
+    return unmetDependency(object, reader);
+  }
+
+  remainingDependant({ object }: Subject): Promise<Problem | undefined> {
+    return this.#dependants.remaining(object);
+  }
+
+  patchFor({ spec }: Subject, edit: SpecEdit): object | undefined {
+    if (edit.type === 'upgrade') return spec.version === edit.version ? undefined : { spec: { version: edit.version } };
+    const suspend = edit.type === 'suspend';
+    return spec.suspend === suspend ? undefined : { spec: { suspend } };
+  }
+
+  async report({ object }: Subject, status: AddonStatus): Promise<{ news: Problem[] }> {
+    const { status: stored = {} } = object as StoredAddon;
+    await writeStatus(this.client, ADDONS, object, status);
+    const moved = (['phase', 'reason', 'retryCount'] as const).some((field) => stored[field] !== status[field]);
+    const raised = status.conditions
+      .filter(({ type }) => ['Degraded', 'Drifted'].includes(type))
+      .filter(({ type, reason }) => isTrue(status.conditions, type) && isNew(stored, type, reason))
+      .map(({ type, reason, message }) => ({ reason: type === 'Degraded' ? type : reason, message }));
+    return { news: [...(moved ? [status] : []), ...raised] };
+  }
+}
+
+function isNew({ conditions }: Partial<AddonStatus>, type: string, reason: string): boolean {
+  return !isTrue(conditions, type) || (type === 'Drifted' && !conditions?.some((old) => old.reason === reason));
+}
+
+/** What is still obeyed in a spec that is wrong elsewhere: the ways to stop and to let go. */
+function salvage(spec: unknown): AddonSpec {
+  const given = isRecord(spec) ? spec : {};
+  return addonSpec.parse({
+    version: 'unknown',
+    source: { inline: '' },
+    suspend: given.suspend === true,
+    deletionPolicy: given.deletionPolicy === 'Orphan' ? 'Orphan' : 'Delete',
+  });
+}

@@ -1,0 +1,102 @@
+import { ADDONS } from '../api/addon.js';
+import { isTrue } from '../api/conditions.js';
+import { invalid, type Problem } from '../api/fault.js';
+import type { KubeObject } from '../api/object.js';
+import type { AddonStatus } from '../api/status.js';
+import type { KubeClient } from '../kube/client.js';
+import { explained } from '../kube/explain.js';
+import { childName } from '../kube/naming.js';
+import { pathOf } from '../kube/paths.js';
+import type { Reader } from '../kube/reader.js';
+
+export interface StoredAddon extends KubeObject {
+  spec?: { cluster?: string; deletionPolicy?: string; dependsOn?: { name?: string; addonSet?: string }[] };
+  status?: Partial<AddonStatus>;
+}
+
+export function dependenciesOf(addon: StoredAddon | undefined): string[] {
+  const { cluster = '', dependsOn = [] } = addon?.spec ?? {};
+  return dependsOn.map(({ name, addonSet = '' }) => name ?? childName(addonSet, cluster));
+}
+
+export function isReady({ metadata, status }: StoredAddon): boolean {
+  return (
+    !metadata.deletionTimestamp &&
+    status?.observedGeneration === metadata.generation &&
+    isTrue(status?.conditions, 'Ready')
+  );
+}
+
+/** The first dependency that is not Ready. It reads them all, and theirs, to find a cycle through this Addon. */
+export async function unmetDependency(addon: StoredAddon, reader: Reader): Promise<Problem | undefined> {
+  const { name: self, namespace } = addon.metadata;
+  if (!addon.spec?.cluster && addon.spec?.dependsOn?.some(({ addonSet }) => addonSet)) {
+    throw invalid(
+      'InvalidSpec',
+      'spec.dependsOn: addonSet needs spec.cluster, since a set has Addons only on TargetClusters.',
+    );
+  }
+  const seen = new Map<string, StoredAddon | undefined>();
+  const visit = async (from: StoredAddon | undefined, path: string[]): Promise<void> => {
+    for (const name of dependenciesOf(from)) {
+      if (name === self)
+        throw invalid('DependencyCycle', `spec.dependsOn forms a cycle: ${[...path, name].join(' → ')}.`);
+      if (seen.has(name)) continue;
+      seen.set(name, await reader.get<StoredAddon>(ADDONS, { namespace, name }));
+      await visit(seen.get(name), [...path, name]);
+    }
+  };
+  await visit(addon, [self]);
+
+  for (const name of dependenciesOf(addon)) {
+    const dependency = seen.get(name);
+    if (dependency && isReady(dependency)) continue;
+    const state = dependency ? 'is not Ready' : 'does not exist';
+    return { reason: 'DependencyNotReady', message: `Waiting for Addon ${name}, which ${state}.` };
+  }
+  return undefined;
+}
+
+type Graph = Map<string, string[]>;
+
+/** Finds who depends on an Addon. That takes a list of the namespace, so callers that come together share one. */
+export class Dependants {
+  readonly #lists = new Map<string, { running: Promise<unknown>; next?: Promise<Graph> }>();
+
+  constructor(private readonly client: KubeClient) {}
+
+  async remaining({ metadata: { name, namespace = '' } }: KubeObject): Promise<Problem | undefined> {
+    const graph = await this.#graph(namespace);
+    // The members of a cycle would wait for each other for ever.
+    const below = new Set([name]);
+    for (const member of below) for (const next of graph.get(member) ?? []) below.add(next);
+    const names = [...graph]
+      .filter(([other, needs]) => needs.includes(name) && !below.has(other))
+      .map(([other]) => other);
+    if (names.length === 0) return undefined;
+    const listed = names.slice(0, 10).join(', ');
+    return { reason: 'HasDependants', message: `These Addons depend on it and must be deleted first: ${listed}.` };
+  }
+
+  /** Never a list that began before the call, since it could be out of date. */
+  #graph(namespace: string): Promise<Graph> {
+    const queue = this.#lists.get(namespace) ?? { running: Promise.resolve() };
+    this.#lists.set(namespace, queue);
+    queue.next ??= queue.running.then(() => {
+      queue.next = undefined;
+      const listing = this.#list(namespace);
+      queue.running = Promise.allSettled([listing]).then(() => {
+        if (!queue.next) this.#lists.delete(namespace);
+      });
+      return listing;
+    });
+    return queue.next;
+  }
+
+  async #list(namespace: string): Promise<Graph> {
+    const { items } = await this.client
+      .list<StoredAddon>({ path: pathOf(ADDONS, { namespace }) })
+      .catch(explained({ kind: 'Namespace', name: namespace }));
+    return new Map(items.map((addon) => [addon.metadata.name, dependenciesOf(addon)]));
+  }
+}

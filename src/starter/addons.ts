@@ -1,0 +1,170 @@
+import { keyOf, REQUEST_ANNOTATION, splitKey, workflowIdOf } from '../api/names.js';
+import type { KubeObject } from '../api/object.js';
+import { addonOfLedger, decodeLedger, LEDGER_SELECTOR } from '../apply/records.js';
+import { dependenciesOf } from '../kinds/dependencies.js';
+import type { Kind, Subject } from '../kinds/kind.js';
+import { survey } from '../kinds/survey.js';
+import type { KubeClient } from '../kube/client.js';
+import type { Connection } from '../kube/connections.js';
+import { digestOf } from '../kube/json.js';
+import { ownerOf } from '../kube/naming.js';
+import { pathOf, SECRETS } from '../kube/paths.js';
+import type { DataObject } from '../kube/reader.js';
+import type { Watch } from '../kube/watch.js';
+import type { Extensions } from '../render/extensions.js';
+import type { Scope } from './observer.js';
+import { Observers } from './observers.js';
+import { Queue } from '../kube/queue.js';
+import { References } from './references.js';
+import { loggedWatch, mirror, type WatchSettings } from '../kube/watching.js';
+
+export interface AddonWatcherOptions extends WatchSettings {
+  home: KubeClient;
+  /** The operator's. */
+  namespace: string;
+  kinds: Kind[];
+  extensions: Extensions;
+  wake(id: string): void;
+}
+
+interface Tracked {
+  kind: Kind;
+  subject: Subject;
+  print: string;
+  target?: Connection;
+}
+
+/** Calls `wake` with a workflow's id whenever its resource, or anything that it refers to or manages, changes. */
+export class AddonWatcher {
+  readonly #tracked = new Map<string, Tracked>();
+  /** From the ledgers: what each addon has on its target. */
+  readonly #scopes = new Map<string, Scope[]>();
+  readonly #references: References;
+  readonly #observers: Observers;
+  readonly #surveys: Queue;
+  readonly #watches: Watch[];
+
+  constructor(private readonly options: AddonWatcherOptions) {
+    this.#surveys = new Queue({
+      concurrency: 16,
+      debounceMs: 0,
+      work: (id) => this.#survey(id),
+      onError: (addon, error, failures) => {
+        if (failures === 1)
+          options.log.warn({ addon, cause: String(error) }, 'Could not read what an addon refers to.');
+      },
+    });
+    this.#references = new References(options.home, options, (id) => this.#surveys.add(id));
+    this.#observers = new Observers(options, (id) => options.wake(id));
+    this.#watches = [...options.kinds.map((kind) => this.#watchResources(kind)), this.#watchLedgers()];
+  }
+
+  /** Every addon that has a resource or a ledger. */
+  ids(): string[] {
+    return [...new Set([...this.#tracked.keys(), ...this.#scopes.keys()])];
+  }
+
+  hasRequest(id: string): boolean {
+    return REQUEST_ANNOTATION in (this.#tracked.get(id)?.subject.object.metadata.annotations ?? {});
+  }
+
+  stop(): void {
+    for (const part of [...this.#watches, this.#surveys, this.#references, this.#observers]) part.stop();
+  }
+
+  #watchResources(kind: Kind): Watch {
+    const idOf = ({ metadata }: KubeObject) => workflowIdOf({ kind: kind.name, key: keyOf(metadata) });
+    return loggedWatch(kind.client, this.options, {
+      path: pathOf(kind.resource),
+      ...mirror(idOf, {
+        set: (id, object) => this.#set(id, kind, object),
+        delete: (id) => this.#replace(id, undefined),
+      }),
+    });
+  }
+
+  #set(id: string, kind: Kind, { status, metadata: { managedFields, ...metadata }, ...rest }: KubeObject): void {
+    // Status and finalizers are the workflow's own writes.
+    const print = digestOf([metadata.uid, metadata.deletionTimestamp, metadata.annotations, rest.spec]);
+    const before = this.#tracked.get(id);
+    if (before?.print === print) return;
+    this.#replace(id, { kind, subject: kind.interpret({ ...rest, metadata }), print, target: before?.target });
+  }
+
+  #replace(id: string, tracked: Tracked | undefined): void {
+    const before = this.#tracked.get(id)?.subject;
+    if (tracked) this.#tracked.set(id, tracked);
+    else this.#tracked.delete(id);
+    this.#surveys.add(id);
+    // A dependency that is being deleted may have been waiting for this.
+    for (const name of dependenciesOf(before?.object)) {
+      const dependency = workflowIdOf({ kind: 'addon', key: keyOf({ namespace: before?.namespace, name }) });
+      if (this.#tracked.get(dependency)?.subject.object.metadata.deletionTimestamp) this.options.wake(dependency);
+    }
+  }
+
+  /** The wake-up comes last, so that whatever the workflow then reads is already being watched. */
+  async #survey(id: string): Promise<void> {
+    const tracked = this.#tracked.get(id);
+    if (tracked) {
+      const means = { reader: this.#references.readerFor(id), extensions: this.options.extensions };
+      tracked.target = (await survey(tracked.kind, tracked.subject, means)).target;
+    } else {
+      this.#references.forget(id);
+    }
+    this.#observe(id);
+    this.options.wake(id);
+  }
+
+  #observe(id: string): void {
+    const { target: connection, subject } = this.#tracked.get(id) ?? {};
+    const scopes = this.#scopes.get(id) ?? [];
+    this.#observers.set(id, connection && subject && { connection, owner: ownerOf(subject.ref), scopes });
+  }
+
+  #watchLedgers(): Watch {
+    // Anyone can annotate a Secret, so it speaks only for a resource whose records belong in its namespace.
+    const idOf = (secret: DataObject) => {
+      const ref = addonOfLedger(secret);
+      const kind = this.options.kinds.find(({ name }) => name === ref?.kind);
+      if (!ref || !kind) return undefined;
+      const { namespace } = splitKey(ref.key);
+      return (namespace ?? this.options.namespace) === secret.metadata.namespace &&
+        kind.resource.namespaced === Boolean(namespace)
+        ? workflowIdOf(ref)
+        : undefined;
+    };
+    return loggedWatch(this.options.home, this.options, {
+      path: pathOf(SECRETS),
+      labelSelector: LEDGER_SELECTOR,
+      ...mirror(idOf, {
+        set: (id, secret) => {
+          // If its resource went while nobody was looking, the workflow has still to delete the records.
+          if (!this.#tracked.has(id) && !this.#scopes.has(id)) this.#surveys.add(id);
+          this.#scopes.set(id, scopesOf(secret));
+          this.#observe(id);
+        },
+        delete: (id) => {
+          this.#scopes.delete(id);
+          this.#observe(id);
+          if (this.#tracked.has(id)) this.options.wake(id);
+        },
+      }),
+    });
+  }
+}
+
+function scopesOf(secret: DataObject): Scope[] {
+  try {
+    const scopes = decodeLedger(secret)
+      .entries.filter(({ kept }) => !kept)
+      .map(
+        ({ apiVersion, kind, namespace }) =>
+          [`${apiVersion}/${kind}/${namespace ?? ''}`, { apiVersion, kind, namespace }] as const,
+      );
+    return [...new Map(scopes).values()];
+  } catch {
+    // The workflow reports a ledger that cannot be read.
+    return [];
+  }
+}

@@ -1,0 +1,100 @@
+import { Fault } from '../api/fault.js';
+import { keyOf, splitKey } from '../api/names.js';
+import type { KubeObject } from '../api/object.js';
+import type { Condition } from '../api/status.js';
+import { TARGET_CLUSTERS, type TargetClusterStatus } from '../api/target-cluster.js';
+import { writeStatus } from '../kinds/status-writer.js';
+import type { TargetClusters } from '../kinds/target-cluster.js';
+import type { KubeClient } from '../kube/client.js';
+import { ignoring } from '../kube/errors.js';
+import { explained } from '../kube/explain.js';
+import { pathOf } from '../kube/paths.js';
+import type { Watch } from '../kube/watch.js';
+import { Queue } from '../kube/queue.js';
+import { References } from './references.js';
+import { loggedWatch, mirror, type WatchSettings } from '../kube/watching.js';
+
+export interface ClusterWatcherOptions extends WatchSettings {
+  home: KubeClient;
+  clusters: TargetClusters;
+}
+
+const PROBE = { timeoutMs: 5000, whenReadyMs: 60_000, whenNotMs: 10_000 };
+
+/** Keeps each TargetCluster's status true. It is a report for people: no addon waits for it. */
+export class ClusterWatcher {
+  readonly #known = new Map<string, { print: string; timer?: NodeJS.Timeout }>();
+  readonly #probes: Queue;
+  readonly #references: References;
+  readonly #watch: Watch;
+
+  constructor(private readonly options: ClusterWatcherOptions) {
+    this.#probes = new Queue({
+      concurrency: 64,
+      debounceMs: 0,
+      work: (key) => this.#report(key),
+      onError: (cluster, error, failures) => {
+        if (failures === 1) options.log.warn({ cluster, cause: String(error) }, "Could not report a cluster's status.");
+      },
+    });
+    this.#references = new References(options.home, options, (key) => this.#probes.add(key));
+    this.#watch = loggedWatch(options.home, options, {
+      path: pathOf(TARGET_CLUSTERS),
+      metadataOnly: true,
+      ...mirror(({ metadata }) => keyOf(metadata), {
+        set: (key, { metadata: { uid = '', generation = 0 } }) => {
+          const known = this.#known.get(key);
+          const print = `${uid}/${generation}`;
+          if (known?.print === print) return;
+          this.#known.set(key, { ...known, print });
+          this.#probes.add(key);
+        },
+        delete: (key) => {
+          clearTimeout(this.#known.get(key)?.timer);
+          this.#known.delete(key);
+          this.#references.forget(key);
+        },
+      }),
+    });
+  }
+
+  stop(): void {
+    for (const part of [this.#watch, this.#probes, this.#references]) part.stop();
+    for (const { timer } of this.#known.values()) clearTimeout(timer);
+  }
+
+  async #report(key: string): Promise<void> {
+    const { home } = this.options;
+    const cluster = await home.get(pathOf(TARGET_CLUSTERS, splitKey(key)));
+    if (!cluster) return;
+    const status = await this.#probe(key, cluster);
+    await writeStatus(home, TARGET_CLUSTERS, cluster, status).catch(ignoring(404));
+    const known = this.#known.get(key);
+    if (!known) return;
+    clearTimeout(known.timer);
+    const delay = status.conditions[0]?.status === 'True' ? PROBE.whenReadyMs : PROBE.whenNotMs;
+    known.timer = setTimeout(() => this.#probes.add(key), delay).unref();
+  }
+
+  async #probe(key: string, cluster: KubeObject): Promise<TargetClusterStatus> {
+    const observedGeneration = cluster.metadata.generation ?? 0;
+    const statusOf = (ready: Pick<Condition, 'status' | 'reason' | 'message'>, kubernetesVersion?: string) => ({
+      observedGeneration,
+      kubernetesVersion,
+      conditions: [{ type: 'Ready', ...ready, observedGeneration }],
+    });
+    try {
+      const { client } = await this.options.clusters.connect(cluster, this.#references.readerFor(key));
+      const ask = <T>(path: string) =>
+        client.request<T>({ path, timeoutMs: PROBE.timeoutMs }).catch(explained({ kind: 'Path', name: path }));
+      // Anyone may ask for the version, so discovery is what shows that the credentials are accepted.
+      const [{ gitVersion }] = await Promise.all([ask<{ gitVersion?: unknown }>('/version'), ask('/api')]);
+      const version = typeof gitVersion === 'string' ? gitVersion.slice(0, 64) : undefined;
+      return statusOf({ status: 'True', reason: 'Reachable', message: 'The API server answers.' }, version);
+    } catch (error) {
+      if (!(error instanceof Fault)) throw error;
+      const last = (cluster.status as Partial<TargetClusterStatus> | undefined)?.kubernetesVersion;
+      return statusOf({ status: 'False', reason: error.reason, message: error.message }, last);
+    }
+  }
+}

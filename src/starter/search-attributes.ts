@@ -1,0 +1,81 @@
+import type { Client } from '@temporalio/client';
+import type { Log } from '../api/log.js';
+import { SEARCH_ATTRIBUTES } from '../api/signals.js';
+import { GRPC, hasGrpcCode, troubleOf } from './trouble.js';
+
+/** `INDEXED_VALUE_TYPE_KEYWORD` in Temporal's API. */
+const KEYWORD = 2;
+/** A namespace that has run out of Keyword columns answers with an invalid argument. */
+const REFUSALS = [GRPC.permissionDenied, GRPC.unauthenticated, GRPC.unimplemented, GRPC.invalidArgument];
+/** A refused call may be audited, so it is not repeated at every poll. */
+const ASK_AGAIN_MS = 10 * 60_000;
+
+/** Registers Fitout's search attributes where it may, and elsewhere finds out whether someone else has. */
+export class SearchAttributes {
+  /** Whether all of them exist. Undefined until `ensure` has succeeded once. */
+  usable?: boolean;
+  #refusal?: { cause: string; until: number };
+
+  constructor(
+    private readonly client: Client,
+    private readonly log: Log,
+  ) {}
+
+  /** Returns true if it had to register any. Throws only when Temporal did not answer, so that nothing is known. */
+  async ensure(): Promise<boolean> {
+    if (!this.#refusal || this.#refusal.until <= Date.now()) {
+      try {
+        return await this.#register();
+      } catch (error) {
+        if (!hasGrpcCode(error, ...REFUSALS)) throw error;
+        this.#refusal = { cause: troubleOf(error).cause, until: Date.now() + ASK_AGAIN_MS };
+      }
+    }
+    this.#conclude((await this.#areSearchable()) ? undefined : this.#refusal.cause);
+    return false;
+  }
+
+  async #register(): Promise<boolean> {
+    const { namespace } = this.client.options;
+    const { operatorService } = this.client.connection;
+    const { customAttributes } = await operatorService.listSearchAttributes({ namespace });
+    const clash = SEARCH_ATTRIBUTES.find(
+      (name) => name in customAttributes && Number(customAttributes[name]) !== KEYWORD,
+    );
+    const missing = clash ? [] : SEARCH_ATTRIBUTES.filter((name) => !(name in customAttributes));
+    if (missing.length > 0) {
+      const searchAttributes = Object.fromEntries(missing.map((name) => [name, KEYWORD]));
+      await operatorService.addSearchAttributes({ namespace, searchAttributes });
+      this.log.info({ attributes: missing }, 'Registered search attributes.');
+    }
+    this.#conclude(clash && `${clash} exists, but is not of type Keyword`);
+    return missing.length > 0;
+  }
+
+  /** Needs no operator's rights: a query that names an unknown attribute is refused. */
+  async #areSearchable(): Promise<boolean> {
+    const query = SEARCH_ATTRIBUTES.map((name) => `${name} = "probe"`).join(' AND ');
+    try {
+      await this.client.workflowService.countWorkflowExecutions({ namespace: this.client.options.namespace, query });
+      return true;
+    } catch (error) {
+      if (hasGrpcCode(error, ...REFUSALS)) return false;
+      // Addons do not need the visibility store, so they must not wait for it.
+      return this.usable ?? false;
+    }
+  }
+
+  #conclude(cause: string | undefined): void {
+    if (cause !== undefined && this.usable !== false) {
+      const flags = SEARCH_ATTRIBUTES.map((name) => `--name ${name} --type Keyword`).join(' ');
+      const advice = `Have an administrator run: temporal operator search-attribute create --namespace ${this.client.options.namespace} ${flags}`;
+      this.log.warn(
+        { cause, advice },
+        'Going without search attributes. Addons work, but Temporal UI cannot filter them by phase.',
+      );
+    }
+    if (cause === undefined && this.usable === false)
+      this.log.info({}, 'The search attributes now exist. Workflows that start from now on use them.');
+    this.usable = cause === undefined;
+  }
+}

@@ -1,0 +1,60 @@
+import { Gauge, Histogram, type Registry } from 'prom-client';
+import { ADDON_SETS, type AddonSetStatus } from '../api/addon-set.js';
+import { keyOf } from '../api/names.js';
+import type { KubeClient } from '../kube/client.js';
+import { pathOf } from '../kube/paths.js';
+import type { Watch } from '../kube/watch.js';
+import { loggedWatch, mirror, type WatchSettings } from '../kube/watching.js';
+import { DURATION_BUCKETS, tick, type Seen } from './phase-clock.js';
+
+const RESULTS = ['Complete', 'Halted', 'RolledBack'];
+const COURSE = { starts: ['Progressing', 'WaitingForApproval'], ends: [...RESULTS, 'Terminating'] };
+const STATES = ['total', 'updated', 'failed', 'unreachable', 'pinned'] as const;
+
+/** Metrics from the sets' statuses. They grow with the sets and their waves, and not with the fleet. */
+export function watchSetMetrics(home: KubeClient, registry: Registry, settings: WatchSettings): Watch {
+  const sets = new Map<string, { seen: Seen; waves: AddonSetStatus['waves'] }>();
+  new Gauge({
+    name: 'fitout_addonset_phase',
+    help: '1 for the phase that a set is in.',
+    labelNames: ['addonset', 'phase'],
+    registers: [registry],
+    collect() {
+      this.reset();
+      for (const [addonset, { seen }] of sets) this.set({ addonset, phase: seen.phase }, 1);
+    },
+  });
+  new Gauge({
+    name: 'fitout_addonset_clusters',
+    help: "The clusters of each wave, as in the set's status.waves.",
+    labelNames: ['addonset', 'wave', 'state'],
+    registers: [registry],
+    collect() {
+      this.reset();
+      for (const [addonset, { waves }] of sets)
+        for (const wave of waves)
+          for (const state of STATES) this.set({ addonset, wave: wave.name, state }, wave[state]);
+    },
+  });
+  const rollouts = new Histogram({
+    name: 'fitout_rollout_duration_seconds',
+    help: 'How long rollouts took, by the phase that they ended in.',
+    labelNames: ['result'],
+    buckets: DURATION_BUCKETS,
+    registers: [registry],
+  });
+  for (const result of RESULTS) rollouts.zero({ result });
+
+  return loggedWatch(home, settings, {
+    path: pathOf(ADDON_SETS),
+    ...mirror(({ metadata }) => keyOf(metadata), {
+      set(key, { status }) {
+        const { phase = 'Unknown', waves = [] } = (status ?? {}) as Partial<AddonSetStatus>;
+        const { seen, changeTook } = tick(sets.get(key)?.seen, phase, COURSE, Date.now());
+        if (changeTook !== undefined) rollouts.observe({ result: phase }, changeTook);
+        sets.set(key, { seen, waves });
+      },
+      delete: (key) => sets.delete(key),
+    }),
+  });
+}

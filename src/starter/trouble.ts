@@ -1,0 +1,37 @@
+/** The gRPC status codes that are told apart. */
+export const GRPC = {
+  invalidArgument: 3,
+  notFound: 5,
+  permissionDenied: 7,
+  unimplemented: 12,
+  unavailable: 14,
+  unauthenticated: 16,
+};
+
+function rootOf(error: unknown): unknown {
+  return error instanceof Error && error.cause instanceof Error ? error.cause : error;
+}
+
+export function hasGrpcCode(error: unknown, ...codes: number[]): boolean {
+  return codes.includes(Number((rootOf(error) as { code?: unknown } | undefined)?.code));
+}
+
+/** Log fields for a call to Temporal that failed: what happened, and which setting to look at. */
+export function troubleOf(error: unknown): { cause: string; advice: string } {
+  const root = rootOf(error);
+  const cause = (root instanceof Error ? root.message : String(root)).replace(/\s*Resolution note:.*/s, '').trim();
+  return { cause, advice: adviceOn(error, cause) };
+}
+
+/** The worker's native connection gives no codes while it connects, so the words count too. */
+function adviceOn(error: unknown, cause: string): string {
+  if (hasGrpcCode(error, GRPC.notFound)) return 'Create the namespace in Temporal, or correct TEMPORAL_NAMESPACE.';
+  if (
+    hasGrpcCode(error, GRPC.unauthenticated, GRPC.permissionDenied) ||
+    /unauth|authentication|permission/i.test(cause)
+  )
+    return 'Check TEMPORAL_API_KEY or the client certificate, and that it may use TEMPORAL_NAMESPACE.';
+  if (/certificate|ssl|tls|InvalidContentType/i.test(cause))
+    return 'Check TEMPORAL_TLS and the TEMPORAL_TLS_* variables.';
+  return 'Check TEMPORAL_ADDRESS, that Temporal is up, and whether it expects TLS or a client certificate.';
+}

@@ -1,0 +1,45 @@
+import { continueAsNew, defineQuery, setHandler, workflowInfo } from '@temporalio/workflow';
+import type { AddonRef } from '../api/names.js';
+import { STATUS_QUERY } from '../api/signals.js';
+import type { AddonStatus } from '../api/status.js';
+import { advance, receive } from './advance.js';
+import { nextStep } from './decide.js';
+import { display } from './display.js';
+import { Inbox } from './inbox.js';
+import { perform } from './perform.js';
+import { acknowledgeRequest, takeRequest, type RequestState } from './requests.js';
+import { initialState, isKnown, type State } from './state.js';
+import { statusOf } from './status.js';
+
+/** A worker that has not cached the workflow replays its whole run before it can react, so runs are kept short. */
+const EVENTS_PER_RUN = 200;
+
+/**
+ * One addon, from its first sight to its removal. `nextStep` decides, `perform` acts and `advance` takes in the
+ * result; only `perform` is not pure. `carried` and `request` are the state of the run before.
+ */
+export async function addon(ref: AddonRef, carried?: State, request: RequestState = {}): Promise<void> {
+  let state = carried ?? initialState();
+  const inbox = new Inbox(request);
+  setHandler(defineQuery<AddonStatus | null>(STATUS_QUERY), () => (isKnown(state) ? statusOf(ref, state) : null), {
+    description: "The addon's status, as on its resource. Null until the resource has been read.",
+  });
+  if (isKnown(state)) display(ref, state, state.reported ?? statusOf(ref, state));
+
+  for (;;) {
+    const requested = await takeRequest(ref, request);
+    for (const message of [...inbox.take(), ...(requested ? [requested] : [])])
+      state = receive(state, message, Date.now());
+    const { historyLength, continueAsNewSuggested } = workflowInfo();
+    if (historyLength >= EVENTS_PER_RUN || continueAsNewSuggested)
+      await continueAsNew<typeof addon>(ref, state, request);
+
+    const step = nextStep(ref, state, Date.now());
+    if (step.type === 'report' && isKnown(state)) display(ref, state, step.status);
+    if (step.type === 'wait' && !state.mustRead && !state.stalls.report) await acknowledgeRequest(ref, request);
+    const outcome = await perform(ref, state, step, inbox);
+    state = advance(state, step, outcome, Date.now());
+
+    if (step.type === 'forget' && 'value' in outcome && !state.woken && !inbox.hasMail()) return;
+  }
+}

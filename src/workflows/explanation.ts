@@ -1,0 +1,131 @@
+import { HOOK_RUNNING, REMOVING, SUPERSEDED, type Facts } from '../api/activities.js';
+import { formatDuration } from '../api/duration.js';
+import type { Problem } from '../api/fault.js';
+import { revisionOf, type Failure } from '../api/progress.js';
+import type { Phase } from '../api/status.js';
+import { heldRevision, invalidity, isWatchable, rollbackTarget, standingFailure, wasInstalled } from './phase.js';
+import type { Known, Stall } from './state.js';
+
+const WAY_OUT = 'Change the spec, or send the signal "retry".';
+const LET_GO = 'To let go and leave the objects, set spec.deletionPolicy to Orphan.';
+/** Finalizers usually take moments, so they count as blocking only after this long. */
+const PATIENCE_MS = 30_000;
+
+/** The status's reason and message: what the addon waits for, why, and what to do about it. */
+export function explain(state: Known, phase: Phase): Problem {
+  if (phase === 'Terminating') return explainRemoval(state);
+  const own = explainPhase(state, phase);
+  const trouble = troubleOf(state, phase)?.problem;
+  if (phase === 'Failed' || phase === 'InvalidConfig') {
+    return trouble && trouble.message !== own.message ? say(own.reason, own.message, 'Also:', trouble.message) : own;
+  }
+  if (state.facts.suspend) {
+    return say(
+      'Suspended',
+      'Nothing is written while spec.suspend is true.',
+      trouble?.message ?? state.health?.message,
+    );
+  }
+  if (trouble?.reason === HOOK_RUNNING) return trouble;
+  return trouble ? say(trouble.reason, trouble.message, 'Fitout keeps trying, and this spends no retry.') : own;
+}
+
+/** The stall that users should hear of, if any. */
+export function troubleOf({ stalls, facts }: Known, phase: Phase): Stall | undefined {
+  const changing = ['Initializing', 'Reinitializing', 'Upgrading', 'RollingBack', 'Terminating'].includes(phase);
+  const removing = facts.ledger.leftovers || (facts.ledger.current && !wasInstalled(facts));
+  return [changing || removing ? stalls.change : undefined, isWatchable(facts) ? stalls.check : undefined].find(
+    (stall) => stall && stall.problem.reason !== SUPERSEDED,
+  );
+}
+
+function explainPhase(state: Known, phase: Exclude<Phase, 'Terminating'>): Problem {
+  const { facts, health } = state;
+  const { current } = facts.ledger;
+  const verdict = health ?? say('Progressing', 'Waiting for the first health check.');
+  switch (phase) {
+    case 'Pending':
+      return facts.waitingFor ?? verdict;
+    case 'InvalidConfig':
+      return invalidity(state) ?? verdict;
+    case 'Initializing':
+    case 'Reinitializing':
+      return refused(state) ?? say('Installing', `Installing version ${facts.version}.`);
+    case 'Upgrading':
+      return refused(state) ?? say('Upgrading', `Applying version ${facts.version}.`);
+    case 'Checking':
+      return say(verdict.reason, verdict.message);
+    case 'RollingBack': {
+      const target = rollbackTarget(state);
+      const cause = standingFailure(facts)?.cause ?? invalidity(state);
+      const waiting = current?.revision === target ? health?.message : undefined;
+      const why = cause && `Version ${facts.version} failed: ${cause.message}`;
+      return refused(state) ?? say('RollingBack', `Restoring ${named(state, target)}.`, waiting, why);
+    }
+    case 'Running': {
+      const held = heldRevision(facts);
+      return held === undefined
+        ? say('Healthy', health?.message)
+        : say('RolledBack', `Holding ${named(state, held)} in place of version ${facts.version}.`, WAY_OUT);
+    }
+    case 'Failed':
+      return explainFailure(state);
+  }
+}
+
+function explainFailure(state: Known): Problem {
+  const { facts, health } = state;
+  const { current, lastHealthy, rollbackFailure } = facts.ledger;
+  const failure = standingFailure(facts);
+  const cause = failure && tell(facts, failure);
+  const stored = revisionOf(facts.ledger, current?.revision);
+
+  if (rollbackFailure) return say('RollbackFailed', cause, `The rollback failed: ${rollbackFailure.message}`, WAY_OUT);
+  if (!wasInstalled(facts)) return say('RetriesExhausted', cause, WAY_OUT);
+  if (failure && stored?.digest !== failure.digest && current?.revision === lastHealthy && facts.settings.rollback) {
+    const outcome = current?.restored
+      ? `Rolled back to ${named(state, lastHealthy)}; any CRDs stay at their newer version.`
+      : `Nothing was changed, and the cluster keeps ${named(state, lastHealthy)}.`;
+    return say('UpgradeRolledBack', cause, outcome, WAY_OUT);
+  }
+  const replaced = facts.ledger.revisions.some((other) => other.appliedAt && other !== stored);
+  if (failure && (failure.refusals || (replaced && !stored?.healthyAt))) return say('UpgradeFailed', cause, WAY_OUT);
+  return say(
+    'Unhealthy',
+    health?.message,
+    'The objects are left in place, and the addon recovers by itself if they turn healthy.',
+  );
+}
+
+function tell({ version, settings }: Facts, { refusals, cause }: Failure): string {
+  const times = refusals?.count ? `${refusals.count + 1} times` : 'once';
+  const fate = refusals ? `was refused ${times}` : `was not healthy within ${formatDuration(settings.healthTimeout)}`;
+  return `Version ${version} ${fate}: ${cause.message}`;
+}
+
+function explainRemoval(state: Known): Problem {
+  const { waitingFor } = state.facts;
+  if (waitingFor) return say('UninstallBlocked', waitingFor.message, LET_GO);
+  const trouble = troubleOf(state, 'Terminating');
+  if (!trouble) return say('Uninstalling', "Removing the addon's objects.");
+  if (trouble.problem.reason === HOOK_RUNNING) return trouble.problem;
+  const patience = Math.min(PATIENCE_MS, state.facts.settings.healthTimeout);
+  return trouble.problem.reason === REMOVING && trouble.at - trouble.since < patience
+    ? say('Uninstalling', trouble.problem.message)
+    : say('UninstallBlocked', trouble.problem.message, LET_GO);
+}
+
+function refused({ retries, facts }: Known): Problem | undefined {
+  if (!retries) return undefined;
+  const { reason, message } = retries.problem;
+  return say(reason, message, `Retry ${retries.refusals} of ${facts.settings.maxRetries} follows.`);
+}
+
+function named({ facts }: Known, revision: number | undefined): string {
+  return `revision ${revision ?? 0} (version ${revisionOf(facts.ledger, revision)?.version ?? 'unknown'})`;
+}
+
+function say(reason: string, ...sentences: (string | undefined)[]): Problem {
+  const ended = sentences.flatMap((text) => (text ? [/[.:!?]$/.test(text) ? text : `${text}.`] : []));
+  return { reason, message: ended.join(' ') };
+}

@@ -1,0 +1,2 @@
+export { addon } from './addon.js';
+export { addonSet } from './set/addon-set.js';

@@ -1,0 +1,18 @@
+import { defaultPayloadConverter, type Payload, type PayloadConverter } from '@temporalio/common';
+import { UNDECODABLE } from '../api/signals.js';
+
+/**
+ * The default converter, except that it never throws on input. Signals are decoded before any handler runs, and an
+ * error there would fail the workflow task again on every attempt.
+ */
+export const payloadConverter: PayloadConverter = {
+  toPayload: (value) => defaultPayloadConverter.toPayload(value),
+  // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- the SDK's signature
+  fromPayload<T>(payload: Payload): T {
+    try {
+      return defaultPayloadConverter.fromPayload(payload);
+    } catch {
+      return UNDECODABLE as T;
+    }
+  },
+};

@@ -1,0 +1,76 @@
+import {
+  ActivityFailure,
+  condition,
+  isCancellation,
+  proxyActivities,
+  proxyLocalActivities,
+  TemporalFailure,
+} from '@temporalio/workflow';
+import type { LocalActivities, Outcome, RemoteActivities } from '../api/activities.js';
+import { markdownText } from '../api/markdown.js';
+import type { AddonRef } from '../api/names.js';
+import type { Inbox } from './inbox.js';
+import type { State, Step } from './state.js';
+
+// Activities return their faults, so Temporal's own retries only ever make up for a worker that has died.
+const local = (summary: string) =>
+  proxyLocalActivities<LocalActivities>({ summary, startToCloseTimeout: '1m', retry: { maximumAttempts: 2 } });
+
+const durable = (summary: string) =>
+  proxyActivities<RemoteActivities>({
+    summary,
+    startToCloseTimeout: '10m',
+    heartbeatTimeout: '6s',
+    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+    retry: { maximumAttempts: 3, initialInterval: '200ms' },
+  });
+
+/** Carries out one step: an activity, or a durable timer that a signal cuts short. */
+export async function perform(ref: AddonRef, state: State, step: Step, inbox: Inbox): Promise<Outcome<unknown>> {
+  if (step.type === 'wait') {
+    // A wake-up that came during the last step must not end a wait for the management cluster, or it would spin.
+    const pending = state.woken && (state.stalls.home?.until ?? 0) <= Date.now();
+    if (!pending && !inbox.hasMail()) {
+      await condition(() => inbox.hasMail(), Math.max(step.until - Date.now(), 1), { summary: step.summary });
+    }
+    return { value: null };
+  }
+  try {
+    return await call(ref, state, step);
+  } catch (error) {
+    if (isCancellation(error) || !(error instanceof TemporalFailure)) throw error;
+    const cause = error instanceof ActivityFailure && error.cause ? error.cause.name : error.name;
+    const message = `No worker finished the step "${step.type}" (${cause}). See the workers' logs.`;
+    return { fault: { faultClass: 'outage', reason: 'OperatorError', message } };
+  }
+}
+
+function call(ref: AddonRef, state: State, step: Exclude<Step, { type: 'wait' }>): Promise<Outcome<unknown>> {
+  const addon = { ...ref, uid: state.facts?.uid ?? '', cluster: state.facts?.cluster };
+  switch (step.type) {
+    case 'read':
+      return local('Read the resource').readAddon(ref);
+    case 'report':
+      return local(`Report ${step.status.phase}`).reportStatus(addon, step.status, state.notices);
+    case 'edit':
+      return durable(`Write the spec: ${step.edit.type}`).editSpec(addon, step.edit);
+    case 'record':
+      return local(`Record: ${step.conclusion.type}`).recordConclusion(addon, step.conclusion);
+    case 'forget':
+      return local('Delete the records').forgetAddon(ref);
+    case 'apply':
+      return durable(`Apply version ${markdownText(step.version)}`).applyInputs(addon, step.digest);
+    case 'restore':
+      return durable(`Restore revision ${step.revision}`).restoreRevision(addon, step.revision);
+    case 'check':
+      return durable('Check health and drift').checkHealth(addon, step.leave);
+    case 'prune':
+      return durable('Prune what is no longer wanted').prune(addon);
+    case 'withdraw':
+      return durable('Remove what the failed install created').withdraw(addon);
+    case 'uninstall':
+      return durable('Uninstall').uninstall(addon);
+    case 'dismiss':
+      return Promise.resolve({ value: null });
+  }
+}

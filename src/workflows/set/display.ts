@@ -1,0 +1,47 @@
+import { setCurrentDetails } from '@temporalio/workflow';
+import type { AddonSetStatus } from '../../api/addon-set.js';
+import type { Problem } from '../../api/fault.js';
+import { markdownText as text } from '../../api/markdown.js';
+import { splitKey, type AddonRef } from '../../api/names.js';
+import type { Move } from '../../api/set-activities.js';
+import { headlineOf, signalsHint } from '../details.js';
+import { setSearchAttributes } from '../display.js';
+
+const VERBS = { update: 'Update', join: 'Add', return: 'Return', relabel: 'Relabel', remove: 'Remove' };
+
+export function displaySet(ref: AddonRef, status: AddonSetStatus | undefined, trouble: Problem | undefined): void {
+  const stalled = trouble ? [`**Stalled:** ${text(trouble.message)}`] : [];
+  setCurrentDetails([...(status ? detailsOf(status) : []), ...stalled].join('\n\n'));
+  if (!status) return;
+  setSearchAttributes({
+    AddonName: splitKey(ref.key).name,
+    AddonCluster: null,
+    AddonPhase: status.phase,
+    AddonVersion: status.version ?? null,
+  });
+}
+
+/** Names the activity in the history, which so becomes the record of what changed when. */
+export function describeMoves(moves: Move[]): string {
+  const [first] = moves;
+  const alike = moves.filter(({ type }) => type === first?.type);
+  const names = alike.slice(0, 4).map(({ cluster }) => text(cluster.slice(0, 40)));
+  const more = moves.length > names.length ? ` and ${moves.length - names.length} more` : '';
+  return `${first ? VERBS[first.type] : ''} ${names.join(', ')}${more}${first && 'wave' in first ? ` (wave ${first.wave})` : ''}`;
+}
+
+function detailsOf({ phase, reason, message, revision, wave, waves, failures }: AddonSetStatus): string[] {
+  const lines = waves.map(({ name, total, updated, ...counts }) => {
+    const others = Object.entries(counts).flatMap(([what, number]) => (number > 0 ? [`, ${number} ${what}`] : []));
+    return `- ${name === wave ? `**${text(name)}**` : text(name)}: ${updated} of ${total} updated${others.join('')}`;
+  });
+  const failed = failures.map(
+    (failure) => `- ${text(failure.cluster)}: ${text(failure.reason)}. ${text(failure.message)}`,
+  );
+  return [
+    ...headlineOf({ phase, reason, message }),
+    ...(revision ? [`Waves of revision ${revision}:`, lines.join('\n')] : []),
+    ...(failed.length > 0 ? ['Failed or out of reach:', failed.join('\n')] : []),
+    signalsHint(['rollback', 'retry', 'suspend', 'resume']),
+  ];
+}
