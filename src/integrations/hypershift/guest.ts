@@ -1,0 +1,54 @@
+import { invalid } from '../../api/fault.js';
+import type { IntegrationContext } from '../../kinds/integration.js';
+import type { KubeClient } from '../../kube/client.js';
+import { hasCode, ignoring } from '../../kube/errors.js';
+import { explained } from '../../kube/explain.js';
+import { digestOf } from '../../kube/json.js';
+import { pathOf, type Resource } from '../../kube/paths.js';
+import { readerOf } from '../../kube/reader.js';
+import { STORAGES, withEntries, type Storage } from './storage.js';
+import type { Subscribe } from './subscriptions.js';
+
+const KEY = { name: 'cluster' };
+
+/** A guest's Storage as it was read. */
+export interface Guest {
+  /** How messages name it. */
+  name: string;
+  client: KubeClient;
+  storage: Storage;
+}
+
+/** Reads the credentials and the Storage afresh, and subscribes to both. What is missing is an `invalid` fault. */
+export async function readGuest(
+  context: IntegrationContext & { subscribe: Subscribe },
+  cluster: string,
+): Promise<Guest> {
+  const { home, clusters, namespace, subscribe } = context;
+  const reader = readerOf(home);
+  const get = <T>(resource: Resource, key: { namespace?: string; name: string }) => {
+    subscribe(clusters.connections.home(), resource, key);
+    return reader.get<T>(resource, key);
+  };
+  const target = await clusters.find({ namespace, name: cluster }, { ...reader, get });
+  subscribe(target, STORAGES, KEY);
+  const name = `Storage "${KEY.name}" on guest ${cluster}`;
+  const storage = await readerOf(target.client).get<Storage>(STORAGES, KEY);
+  if (!storage) throw invalid('StorageNotFound', `${name} does not exist.`);
+  return { name, client: target.client, storage };
+}
+
+/** Writes only if something differs, and only over the Storage that was read: other controllers share these lists. */
+export async function tellGuest({ client, storage }: Guest, change: Parameters<typeof withEntries>[1]): Promise<void> {
+  const { conditions = [], generations = [] } = storage.status ?? {};
+  const status = withEntries({ conditions, generations }, change, new Date());
+  if (digestOf(status) === digestOf({ conditions, generations })) return;
+  const metadata = { resourceVersion: storage.metadata.resourceVersion };
+  await client
+    .patch(`${pathOf(STORAGES, KEY)}/status`, { metadata, status })
+    .catch(ignoring(404))
+    .catch((error: unknown) => {
+      if (hasCode(error, 409)) throw error;
+      explained({ kind: STORAGES.kind, ...KEY })(error);
+    });
+}

@@ -1,0 +1,55 @@
+import { pathOf, type Resource } from '../../kube/paths.js';
+import type { Connection } from '../../kube/connections.js';
+import type { Watch } from '../../kube/watch.js';
+import { loggedWatch, type WatchSettings } from '../../kube/watching.js';
+
+export type Subscribe = (connection: Connection, resource: Resource, key: { namespace?: string; name: string }) => void;
+
+/** Watches single objects, on any cluster, for as long as some link's latest pass has asked for them. */
+export class Subscriptions {
+  readonly #watches = new Map<string, { watch: Watch; links: Set<string> }>();
+  readonly #held = new Map<string, Set<string>>();
+
+  constructor(
+    private readonly settings: WatchSettings,
+    private readonly onChange: (link: string) => void,
+  ) {}
+
+  /** A new watch reports its first list as a change, so nothing is missed between a read and the watch's start. */
+  async during(link: string, pass: (subscribe: Subscribe) => Promise<void>): Promise<void> {
+    const asked = new Set<string>();
+    try {
+      await pass((connection, resource, key) => {
+        const id = `${connection.key} ${pathOf(resource, key)}`;
+        asked.add(id);
+        const known = this.#watches.get(id);
+        if (known) return void known.links.add(link);
+        const links = new Set([link]);
+        const notify = () => links.forEach((one) => this.onChange(one));
+        const watch = loggedWatch(connection.client, this.settings, {
+          path: pathOf(resource, { namespace: key.namespace }),
+          fieldSelector: `metadata.name=${key.name}`,
+          metadataOnly: true,
+          onList: notify,
+          onEvent: notify,
+        });
+        this.#watches.set(id, { watch, links });
+      });
+    } finally {
+      for (const id of this.#held.get(link) ?? []) if (!asked.has(id)) this.#release(id, link);
+      if (asked.size > 0) this.#held.set(link, asked);
+      else this.#held.delete(link);
+    }
+  }
+
+  stop(): void {
+    for (const { watch } of this.#watches.values()) watch.stop();
+  }
+
+  #release(id: string, link: string): void {
+    const known = this.#watches.get(id);
+    if (!known?.links.delete(link) || known.links.size > 0) return;
+    known.watch.stop();
+    this.#watches.delete(id);
+  }
+}

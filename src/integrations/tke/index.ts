@@ -1,0 +1,47 @@
+import { invalid } from '../../api/fault.js';
+import type { Integration, IntegrationContext } from '../../kinds/integration.js';
+import type { KubeClient } from '../../kube/client.js';
+import { connectToManagement } from '../../kube/management.js';
+import { Clusters } from './clusters.js';
+import { csiOperator, installedVendorVersion } from './csi-operator.js';
+import { TkeKind } from './kind.js';
+import { logAgent } from './log-agent.js';
+import { Platform } from './platform.js';
+import { CSI_OPERATOR, LOG_AGENT } from './products.js';
+import { registry as registrySchema } from './values.js';
+
+export { tkeDefinitions } from './definitions.js';
+
+export interface TkeOptions {
+  tke?: boolean;
+  tkeRegistry?: string;
+  tkeLogagentKubeconfig?: string;
+}
+
+/** The two built-in addons, and with `tke` the two TKEStack kinds that install them. Throws for a wrong option. */
+export function tke(context: IntegrationContext, options: TkeOptions): Integration {
+  const { home, namespace } = context;
+  const { tkeRegistry: registry = 'tkestack', tkeLogagentKubeconfig: kubeconfig } = options;
+  if (!registrySchema.safeParse(registry).success) {
+    throw invalid('InvalidOption', '--tke-registry must be DOMAIN/NAMESPACE, with no scheme and no final slash.');
+  }
+  if (kubeconfig !== undefined && !options.tke)
+    throw invalid('InvalidOption', '--tke-logagent-kubeconfig needs --tke.');
+
+  const platform = new Platform(home);
+  const builtins = [csiOperator({ namespace, registry }, platform), logAgent({ namespace, registry })];
+  if (!options.tke) return { builtins };
+
+  const shared = { namespace, home, clusters: new Clusters(platform, context.clusters) };
+  const kinds = [
+    new TkeKind(CSI_OPERATOR, { ...shared, client: home, vendorVersion: installedVendorVersion }),
+    new TkeKind(LOG_AGENT, { ...shared, client: kubeconfig === undefined ? home : logAgentServer(kubeconfig) }),
+  ];
+  return { builtins, kinds };
+}
+
+function logAgentServer(kubeconfig: string): KubeClient {
+  // Under its own name, or an outage here would be blamed on the management cluster.
+  const options = { name: 'the LogAgent API server', user: undefined };
+  return connectToManagement({ kubeconfig }).client.with(options);
+}

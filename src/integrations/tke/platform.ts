@@ -1,0 +1,67 @@
+import { Fault, outage } from '../../api/fault.js';
+import type { KubeObject } from '../../api/object.js';
+import type { KubeClient } from '../../kube/client.js';
+import { Discovery } from '../../kube/discovery.js';
+import { explained } from '../../kube/explain.js';
+import { pathOf, type Resource } from '../../kube/paths.js';
+import type { Reader } from '../../kube/reader.js';
+import { PLATFORM_API } from './products.js';
+
+const platformKind = (kind: string): Resource => ({
+  apiVersion: PLATFORM_API,
+  kind,
+  plural: `${kind.toLowerCase()}s`,
+  namespaced: false,
+});
+
+export const CLUSTERS = platformKind('Cluster');
+export const CLUSTER_CREDENTIALS = platformKind('ClusterCredential');
+export const PLATFORM_CONFIG_MAPS = platformKind('ConfigMap');
+
+/** TKEStack's platform API, which the management cluster may not have. It never takes a failure for an absence. */
+export class Platform {
+  readonly #discovery: Discovery;
+  readonly #served = new Set<Resource>();
+
+  constructor(private readonly home: KubeClient) {
+    this.#discovery = new Discovery(home);
+  }
+
+  /** Ask before `get`, since whatever a reader reads is watched. Once true it stays true, so no fallback cuts in. */
+  async serves(resource: Resource): Promise<boolean> {
+    if (!this.#served.has(resource) && (await this.#discovers(resource))) this.#served.add(resource);
+    return this.#served.has(resource);
+  }
+
+  /** `undefined` only if the kind is still served and has no such object. */
+  async get(resource: Resource, name: string, reader: Reader): Promise<KubeObject | undefined> {
+    const object = await reader.get(resource, { name }).catch(asOutage);
+    if (object) return object;
+    this.#discovery.forget(PLATFORM_API);
+    if (await this.#discovers(resource)) return undefined;
+    const advice = 'If it is gone for good, restart Fitout';
+    throw outage('KindNotServed', `${resource.kind} ${name}: ${PLATFORM_API} no longer serves its kind. ${advice}.`);
+  }
+
+  /** The name of the credential that names this cluster, for clusters from before `spec.clusterCredentialRef`. */
+  async credentialOf(cluster: string): Promise<string | undefined> {
+    const { items } = await this.home
+      .list({ path: pathOf(CLUSTER_CREDENTIALS), query: { fieldSelector: `clusterName=${cluster}` } })
+      .catch(explained({ kind: 'Cluster', name: cluster }))
+      .catch(asOutage);
+    return items[0]?.metadata.name;
+  }
+
+  async #discovers(resource: Resource): Promise<boolean> {
+    const found = await this.#discovery
+      .find(resource)
+      .catch(explained({ kind: 'API', name: PLATFORM_API }))
+      .catch(asOutage);
+    return found !== undefined;
+  }
+}
+
+/** An aggregated API that is down answers 503 through a server that is itself ready, which looks like a refusal. */
+function asOutage(error: unknown): never {
+  throw error instanceof Fault && error.reason === 'ServerError' ? outage('PlatformUnavailable', error.message) : error;
+}

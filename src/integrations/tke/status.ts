@@ -1,0 +1,54 @@
+import type { AddonStatus, Phase } from '../../api/status.js';
+import { DELETION_POLICY, SUSPEND } from './spec.js';
+
+export interface TkeStatus {
+  version?: string;
+  storageVendorVersion?: string;
+  phase?: string;
+  reason?: string;
+  retryCount?: number;
+  lastReInitializingTimestamp?: string | null;
+}
+
+/** `null` removes a field. */
+export type StatusPatch = { [Field in keyof TkeStatus]?: TkeStatus[Field] | null };
+
+const NEAREST: Partial<Record<Phase, string>> = {
+  Pending: 'Initializing',
+  RollingBack: 'Upgrading',
+  InvalidConfig: 'Failed',
+};
+
+/** TKEStack's `reason` is free text, and empty while nothing is wrong. */
+const UNREMARKABLE = ['Installing', 'Upgrading', 'Progressing', 'Healthy', 'Uninstalling'];
+
+/** The merge patch that brings a stored status up to date. What is not known yet keeps its stored value. */
+export function statusPatch(stored: TkeStatus, status: AddonStatus, storageVendorVersion?: string): StatusPatch {
+  const wanted: TkeStatus = {
+    phase: phaseOf(stored, status),
+    reason: UNREMARKABLE.includes(status.reason) ? '' : inTkeTerms(status.message),
+    retryCount: status.retryCount,
+    version: status.version,
+    storageVendorVersion,
+    // TKEStack keeps whole seconds, so anything finer would always differ from what is stored.
+    lastReInitializingTimestamp: status.lastReInitializingTimestamp?.replace(/\.\d+Z$/, 'Z'),
+  };
+  const fields = Object.keys(wanted) as (keyof TkeStatus)[];
+  return Object.fromEntries(
+    fields
+      .filter((field) => wanted[field] !== undefined && wanted[field] !== (stored[field] ?? ''))
+      .map((field) => [field, wanted[field] === '' ? null : wanted[field]]),
+  );
+}
+
+/** TKEStack's controllers have no phase for a deletion, so it shows only if it is stuck. */
+function phaseOf(stored: TkeStatus, { phase, reason }: AddonStatus): string | undefined {
+  if (phase === 'Terminating') return reason === 'UninstallBlocked' ? 'Failed' : stored.phase;
+  return NEAREST[phase] ?? phase;
+}
+
+function inTkeTerms(message: string): string {
+  return message
+    .replaceAll('spec.deletionPolicy', `the annotation ${DELETION_POLICY}`)
+    .replaceAll('spec.suspend', `the annotation ${SUSPEND}`);
+}

@@ -1,0 +1,119 @@
+import { parse } from 'yaml';
+import { z } from 'zod';
+import { invalid } from '../../api/fault.js';
+import { describe } from '../../api/object.js';
+import { CONFIG_MAPS } from '../../kube/paths.js';
+import type { DataObject } from '../../kube/reader.js';
+import type { BuiltinRequest, InputsContext } from '../../render/extensions.js';
+import { parseFields } from './fields.js';
+
+/** In the operator's namespace. Its keys are `<addon>` and `<addon>.<cluster>`, and hold default values as YAML. */
+const DEFAULTS = 'fitout-builtins';
+
+/** What the operator was started with. */
+export interface Installation {
+  namespace: string;
+  registry: string;
+}
+
+export const registry = z
+  .string()
+  .regex(/^([\w.-]+(:\d+)?(\/[\w.-]+)*)?$/, 'must be DOMAIN/NAMESPACE, with no scheme and no final slash');
+export const image = z.string().regex(/^\w[\w./-]*[:@][\w.:@-]+$/, 'must be NAME:TAG, without the registry');
+export const hostPath = z.string().regex(/^(\/(?!\.\.?(\/|$))[\w.@-]+)+$/, 'must be an absolute path');
+
+const quantities = z.record(z.string(), z.union([z.string(), z.number()]));
+export const resources = z.strictObject({ requests: quantities.optional(), limits: quantities.optional() });
+
+const words = z.array(z.string());
+const policyRule = z.strictObject({
+  apiGroups: words.optional(),
+  resources: words.optional(),
+  resourceNames: words.optional(),
+  nonResourceURLs: words.optional(),
+  verbs: words.min(1),
+});
+export type PolicyRule = z.output<typeof policyRule>;
+
+/** The values that both addons take. */
+export const commonValues = {
+  registry: registry.optional(),
+  extraRules: z.array(policyRule).optional(),
+  extraTolerations: z.array(z.record(z.string(), z.union([z.string(), z.int()]))).optional(),
+};
+
+interface Layer<Images> {
+  registry?: string;
+  extraRules?: PolicyRule[];
+  extraTolerations?: object[];
+  versions?: Record<string, Images>;
+}
+
+/** A built-in addon's values, and the images of the versions that come with Fitout, by container. */
+export interface Catalogue<Values, Images> {
+  name: string;
+  /** Every field is optional, since it checks each layer by itself. */
+  schema: z.ZodType<Values & Layer<Images>>;
+  versions: Record<string, Images>;
+}
+
+export interface Settings<Values, Images> {
+  values: Values;
+  registry: string;
+  /** Full references. */
+  images: Images;
+  extraRules: PolicyRule[];
+  extraTolerations: object[];
+}
+
+/**
+ * Lays the spec's values over the admin's for the cluster, and those over the admin's for all clusters. `versions` and
+ * the `extra` lists add up; any other value replaces the one below it.
+ */
+export async function settingsFor<Values extends object, Images extends Record<string, string>>(
+  catalogue: Catalogue<Values, Images>,
+  installation: Installation,
+  request: BuiltinRequest,
+  context: InputsContext,
+): Promise<Settings<Values, Images>> {
+  const { name, schema } = catalogue;
+  const where = { namespace: installation.namespace, name: DEFAULTS };
+  const defaults = describe({ kind: 'ConfigMap', ...where });
+  const data = (await context.reader.get<DataObject>(CONFIG_MAPS, where))?.data ?? {};
+  // A tenant's cluster is not the admin's cluster of the same name.
+  const keys = context.trusted && context.cluster ? [name, `${name}.${context.cluster.name}`] : [name];
+  const own = parseFields(schema, request.values, 'spec.values', 'InvalidValues');
+  const layers = [...keys.map((key) => readLayer(schema, data[key] ?? '', `${defaults} key ${key}`)), own];
+
+  const versions = new Map([catalogue, ...layers].flatMap((layer) => Object.entries(layer.versions ?? {})));
+  // TKEStack's API server defaults a LogAgent to 1.0.0, which its own table calls v1.0.0.
+  const chosen = versions.get(request.version) ?? versions.get(`v${request.version}`);
+  if (!chosen) {
+    const advice = `Choose from ${[...versions.keys()].join(', ')}, or add it to ${defaults}`;
+    throw invalid(
+      'UnknownVersion',
+      `spec.version: ${name} has no version ${JSON.stringify(request.version)}. ${advice}.`,
+    );
+  }
+
+  const values = layers.reduce((below, layer) => ({ ...below, ...layer }));
+  const prefix = values.registry ?? installation.registry;
+  const images = Object.entries(chosen).map(([container, short]) => [container, prefix ? `${prefix}/${short}` : short]);
+  return {
+    values,
+    registry: prefix,
+    images: Object.fromEntries(images) as Images,
+    extraRules: layers.flatMap(({ extraRules = [] }) => extraRules),
+    extraTolerations: layers.flatMap(({ extraTolerations = [] }) => extraTolerations),
+  };
+}
+
+function readLayer<T>(schema: z.ZodType<T>, text: string, owner: string): T {
+  let document: unknown;
+  try {
+    document = parse(text, { logLevel: 'error' });
+  } catch {
+    throw invalid('InvalidValues', `${owner} is not valid YAML.`);
+  }
+  return parseFields(schema, document ?? {}, owner, 'InvalidValues');
+}
