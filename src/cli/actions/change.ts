@@ -1,0 +1,97 @@
+import { randomUUID } from 'node:crypto';
+import { isTrue } from '../../api/conditions.js';
+import { REQUEST_ANNOTATION, SPEC_OWNER_ANNOTATION } from '../../api/names.js';
+import { setOf } from '../../fleet/children.js';
+import type { ClusterFlags } from '../flags.js';
+import { nameOf, Session, type Managed } from '../session.js';
+import { isObserved, progressLine, wavesTable } from '../view/tables.js';
+import { plain, Screen } from '../view/terminal.js';
+import { follow } from './follow.js';
+
+export type Verb = 'upgrade' | 'rollback' | 'retry' | 'suspend' | 'resume';
+
+export interface ChangeFlags extends ClusterFlags {
+  to?: string;
+  revision?: number;
+  wait?: boolean;
+  timeout?: number;
+}
+
+const FAILED = ['Failed', 'InvalidConfig', 'Halted', 'RolledBack', 'Terminating'];
+
+export async function change(verb: Verb, name: string, flags: ChangeFlags): Promise<void> {
+  const session = new Session(flags);
+  const before = await session.find(name);
+  const earlier = flags.wait ? await session.events(before) : [];
+  const object = await session.patch(before, patchFor(verb, before, flags));
+  console.log(`${nameOf(object)}: ${verb}${flags.to ? ` to ${flags.to}` : ''} requested.`);
+  if (!flags.wait) return;
+
+  const { namespace, uid } = object.metadata;
+  const signal = flags.timeout ? AbortSignal.timeout(flags.timeout) : new AbortController().signal;
+  const screen = new Screen();
+  let acknowledged = false;
+  for await (const [now] of follow(
+    session.client,
+    { kinds: [object.kind], namespace, name: object.metadata.name },
+    signal,
+  )) {
+    if (!now || now.metadata.uid !== uid) throw new Error(`${nameOf(object)} was deleted.`);
+    if (now.metadata.annotations?.[REQUEST_ANNOTATION] !== undefined && (verb === 'retry' || verb === 'rollback'))
+      continue;
+    if (!acknowledged && verb === 'rollback') {
+      const known = new Set(earlier.map((event) => event.metadata.name));
+      const rejection = (await session.events(now)).find(
+        (event) => event.reason === 'SignalRejected' && !known.has(event.metadata.name),
+      );
+      if (rejection)
+        throw new Error(
+          plain(rejection.message).replace(/^The signal "rollback" was ignored/, 'Nothing was rolled back'),
+        );
+    }
+    acknowledged = true;
+    const line = progressLine(now);
+    screen.show(now.kind === 'AddonSet' ? `${line}\n${wavesTable(now)}` : line, [line]);
+    const outcome = outcomeOf(verb, now);
+    if (outcome === 'failed')
+      throw new Error(`The ${verb} did not succeed. See "fitout status ${nameOf(now)} -n ${namespace ?? ''}".`);
+    if (outcome === 'done') return;
+  }
+  throw new Error(
+    `Stopped waiting, but the ${verb} goes on. Follow it with "fitout status ${nameOf(object)} --watch".`,
+  );
+}
+
+function patchFor(verb: Verb, object: Managed, { to, revision }: ChangeFlags): object {
+  if (verb === 'retry' || verb === 'rollback') {
+    if (revision !== undefined && object.kind === 'AddonSet') {
+      throw new Error(
+        'A set returns each cluster to what it had, so it takes no --revision. To go further back, change its template.',
+      );
+    }
+    const request = JSON.stringify({ command: verb, revision, id: randomUUID() });
+    return { metadata: { annotations: { [REQUEST_ANNOTATION]: request } } };
+  }
+  const owner = object.metadata.annotations?.[SPEC_OWNER_ANNOTATION];
+  if (owner !== undefined) {
+    const set = setOf(object);
+    const advice = set ? `Run "fitout ${verb} addonset/${set}", or give the set an override` : 'Change it there';
+    throw new Error(`The spec of ${nameOf(object)} belongs to ${plain(owner)}, which would undo this. ${advice}.`);
+  }
+  if (verb !== 'upgrade') return { spec: { suspend: verb === 'suspend' } };
+  return { spec: object.kind === 'Addon' ? { version: to } : { template: { spec: { version: to } } } };
+}
+
+function outcomeOf(verb: Verb, object: Managed): 'done' | 'failed' | undefined {
+  const { phase = '', reason, conditions } = object.status;
+  if (!isObserved(object)) return undefined;
+  if (verb === 'suspend') return 'done';
+  // Nothing will move until someone resumes it.
+  if (object.spec.suspend && !isTrue(conditions, 'Ready')) return 'failed';
+  if (phase === 'RollingBack') return undefined;
+  if (verb === 'rollback' && (phase === 'RolledBack' || reason === 'RolledBack')) return 'done';
+  if (FAILED.includes(phase) || reason === 'RolledBack') return 'failed';
+  if (verb === 'rollback') return undefined;
+  if (object.kind === 'Addon') return isTrue(conditions, 'Ready') ? 'done' : undefined;
+  return phase === 'Complete' ? 'done' : undefined;
+}

@@ -1,0 +1,46 @@
+import { EventEmitter, on } from 'node:events';
+import type { KubeClient } from '../../kube/client.js';
+import { pathOf } from '../../kube/paths.js';
+import { watchCollection } from '../../kube/watch.js';
+import { resourceOf, type Managed } from '../session.js';
+
+export interface Scope {
+  kinds: Managed['kind'][];
+  namespace?: string;
+  name?: string;
+  labelSelector?: string;
+}
+
+/** Yields the matching resources at first and after each change, until the caller stops or the signal aborts. */
+export async function* follow(client: KubeClient, scope: Scope, signal: AbortSignal): AsyncGenerator<Managed[]> {
+  const { kinds, namespace, name, labelSelector } = scope;
+  const known = new Map<string, Map<string | undefined, Managed>>();
+  const changes = new EventEmitter();
+  const notify = () => void changes.emit('change');
+  const watches = kinds.map((kind) =>
+    watchCollection<Managed>(client, {
+      path: pathOf(resourceOf({ kind }), { namespace }),
+      labelSelector,
+      fieldSelector: name && `metadata.name=${name}`,
+      onList(items) {
+        known.set(kind, new Map(items.map((item) => [item.metadata.uid, item])));
+        notify();
+      },
+      onEvent(type, object) {
+        if (type === 'DELETED') known.get(kind)?.delete(object.metadata.uid);
+        else known.get(kind)?.set(object.metadata.uid, object);
+        notify();
+      },
+      onError: (error) => console.error(`fitout: ${(error as Error).message} Trying again.`),
+    }),
+  );
+  try {
+    for (const next = on(changes, 'change', { signal }); !(await next.next()).done;) {
+      if (known.size === kinds.length) yield kinds.flatMap((kind) => [...(known.get(kind)?.values() ?? [])]);
+    }
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    for (const watch of watches) watch.stop();
+  }
+}

@@ -1,0 +1,34 @@
+import { Command, InvalidArgumentError } from 'commander';
+import type { ChangeFlags, Verb } from './actions/change.js';
+import { durationFlag, withClusterFlags } from './flags.js';
+
+/** They all go through the Kubernetes API, so RBAC applies and Temporal need not be reachable. */
+export function changeCommands(): Command[] {
+  return [
+    changeCommand('upgrade', 'set the version').requiredOption('--to <version>', 'the version to run'),
+    changeCommand('rollback', 'go back to an earlier revision, and leave the spec alone').option(
+      '--revision <number>',
+      "an addon's revision (default: the last healthy one before the spec's)",
+      revisionFlag,
+    ),
+    changeCommand('retry', 'try the spec again after a failure, a halt or a rollback'),
+    changeCommand('suspend', 'stop making changes'),
+    changeCommand('resume', 'make changes again'),
+  ];
+}
+
+function changeCommand(verb: Verb, description: string): Command {
+  return withClusterFlags(new Command(verb))
+    .description(description)
+    .argument('<name>', 'NAME, or addonset/NAME')
+    .option('--wait', 'show progress until it is done, and exit 1 if it fails')
+    .option('--timeout <duration>', 'stop waiting, and exit 1, after this long', durationFlag)
+    .action(async (name: string, flags: ChangeFlags) =>
+      (await import('./actions/change.js')).change(verb, name, flags),
+    );
+}
+
+function revisionFlag(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('It must be a number from "fitout history".');
+  return Number(text);
+}

@@ -1,0 +1,35 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { parseDuration } from '../api/duration.js';
+import { DEFAULT_NAMESPACE } from '../api/names.js';
+
+/** In milliseconds. */
+export function durationFlag(text: string): number {
+  const ms = parseDuration(text);
+  if (!(ms >= 1000 && ms <= 24 * 3600e3))
+    throw new InvalidArgumentError('It must be from 1s to 24h, such as 30s or 5m.');
+  return ms;
+}
+
+export function namespaceFlag(text: string): string {
+  if (!/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text))
+    throw new InvalidArgumentError('It must be a lower-case DNS label.');
+  return text;
+}
+
+export interface ClusterFlags {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+}
+
+/** kubectl's ways to choose a cluster and a namespace. */
+export function withClusterFlags(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', "the management cluster (default: KUBECONFIG, the pod's identity, ~/.kube/config)")
+    .option('--context <name>', 'the context in the kubeconfig')
+    .option('-n, --namespace <name>', `the namespace (default: the context's, or ${DEFAULT_NAMESPACE})`, namespaceFlag);
+}
+
+export function outputOption(): Option {
+  return new Option('-o, --output <format>', 'print the data in place of a table').choices(['json', 'yaml']);
+}

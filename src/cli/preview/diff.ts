@@ -1,0 +1,143 @@
+import { structuredPatch } from 'diff';
+import { Fault } from '../../api/fault.js';
+import { OWNER_LABEL } from '../../api/names.js';
+import { describe, idOf, refOf, type KubeObject, type ObjectRef } from '../../api/object.js';
+import { isGoingBack, reusableRevision } from '../../apply/candidate.js';
+import { actionOf, hooksFor } from '../../apply/hook-runs.js';
+import { isWhollyIgnored } from '../../apply/ignore.js';
+import { isKept } from '../../apply/keep.js';
+import { entriesById } from '../../apply/ledger.js';
+import { planFor, secretsOf, type Plan } from '../../apply/plan.js';
+import { preflight } from '../../apply/preflight.js';
+import { forEach } from '../../apply/site.js';
+import { explained, scrub } from '../../kube/explain.js';
+import { pathOf } from '../../kube/paths.js';
+import { RenderCache } from '../../render/cache.js';
+import { toYaml } from '../yaml.js';
+import { manifestsFor, storedManifests } from './manifests.js';
+import { masked } from './mask.js';
+import { previews, type Preview, type PreviewOptions } from './session.js';
+
+interface Difference {
+  ref: ObjectRef;
+  verb: string;
+  before?: KubeObject;
+  after?: KubeObject;
+}
+
+/** Comparing two long and unlike texts line by line takes quadratic time. */
+const MAX_EDITS = 4000;
+
+/** Runs the operator's own preflight, so what it would refuse is an error here. Says whether anything would change. */
+export async function printDiff(options: PreviewOptions): Promise<boolean> {
+  const cache = new RenderCache();
+  let differs = false;
+  for await (const preview of previews(options)) {
+    const text = await diffOf(preview, cache);
+    if (text) process.stdout.write(`# ${describe(refOf(preview.subject.object))}\n${text}`);
+    differs ||= text !== '';
+  }
+  return differs;
+}
+
+async function diffOf(preview: Preview, cache: RenderCache): Promise<string> {
+  const { site, inputs, ledger } = preview;
+  const { current } = ledger.progress;
+  const manifests = await manifestsFor(preview, cache);
+  // What is live holds the secret values of the revisions before.
+  const earlier = await Promise.all(
+    [current?.revision, ledger.progress.lastHealthy].map((one) => storedManifests(preview, one)),
+  );
+  const secrets = [manifests, ...earlier].flatMap((one) => (one ? secretsOf(one) : []));
+  const stored = reusableRevision(ledger, inputs.digest);
+  const installed = current?.applied === true && stored?.revision === current.revision;
+  const keepDefinitions = stored !== undefined && isGoingBack(ledger, stored);
+  const action = installed ? undefined : keepDefinitions ? 'rollback' : actionOf(ledger.progress, manifests.release);
+  const hooks = (['pre', 'post'] as const).flatMap((when) =>
+    action
+      ? hooksFor(manifests.release, `${when}-${action}`).map(
+          (hook) => `${when}-${action} hook ${describe(refOf(hook))}`,
+        )
+      : [],
+  );
+  try {
+    const plan = await planFor(site, manifests);
+    const written = await writes(preview, plan, {
+      keepDefinitions,
+      beforeHooks: hooks.some((hook) => hook.startsWith('pre-')),
+    });
+    const differences = [
+      ...written.filter(({ ref }) => !installed || !isWhollyIgnored(site.policy.drift.ignore, ref)),
+      ...(await removals(preview, plan)),
+    ];
+    const lines = [
+      ...differences.flatMap((one) => linesOf(one, secrets)),
+      ...hooks.map((hook) => `# Runs the ${hook}`),
+    ];
+    return lines.map((line) => `${line}\n`).join('');
+  } catch (error) {
+    throw error instanceof Fault ? new Fault(error.faultClass, error.reason, scrub(error.message, secrets)) : error;
+  }
+}
+
+async function writes(
+  { site, ledger }: Preview,
+  plan: Plan,
+  how: { beforeHooks: boolean; keepDefinitions: boolean },
+): Promise<Difference[]> {
+  const { targetNamespace, secrets } = plan;
+  const context = { site, targetNamespace, secrets, purpose: 'apply', ...how } as const;
+  const intents = await preflight(context, plan, entriesById(ledger));
+  const all = await forEach(intents, async ({ item: { ref, object, resource }, change }): Promise<Difference[]> => {
+    if (change?.action === 'none' || (change?.action === 'update' && change.fields.length === 0)) return [];
+    // Without a change, no dry run is possible before earlier objects exist, and the manifest stands for the result.
+    const before = change
+      ? change.live
+      : resource && (await site.client.get(pathOf(resource, ref)).catch(explained(ref)));
+    const verb = change?.managedFields ? 'adopted' : change?.action === 'recreate' ? 'recreated' : 'changed';
+    return [{ ref, before, verb: before ? verb : 'created', after: (before && change?.result) ?? object }];
+  });
+  return all.flat();
+}
+
+async function removals({ site, ledger }: Preview, plan: Plan): Promise<Difference[]> {
+  const wanted = new Set(plan.items.map(({ ref }) => idOf(ref)));
+  const unwanted = ledger.entries.filter((entry) => !entry.kept && !wanted.has(idOf(entry)));
+  const all = await forEach(unwanted, async (ref): Promise<Difference[]> => {
+    const resource = await site.discovery.findAnyVersion(ref).catch(explained(ref));
+    const live = resource && (await site.client.get(pathOf(resource, ref)).catch(explained(ref)));
+    if (live?.metadata.labels?.[OWNER_LABEL] !== site.owner) return [];
+    const kept = isKept(live) || (ref.origin === 'adopted' && !ref.settled);
+    return [
+      { ref, before: live, ...(kept ? { verb: 'kept, but no longer managed', after: live } : { verb: 'deleted' }) },
+    ];
+  });
+  return all.flat();
+}
+
+function linesOf({ ref, verb, before, after }: Difference, secrets: string[]): string[] {
+  const text = (object: KubeObject | undefined, other: KubeObject | undefined, note: string) =>
+    object ? toYaml([masked(comparable(object), secrets, { object: other, note })]) : '';
+  const [old, fresh] = [text(before, after, 'before'), text(after, before, 'after')];
+  const patch =
+    old && fresh ? structuredPatch('', '', old, fresh, '', '', { context: 3, maxEditLength: MAX_EDITS }) : undefined;
+  const signed = (sign: string, whole: string) =>
+    whole
+      .split('\n')
+      .slice(0, -1)
+      .map((line) => sign + line);
+  const name = scrub(describe(ref), secrets);
+  return [
+    `--- ${name}`,
+    `+++ ${name} (${verb})`,
+    ...(patch?.hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
+      `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`,
+      ...lines,
+    ]) ?? [...signed('-', old), ...signed('+', fresh)]),
+  ];
+}
+
+function comparable({ status, ...object }: KubeObject): KubeObject {
+  const { uid, resourceVersion, generation, creationTimestamp, managedFields, ...metadata } = object.metadata;
+  return { ...object, metadata };
+}

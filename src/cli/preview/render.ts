@@ -1,0 +1,38 @@
+import { Fault } from '../../api/fault.js';
+import { describe, refOf } from '../../api/object.js';
+import { isTestHook } from '../../apply/hook-runs.js';
+import { inStages } from '../../apply/order.js';
+import { planFor, secretsOf } from '../../apply/plan.js';
+import { RenderCache } from '../../render/cache.js';
+import { toYaml } from '../yaml.js';
+import { manifestsFor } from './manifests.js';
+import { masked } from './mask.js';
+import { hasKubeconfig, previews, type PreviewOptions } from './session.js';
+
+/** Prints each Addon's objects in the order of writing, and then its hooks. It prints nothing if any Addon fails. */
+export async function printRender(options: PreviewOptions): Promise<void> {
+  const offline = options.offline === true || options.kubeVersion !== undefined || !hasKubeconfig(options);
+  const cache = new RenderCache();
+  const parts: string[] = [];
+  try {
+    for await (const preview of previews({ ...options, offline })) {
+      const manifests = await manifestsFor(preview, cache);
+      const { items } = await planFor(preview.site, manifests);
+      const objects = inStages(items, ({ ref }) => ref).flatMap((stage) => stage.map(({ object }) => object));
+      const hooks = (manifests.release?.hooks ?? []).filter((hook) => !isTestHook(hook));
+      const shown = [...objects, ...hooks].map((object) => masked(object, secretsOf(manifests)));
+      parts.push(`# ${describe(refOf(preview.subject.object))}\n${toYaml(shown)}`);
+    }
+  } catch (error) {
+    if (!(error instanceof Fault)) throw error;
+    const hint = hintFor(error, offline);
+    throw hint ? new Error(`${error.message} ${hint}`, { cause: error }) : error;
+  }
+  process.stdout.write(parts.join('---\n'));
+}
+
+function hintFor({ reason, message }: Fault, offline: boolean): string | undefined {
+  if (reason === 'ClusterUnreachable') return 'To render without a cluster, pass --offline.';
+  const missing = offline && /(ConfigMap|Secret) \S+ does not exist/.test(message);
+  return missing ? 'No cluster is used, so pass it with -f.' : undefined;
+}

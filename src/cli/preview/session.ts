@@ -1,0 +1,123 @@
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { ADDONS } from '../../api/addon.js';
+import { invalid } from '../../api/fault.js';
+import { parseSpec } from '../../api/fields.js';
+import { describe, groupKindOf, idOf, refOf, type KubeObject } from '../../api/object.js';
+import { TARGET_CLUSTERS, targetClusterSpec } from '../../api/target-cluster.js';
+import { emptyLedger, type Ledger } from '../../apply/ledger.js';
+import { withoutStringData } from '../../apply/normalise.js';
+import { Records } from '../../apply/records.js';
+import type { Site } from '../../apply/site.js';
+import type { Subject, Target } from '../../kinds/kind.js';
+import { inputsOf } from '../../kinds/survey.js';
+import { ignoring } from '../../kube/errors.js';
+import { explained } from '../../kube/explain.js';
+import { connectToManagement, type ManagementOptions } from '../../kube/management.js';
+import { ownerOf } from '../../kube/naming.js';
+import { pathOf, type Resource } from '../../kube/paths.js';
+import { readerOf, type Reader } from '../../kube/reader.js';
+import { assemble } from '../../operator/parts.js';
+import { offlineCluster } from '../../render/helm/offline.js';
+import type { Inputs } from '../../render/inputs.js';
+import { parseManifests } from '../../render/parser.js';
+import { assertAdmissible } from './fields.js';
+
+export interface PreviewOptions extends ManagementOptions {
+  filename: string[];
+  namespace?: string;
+  operatorNamespace: string;
+  tkeRegistry?: string;
+  offline?: boolean;
+  kubeVersion?: string;
+}
+
+/** One Addon of the files, seen as the operator would see it. */
+export interface Preview {
+  subject: Subject;
+  site: Site;
+  inputs: Inputs;
+  records: Records;
+  /** Empty if the Addon is not on the cluster. */
+  ledger: Ledger;
+}
+
+const ignore = () => undefined;
+const SILENT = { debug: ignore, info: ignore, warn: ignore, error: ignore };
+
+export function hasKubeconfig({ kubeconfig, context }: ManagementOptions): boolean {
+  const { KUBECONFIG, KUBERNETES_SERVICE_HOST } = process.env;
+  const files = KUBECONFIG ? KUBECONFIG.split(delimiter) : [join(homedir(), '.kube', 'config')];
+  return Boolean(kubeconfig ?? context ?? KUBERNETES_SERVICE_HOST) || files.some((file) => existsSync(file));
+}
+
+/** Reads the files and what their Addons refer to. Nothing is written anywhere. */
+export async function* previews(options: PreviewOptions): AsyncGenerator<Preview> {
+  const objects = await readObjects(options);
+  const addons = objects.filter((object) => groupKindOf(object) === groupKindOf(ADDONS));
+  if (addons.length === 0) throw invalid('InvalidSpec', `${options.filename.join(', ')}: there is no Addon in it.`);
+
+  const offline = options.offline ? offlineCluster(options.kubeVersion) : undefined;
+  const home = offline?.client ?? connectToManagement(options).client;
+  const {
+    kinds: [kind],
+    extensions,
+  } = assemble(home, { ...options, namespace: options.operatorNamespace }, SILENT);
+  const reader = overlay(objects, readerOf(home));
+  for (const object of addons) {
+    const subject = kind.interpret(object);
+    if (subject.invalid) throw subject.invalid;
+    assertAdmissible(object, subject.spec);
+    const target: Target =
+      offline && subject.spec.cluster
+        ? { ...offline, key: '', address: '', facts: await factsOf(subject, subject.spec.cluster, reader) }
+        : await kind.locate(subject, reader);
+    const inputs = await inputsOf(subject, target, { reader, extensions });
+    const records = new Records(home, subject.ref, subject.namespace);
+    const stored = await home
+      .request({ path: pathOf(ADDONS, object.metadata) })
+      .catch(ignoring(404))
+      .catch(explained(refOf(object)));
+    const ledger = stored ? await records.readLedger(stored.metadata.uid ?? '') : emptyLedger('');
+    yield { subject, inputs, records, ledger, site: { ...target, owner: ownerOf(subject.ref), policy: subject.spec } };
+  }
+}
+
+async function readObjects({ filename, namespace, operatorNamespace }: PreviewOptions): Promise<KubeObject[]> {
+  const files = [];
+  for (const name of filename) {
+    const content = await (name === '-' ? buffer(process.stdin) : readFile(name)).catch((error: unknown) => {
+      const { code } = error as NodeJS.ErrnoException;
+      const why = { ENOENT: 'does not exist', EISDIR: 'is a folder; name each file' }[code ?? ''];
+      throw invalid('InvalidSpec', `${name} ${why ?? `cannot be read (${code ?? ''})`}.`);
+    });
+    files.push({ name: name === '-' ? 'standard input' : name, content });
+  }
+  return (await parseManifests(filename.join(', '), files)).map(({ object }) => ({
+    ...(groupKindOf(object) === 'Secret' ? withoutStringData(object) : object),
+    metadata: { ...object.metadata, namespace: object.metadata.namespace || (namespace ?? operatorNamespace) },
+  }));
+}
+
+/** The files' objects stand in for the stored ones, so a change to several can be seen before any is applied. */
+function overlay(objects: KubeObject[], stored: Reader): Reader {
+  return {
+    ...stored,
+    async get<T>(resource: Resource, key: { namespace?: string; name: string }) {
+      const wanted = idOf({ ...resource, ...key });
+      const given = objects.findLast((object) => idOf(refOf(object)) === wanted);
+      return (given as T | undefined) ?? stored.get<T>(resource, key);
+    },
+  };
+}
+
+/** Offline, a TargetCluster is needed only for placeholders, and its kubeconfig not at all. */
+async function factsOf({ namespace }: Subject, name: string, reader: Reader): Promise<Target['facts']> {
+  const cluster = await reader.get(TARGET_CLUSTERS, { namespace, name });
+  if (!cluster) return { name, labels: {}, values: {} };
+  const { values } = parseSpec(targetClusterSpec, cluster.spec, describe(refOf(cluster)));
+  return { name, labels: cluster.metadata.labels ?? {}, values };
+}

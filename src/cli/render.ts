@@ -1,0 +1,57 @@
+import { Command, InvalidArgumentError, type ErrorOptions } from 'commander';
+import { DEFAULT_NAMESPACE } from '../api/names.js';
+import { namespaceFlag } from './flags.js';
+import type { PreviewOptions } from './preview/session.js';
+
+export const renderCommands = (): Command[] => [renderCommand(), diffCommand()];
+
+function renderCommand(): Command {
+  return withPreviewFlags(new Command('render'), 'print the objects that the Addons in a file would apply')
+    .option('--offline', 'use no cluster, as happens when there is no kubeconfig')
+    .option('--kube-version <version>', 'the Kubernetes version that charts see; implies --offline', versionFlag)
+    .action(async (options: PreviewOptions) => {
+      const { printRender } = await import('./preview/render.js');
+      await printRender(options);
+    });
+}
+
+/** A wrong flag must not look like a difference. */
+class DiffCommand extends Command {
+  override error(message: string, options?: ErrorOptions): never {
+    return super.error(message, { ...options, exitCode: 2 });
+  }
+}
+
+function diffCommand(): Command {
+  return withPreviewFlags(new DiffCommand('diff'), 'show what the Addons in a file would change on their clusters')
+    .addHelpText('after', '\nIt exits with 0 if nothing would change, 1 if something would, and 2 on an error.')
+    .action(async (options: PreviewOptions) => {
+      try {
+        const { printDiff } = await import('./preview/diff.js');
+        process.exitCode = (await printDiff(options)) ? 1 : 0;
+      } catch (error) {
+        console.error(`fitout: ${error instanceof Error ? error.message : String(error)}`);
+        process.exitCode = 2;
+      }
+    });
+}
+
+function withPreviewFlags(command: Command, description: string): Command {
+  return command
+    .description(description)
+    .requiredOption(
+      '-f, --filename <file>',
+      'Addons, with any ConfigMaps, Secrets and TargetClusters to use in place of the stored ones; - is standard input; may be repeated',
+      (file: string, files: string[] | undefined) => [...(files ?? []), file],
+    )
+    .option('-n, --namespace <name>', "for objects that name none (default: the operator's namespace)", namespaceFlag)
+    .option('--operator-namespace <name>', "the operator's namespace", namespaceFlag, DEFAULT_NAMESPACE)
+    .option('--kubeconfig <file>', 'the management cluster (default: KUBECONFIG, then ~/.kube/config)')
+    .option('--context <name>', 'the context in the kubeconfig')
+    .option('--tke-registry <domain/namespace>', 'where the images of the built-in addons are');
+}
+
+function versionFlag(text: string): string {
+  if (!/^v?\d+\.\d+(\.\d+)?$/.test(text)) throw new InvalidArgumentError('It must look like 1.34 or v1.34.3.');
+  return text;
+}

@@ -1,0 +1,53 @@
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { DEFAULT_NAMESPACE, DEFAULT_TASK_QUEUE } from '../api/names.js';
+import type { Half, HttpAddress, OperatorOptions } from '../operator/options.js';
+import { durationFlag, namespaceFlag } from './flags.js';
+import { interruption } from './interruption.js';
+
+export function operatorCommands(): Command[] {
+  return [
+    operatorCommand('run', ['starter', 'worker'], 'run the operator: a starter and a worker'),
+    operatorCommand('starter', ['starter'], 'watch resources and wake their workflows'),
+    operatorCommand('worker', ['worker'], 'run workflows and activities'),
+  ];
+}
+
+function operatorCommand(name: string, halves: Half[], description: string): Command {
+  const command = new Command(name)
+    .description(description)
+    .option('--kubeconfig <file>', "the management cluster (default: KUBECONFIG, the pod's identity, ~/.kube/config)")
+    .option('--context <name>', 'the context in the kubeconfig')
+    .option('--namespace <name>', "the operator's namespace", namespaceFlag, DEFAULT_NAMESPACE)
+    .option('--task-queue <name>', "Temporal's task queue", DEFAULT_TASK_QUEUE)
+    .addOption(
+      new Option('--log-level <level>', 'how much to log').choices(['debug', 'info', 'warn', 'error']).default('info'),
+    )
+    .option('--http-address <host:port>', 'serve /healthz, /readyz and /metrics there', addressFlag)
+    .option('--exec-plugins <file>', 'the credential commands that TargetClusters may use')
+    .option('--tke', "also serve TKEStack's CSIOperator and LogAgent")
+    .option('--tke-registry <domain/namespace>', 'where the images of the built-in addons are')
+    .option('--tke-logagent-kubeconfig <file>', 'the API server that holds LogAgents, if not the management cluster')
+    .addHelpText('after', '\nTemporal is found through TEMPORAL_ADDRESS and its other standard variables.');
+  if (halves.includes('starter')) {
+    command
+      .option('--cluster-operator <name>', 'report to the OpenShift ClusterOperator of this name')
+      .option('--resync <duration>', 'how often every workflow is woken regardless (default: 30m)', durationFlag)
+      .option('--watch-timeout <duration>', 'how long a watch lasts, which bounds a stall (default: 2m)', durationFlag);
+  }
+  if (halves.includes('worker')) command.option('--no-signal-writes', 'refuse the signals that change anything');
+
+  return command.action(async (options: OperatorOptions) => {
+    const signal = interruption();
+    const { runOperator } = await import('../operator/index.js');
+    await runOperator(halves, options, signal);
+    // A request to a cluster that does not answer would otherwise hold the process until it times out.
+    process.exit();
+  });
+}
+
+function addressFlag(text: string): HttpAddress {
+  const [, ipv6, name, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]+))?:(\d{1,5})$/i.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65_535)
+    throw new InvalidArgumentError('It must be HOST:PORT, such as 127.0.0.1:8080, or :8080 for every interface.');
+  return { host: ipv6 ?? name, port: Number(port) };
+}

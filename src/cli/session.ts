@@ -1,0 +1,99 @@
+import { ADDONS, type AddonSpec } from '../api/addon.js';
+import { ADDON_SETS, type AddonSetSpec, type AddonSetStatus } from '../api/addon-set.js';
+import { DEFAULT_NAMESPACE } from '../api/names.js';
+import type { KubeObject } from '../api/object.js';
+import type { AddonStatus } from '../api/status.js';
+import type { KubeClient } from '../kube/client.js';
+import { ApiError, hasCode } from '../kube/errors.js';
+import { explain } from '../kube/explain.js';
+import { connectToManagement } from '../kube/management.js';
+import { EVENTS, pathOf, type Resource } from '../kube/paths.js';
+import type { ClusterFlags } from './flags.js';
+
+export type Addon = KubeObject & { kind: 'Addon'; spec: AddonSpec; status: Partial<AddonStatus> };
+export type AddonSet = KubeObject & { kind: 'AddonSet'; spec: AddonSetSpec; status: Partial<AddonSetStatus> };
+export type Managed = Addon | AddonSet;
+
+export interface KubeEvent extends KubeObject {
+  type: string;
+  reason: string;
+  message: string;
+  lastTimestamp?: string;
+}
+
+export function resourceOf({ kind }: Pick<Managed, 'kind'>): Resource {
+  return kind === 'Addon' ? ADDONS : ADDON_SETS;
+}
+
+/** How the command line names it. */
+export function nameOf({ kind, metadata }: Managed): string {
+  return `${kind.toLowerCase()}/${metadata.name}`;
+}
+
+/** A user's connection to the management cluster. Its errors say what to do next. */
+export class Session {
+  readonly client: KubeClient;
+  readonly namespace: string;
+
+  constructor(flags: ClusterFlags) {
+    const { client, namespace } = connectToManagement(flags);
+    this.client = client;
+    this.namespace = flags.namespace ?? namespace ?? DEFAULT_NAMESPACE;
+  }
+
+  /** `NAME`, `addon/NAME` or `addonset/NAME`. A bare name is an Addon's, or else a set's. */
+  async find(given: string, only?: Managed['kind']): Promise<Managed> {
+    const [, prefix, name] = /^(?:(addon|addonset)s?\/)?([a-z0-9][-a-z0-9.]*)$/.exec(given) ?? [];
+    if (!name) throw new Error(`${JSON.stringify(given)} is not a name. Give NAME, addon/NAME or addonset/NAME.`);
+    const kinds = (['Addon', 'AddonSet'] as const).filter(
+      (kind) => (prefix ?? kind.toLowerCase()) === kind.toLowerCase() && (only ?? kind) === kind,
+    );
+    const { namespace } = this;
+    for (const kind of kinds) {
+      try {
+        return await this.client.request<Managed>({ path: pathOf(resourceOf({ kind }), { namespace, name }) });
+      } catch (error) {
+        if (!hasCode(error, 404) || !error.status.details?.name) throw this.#failure(error, { kind, namespace, name });
+      }
+    }
+    const what = kinds.join(' or ') || (only ?? '');
+    throw new Error(
+      `There is no ${what} "${name}" in ${namespace}. "fitout status -A" lists those in every namespace.`,
+    );
+  }
+
+  async list<T extends Managed>(kind: T['kind'], scope: { namespace?: string; labelSelector?: string }): Promise<T[]> {
+    const { namespace, labelSelector } = scope;
+    try {
+      return (
+        await this.client.list<T>({ path: pathOf(resourceOf({ kind }), { namespace }), query: { labelSelector } })
+      ).items;
+    } catch (error) {
+      throw this.#failure(error, { kind, namespace, name: '*' });
+    }
+  }
+
+  async patch(object: Managed, body: object): Promise<Managed> {
+    try {
+      return await this.client.patch<Managed>(pathOf(resourceOf(object), object.metadata), body);
+    } catch (error) {
+      throw this.#failure(error, { kind: object.kind, ...object.metadata });
+    }
+  }
+
+  /** Oldest first. Someone who may not read events gets none. */
+  async events({ metadata: { namespace, uid = '' } }: Managed): Promise<KubeEvent[]> {
+    const request = { path: pathOf(EVENTS, { namespace }), query: { fieldSelector: `involvedObject.uid=${uid}` } };
+    const { items } = await this.client.list<KubeEvent>(request).catch(() => ({ items: [] }));
+    return items;
+  }
+
+  #failure(error: unknown, about: { kind: string; namespace?: string; name: string }): unknown {
+    if (hasCode(error, 404) && !error.status.details?.name) {
+      return new Error(
+        `This cluster does not serve ${about.kind}. Install the CRDs: fitout crds | kubectl apply --server-side -f -`,
+      );
+    }
+    return error instanceof ApiError ? explain(error, about) : error;
+  }
+}

@@ -1,0 +1,58 @@
+import { Registry } from 'prom-client';
+import { createActivities } from '../activities/index.js';
+import { createRequestActivities } from '../activities/requests.js';
+import { createSetActivities } from '../activities/sets/index.js';
+import { initialVitals } from '../api/vitals.js';
+import { connectToManagement } from '../kube/management.js';
+import { runStarter } from '../starter/index.js';
+import { lazyClient } from '../starter/temporal.js';
+import { serveHttp } from './http.js';
+import { createLog, installTemporalRuntime } from './log.js';
+import { registerProcessMetrics } from './metrics/process.js';
+import { temporalMetrics } from './metrics/temporal.js';
+import type { Half, OperatorOptions } from './options.js';
+import { assemble } from './parts.js';
+import { pollKubernetes, Readiness } from './readiness.js';
+import { temporalSettings } from './temporal-settings.js';
+import { runWorker } from './worker.js';
+
+/** Runs the given halves of the operator until the signal aborts. */
+export async function runOperator(halves: Half[], options: OperatorOptions, signal: AbortSignal): Promise<void> {
+  const { taskQueue, signalWrites = true, resync: resyncMs = 30 * 60_000, watchTimeout: watchTimeoutMs } = options;
+  const log = createLog(options.logLevel);
+  const parts = assemble(connectToManagement(options).client, options, log);
+  const temporal = temporalSettings(process.env);
+  const vitals = initialVitals();
+  const readiness = new Readiness();
+  readiness.add('process', () => !signal.aborted);
+  let registry: Registry | undefined;
+  if (options.httpAddress) {
+    registry = new Registry();
+    registerProcessMetrics(registry, readiness);
+    readiness.add('kubernetes', () => false);
+    await serveHttp(options.httpAddress, { readiness, registry, log });
+    readiness.add('kubernetes', pollKubernetes(parts.home, log, signal));
+  }
+
+  const run = {
+    async starter() {
+      readiness.add('temporal-starter', () => !vitals.temporalDown);
+      const client = lazyClient(temporal.connectionOptions, temporal.namespace);
+      await Promise.all([
+        runStarter({ ...parts, client, taskQueue, resyncMs, watchTimeoutMs, vitals, registry }, signal),
+        ...parts.integrations.map(async (integration) => integration.run?.({ kinds: parts.kinds, vitals }, signal)),
+      ]);
+    },
+    async worker() {
+      installTemporalRuntime(log, registry && temporalMetrics(registry));
+      const given = { ...parts, signalWrites };
+      const activities = {
+        ...createActivities(given),
+        ...createSetActivities(given),
+        ...createRequestActivities(given),
+      };
+      await runWorker({ ...temporal, taskQueue, activities, log, readiness, registry }, signal);
+    },
+  };
+  await Promise.all(halves.map((half) => run[half]()));
+}

@@ -1,0 +1,35 @@
+import { Runtime, type LogLevel, type LogMetadata, type MetricsBuffer } from '@temporalio/worker';
+import { pino, type Logger } from 'pino';
+
+/** JSON lines on standard error. */
+export function createLog(level: string): Logger {
+  const formatters = { level: (label: string) => ({ level: label }) };
+  return pino({ level, base: undefined, formatters, timestamp: pino.stdTimeFunctions.isoTime }, pino.destination(2));
+}
+
+/** Sends the Temporal SDK's logs to ours, and keeps it from taking over the process's signals. */
+export function installTemporalRuntime(parent: Logger, buffer?: MetricsBuffer): void {
+  const log = parent.child({ component: 'temporal' });
+  const write = (level: LogLevel, message: string, { sdkComponent, taskToken, error, ...meta }: LogMetadata = {}) => {
+    // What the SDK calls information is detail here, and below that it logs whole payloads.
+    if (level === 'TRACE' || level === 'DEBUG') return;
+    const fields = { addon: meta.workflowId as unknown, ...meta, err: error as unknown };
+    log[level === 'WARN' ? 'warn' : level === 'ERROR' ? 'error' : 'debug'](fields, message);
+  };
+  const at = (level: LogLevel) => (message: string, meta?: LogMetadata) => write(level, message, meta);
+  Runtime.install({
+    logger: {
+      log: write,
+      trace: at('TRACE'),
+      debug: at('DEBUG'),
+      info: at('INFO'),
+      warn: at('WARN'),
+      error: at('ERROR'),
+    },
+    shutdownSignals: [],
+    telemetryOptions: {
+      logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} },
+      ...(buffer && { metrics: { buffer } }),
+    },
+  });
+}

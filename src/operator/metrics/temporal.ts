@@ -1,0 +1,57 @@
+import { MetricsBuffer } from '@temporalio/worker';
+import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+
+const DRAIN_MS = 500;
+const BUCKETS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60];
+
+/** The SDK's metrics that say whether workers keep up: its name, their type, what they mean, and the labels kept. */
+const CHOSEN = [
+  ['workflow_task_schedule_to_start_latency', 'seconds', 'How long workflow tasks waited for a worker.', []],
+  ['workflow_task_execution_latency', 'seconds', 'How long workflow tasks took.', []],
+  ['activity_schedule_to_start_latency', 'seconds', 'How long activities waited for a worker.', []],
+  ['workflow_task_execution_failed', 'total', 'Workflow tasks that failed.', []],
+  ['request_failure', 'total', 'Calls to Temporal that failed.', ['operation']],
+  ['sticky_cache_miss', 'total', 'Workflow tasks that needed a replay of their history.', []],
+  ['sticky_cache_size', 'gauge', 'Workflows held in memory.', []],
+  ['worker_task_slots_used', 'gauge', 'Slots in use.', ['worker_type']],
+  ['worker_task_slots_available', 'gauge', 'Slots that are free.', ['worker_type']],
+] as const;
+
+/** A buffer for the SDK's runtime that drains into the registry, so that one port serves every metric. */
+export function temporalMetrics(registry: Registry): MetricsBuffer {
+  const buffer = new MetricsBuffer({ maxBufferSize: 100_000, useSecondsForDurations: true });
+  const sinks = new Map(CHOSEN.map((row) => [`temporal_${row[0]}`, { labels: row[3], take: sinkOf(row, registry) }]));
+  setInterval(() => {
+    for (const { metric, value, attributes } of buffer.retrieveUpdates()) {
+      const sink = sinks.get(metric.name);
+      sink?.take(Object.fromEntries(sink.labels.map((label) => [label, String(attributes[label])])), value);
+    }
+  }, DRAIN_MS).unref();
+  return buffer;
+}
+
+function sinkOf(
+  [name, type, help, labelNames]: (typeof CHOSEN)[number],
+  registry: Registry,
+): (labels: Record<string, string>, value: number) => void {
+  const options = {
+    name: `temporal_${name}${type === 'gauge' ? '' : `_${type}`}`,
+    help,
+    labelNames,
+    registers: [registry],
+  };
+  switch (type) {
+    case 'seconds': {
+      const histogram = new Histogram<string>({ ...options, buckets: BUCKETS });
+      return (labels, value) => histogram.observe(labels, value);
+    }
+    case 'total': {
+      const counter = new Counter<string>(options);
+      return (labels, value) => counter.inc(labels, value);
+    }
+    case 'gauge': {
+      const gauge = new Gauge<string>(options);
+      return (labels, value) => gauge.set(labels, value);
+    }
+  }
+}

@@ -1,0 +1,31 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { refOf, type KubeObject } from '../api/object.js';
+import type { KubeClient } from '../kube/client.js';
+import { Discovery } from '../kube/discovery.js';
+import { explained } from '../kube/explain.js';
+import { pathOf } from '../kube/paths.js';
+
+const DISCOVERY_TIMEOUT_MS = 30_000;
+
+/** Server-side applies objects in order, waiting for each kind to be served, as after a CRD. */
+export async function applyObjects(client: KubeClient, objects: KubeObject[]): Promise<void> {
+  const discovery = new Discovery(client);
+  for (const object of objects) {
+    const deadline = Date.now() + DISCOVERY_TIMEOUT_MS;
+    let resource;
+    while (!(resource = await discovery.find(object))) {
+      if (Date.now() > deadline)
+        throw new Error(`${client.name} does not serve ${object.kind} in ${object.apiVersion}`);
+      await sleep(50);
+    }
+    await client
+      .request({
+        method: 'PATCH',
+        path: pathOf(resource, object.metadata),
+        query: { fieldManager: 'sandbox', force: true, fieldValidation: 'Strict' },
+        contentType: 'application/apply-patch+yaml',
+        body: object,
+      })
+      .catch(explained(refOf(object)));
+  }
+}
