@@ -1,0 +1,85 @@
+{{/* How values reach the operator. Each takes the root context with `half` added: starter or worker. */}}
+
+{{- define "fitout.args" -}}
+{{- $values := .Values -}}
+{{- $args := list .half
+  (print "--namespace=" .Release.Namespace)
+  (print "--task-queue=" $values.temporal.taskQueue)
+  (print "--log-level=" $values.logLevel)
+  "--http-address=:8080" -}}
+{{- if $values.execPlugins }}{{ $args = append $args "--exec-plugins=/etc/fitout/exec-plugins.yaml" }}{{ end -}}
+{{- if $values.tke.enabled }}{{ $args = append $args "--tke" }}{{ end -}}
+{{- with $values.tke.registry }}{{ $args = append $args (print "--tke-registry=" .) }}{{ end -}}
+{{- if $values.tke.logAgentKubeconfigSecret.name -}}
+  {{- if not $values.tke.enabled }}{{ fail "tke.logAgentKubeconfigSecret needs tke.enabled." }}{{ end -}}
+  {{- $args = append $args "--tke-logagent-kubeconfig=/etc/fitout/logagent.kubeconfig" -}}
+{{- end -}}
+{{- if eq .half "starter" -}}
+  {{- with $values.clusterOperator.name }}{{ $args = append $args (print "--cluster-operator=" .) }}{{ end -}}
+  {{- with $values.starter.resync }}{{ $args = append $args (print "--resync=" .) }}{{ end -}}
+{{- else if not $values.worker.signalWrites -}}
+  {{- $args = append $args "--no-signal-writes" -}}
+{{- end -}}
+{{- concat $args (get $values .half).extraArgs | toYaml -}}
+{{- end }}
+
+{{- define "fitout.env" -}}
+{{- $temporal := .Values.temporal -}}
+{{- $tls := $temporal.tls -}}
+{{/* Credential commands keep caches in the home folder. */ -}}
+- { name: HOME, value: /tmp }
+- name: TEMPORAL_ADDRESS
+  value: {{ required "Set temporal.address to the HOST:PORT of Temporal's frontend." $temporal.address | quote }}
+- { name: TEMPORAL_NAMESPACE, value: {{ quote $temporal.namespace }} }
+{{- if $temporal.apiKeySecret.name }}
+- name: TEMPORAL_API_KEY
+  valueFrom: { secretKeyRef: {{ toJson $temporal.apiKeySecret }} }
+{{- end }}
+{{- if or $tls.enabled $tls.serverName $tls.caSecret.name $tls.clientSecret.name }}
+- { name: TEMPORAL_TLS, value: 'true' }
+{{- end }}
+{{- with $tls.serverName }}
+- { name: TEMPORAL_TLS_SERVER_NAME, value: {{ quote . }} }
+{{- end }}
+{{- if $tls.caSecret.name }}
+- { name: TEMPORAL_TLS_SERVER_CA_CERT_PATH, value: /etc/fitout/temporal-ca.crt }
+{{- end }}
+{{- if $tls.clientSecret.name }}
+- { name: TEMPORAL_TLS_CLIENT_CERT_PATH, value: /etc/fitout/temporal-client.crt }
+- { name: TEMPORAL_TLS_CLIENT_KEY_PATH, value: /etc/fitout/temporal-client.key }
+{{- end }}
+{{- if eq .half "starter" }}
+{{- with .Values.clusterOperator.releaseVersion }}
+- { name: RELEASE_VERSION, value: {{ quote . }} }
+{{- end }}
+{{- else }}
+{{- range $name, $image := .Values.hypershift.images }}
+- { name: {{ quote $name }}, value: {{ quote $image }} }
+{{- end }}
+{{- end }}
+{{- with .Values.extraEnv }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{/* The sources of /etc/fitout, or nothing if there are none. */}}
+{{- define "fitout.files" -}}
+{{- if .Values.execPlugins }}
+- configMap: { name: fitout-exec-plugins }
+{{- end }}
+{{- with .Values.temporal.tls.caSecret }}{{ if .name }}
+- secret:
+    name: {{ quote .name }}
+    items: [{ key: {{ quote .key }}, path: temporal-ca.crt }]
+{{- end }}{{ end }}
+{{- with .Values.temporal.tls.clientSecret.name }}
+- secret:
+    name: {{ quote . }}
+    items: [{ key: tls.crt, path: temporal-client.crt }, { key: tls.key, path: temporal-client.key }]
+{{- end }}
+{{- with .Values.tke.logAgentKubeconfigSecret }}{{ if .name }}
+- secret:
+    name: {{ quote .name }}
+    items: [{ key: {{ quote .key }}, path: logagent.kubeconfig }]
+{{- end }}{{ end }}
+{{- end }}

@@ -1,0 +1,22 @@
+# `fitout status` makes its links from this.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: fitout-info
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "fitout.labels" . | nindent 4 }}
+data:
+  temporalUi: {{ quote .Values.temporal.uiUrl }}
+  temporalNamespace: {{ quote .Values.temporal.namespace }}
+{{- with .Values.execPlugins }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: fitout-exec-plugins
+  namespace: {{ quote $.Release.Namespace }}
+  labels: {{- include "fitout.labels" $ | nindent 4 }}
+data:
+  # As JSON, which every YAML parser reads the same way.
+  exec-plugins.yaml: {{ dict "plugins" . | toPrettyJson | toJson }}
+{{- end }}

@@ -1,0 +1,122 @@
+{{- range $half := list "starter" "worker" }}
+{{- $own := get $.Values $half }}
+{{- $context := dict "half" $half "Values" $.Values "Release" $.Release }}
+{{- $selector := set (include "fitout.selector" $ | fromYaml) "app.kubernetes.io/component" $half }}
+{{- $labels := merge (include "fitout.labels" $ | fromYaml) $selector }}
+{{- $files := include "fitout.files" $context | trim }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: fitout-{{ $half }}
+  namespace: {{ quote $.Release.Namespace }}
+  labels: {{- toYaml $labels | nindent 4 }}
+spec:
+  {{- if not (kindIs "invalid" $own.replicas) }}
+  replicas: {{ $own.replicas }}
+  {{- end }}
+  strategy:
+    rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (dict) $labels $.Values.podLabels | toYaml | nindent 8 }}
+      annotations:
+        # The file is read once, so a change has to replace the pods.
+        checksum/exec-plugins: {{ toJson $.Values.execPlugins | sha256sum | quote }}
+        {{- with $.Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: {{ quote $.Values.serviceAccount.name }}
+      # A Service named temporal in this namespace would add TEMPORAL_* variables.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ $.Values.terminationGracePeriodSeconds }}
+      securityContext: {{- toYaml $.Values.podSecurityContext | nindent 8 }}
+      {{- with $.Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      {{- with $.Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- with $.Values.initContainers }}
+      initContainers: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: {{ $half }}
+          image: {{ include "fitout.image" $ | quote }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          args: {{- include "fitout.args" $context | nindent 12 }}
+          env: {{- include "fitout.env" $context | nindent 12 }}
+          ports:
+            - { name: http, containerPort: 8080 }
+          startupProbe:
+            httpGet: { path: /healthz, port: http }
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: { path: /healthz, port: http }
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: { path: /readyz, port: http }
+            timeoutSeconds: 5
+          resources: {{- toYaml $own.resources | nindent 12 }}
+          securityContext: {{- toYaml $.Values.securityContext | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - { name: tmp, mountPath: /tmp }
+            {{- if $files }}
+            - { name: files, mountPath: /etc/fitout, readOnly: true }
+            {{- end }}
+            {{- with $.Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: tmp
+          emptyDir: { sizeLimit: {{ quote $.Values.tmpSizeLimit }} }
+        {{- with $files }}
+        - name: files
+          projected:
+            sources: {{- . | nindent 14 }}
+        {{- end }}
+        {{- with $.Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      nodeSelector: {{- merge (dict "kubernetes.io/os" "linux") $own.nodeSelector | toYaml | nindent 8 }}
+      {{- with $own.tolerations }}
+      tolerations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with $own.affinity }}
+      affinity: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- with $own.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- toYaml $selector | nindent 14 }}
+        {{- end }}
+{{- if $own.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: fitout-{{ $half }}
+  namespace: {{ quote $.Release.Namespace }}
+  labels: {{- toYaml $labels | nindent 4 }}
+spec:
+  maxUnavailable: {{ $own.podDisruptionBudget.maxUnavailable }}
+  # No pod is ready while Temporal is down, which must not stop a node from draining.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,48 @@
+# One addon on every cluster labelled "fleet: demo": the canary first, then the rest, and all back again on a failure.
+apiVersion: fitout.dev/v1alpha1
+kind: AddonSet
+metadata:
+  name: driver
+  namespace: fitout-system
+spec:
+  clusterSelector:
+    matchLabels: { fleet: demo }
+  rollout:
+    onFailure: RollbackAll
+    waves:
+      - name: canary
+        selector:
+          matchLabels: { stage: canary }
+        soak: 2s
+      - name: staging
+        selector:
+          matchLabels: { stage: staging }
+      - name: production
+        selector:
+          matchLabels: { stage: production }
+  template:
+    spec:
+      version: 1.35.0
+      targetNamespace: driver
+      health:
+        timeout: 15s
+      source:
+        inline: |
+          apiVersion: apps/v1
+          kind: Deployment
+          metadata:
+            name: driver
+          spec:
+            selector:
+              matchLabels: { app: driver }
+            template:
+              metadata:
+                labels: { app: driver }
+              spec:
+                # Each version needs nodes that support it, as a real driver may need a kernel module.
+                nodeSelector:
+                  example.com/supports-${VERSION}: "true"
+                containers:
+                  - name: driver
+                    image: busybox:${VERSION}
+                    command: [sleep, infinity]

@@ -1,0 +1,19 @@
+# The admin's default values for the built-in addons. The added version stands for a build of your own.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: fitout-builtins
+  namespace: fitout-system
+data:
+  csi-operator: |
+    versions:
+      v1.0.2-site.1: { csi-operator: 'csi-operator:v1.0.2-site.1' }
+  logagent: |
+    extraRules:
+      - { apiGroups: [''], resources: [events], verbs: [create, patch] }
+  # For the cluster edge-1 only: the access to the node that TKEStack gave the agent, less the writable mounts.
+  logagent.edge-1: |
+    dockerSocket: /var/run/docker.sock
+    hostNetwork: true
+    privileged: true
+    stateDirectory: /tmp/ccs-log-collector
