@@ -1,0 +1,116 @@
+import { expect } from 'vitest';
+import { eventually } from './wait.js';
+
+/** One Addon, as its user sees it: through the Kubernetes API and the `temporal` program. */
+export class AddonHandle {
+  kind = 'Addon';
+
+  constructor(rig, name, namespace = 'fitout-system') {
+    Object.assign(this, { rig, name, namespace, key: `${namespace}/${name}` });
+  }
+
+  get id() {
+    return `${this.kind.toLowerCase()}/${this.key}`;
+  }
+
+  get() {
+    return this.rig.home.get(this.kind, this.key);
+  }
+
+  async status() {
+    return (await this.get())?.status;
+  }
+
+  patch(spec) {
+    return this.rig.home.patch(this.kind, this.key, { spec });
+  }
+
+  /** Waits for a status of the current generation that matches, with each condition's status under its type. */
+  reaches(phase, expected = {}) {
+    return eventually(async () => {
+      const { metadata, status } = await this.get();
+      const conditions = Object.fromEntries((status.conditions ?? []).map(({ type, status }) => [type, status]));
+      const wanted = { phase, observedGeneration: metadata.generation, ...expected };
+      expect({ ...status, ...conditions }, `${status.phase}, ${status.reason}: ${status.message}\n`).toMatchObject(
+        wanted,
+      );
+      return status;
+    });
+  }
+
+  async condition(type) {
+    return (await this.status()).conditions.find((condition) => condition.type === type);
+  }
+
+  signal(name, ...flags) {
+    return this.rig.temporalCli(['workflow', 'signal', '--workflow-id', this.id, '--name', name, ...flags]);
+  }
+
+  get workflow() {
+    return this.rig.temporalClient.workflow.getHandle(this.id);
+  }
+
+  async events() {
+    const fieldSelector = `involvedObject.kind=${this.kind},involvedObject.name=${this.name}`;
+    const events = await this.rig.home.list('Event', this.namespace, { fieldSelector });
+    return events.map(({ type, reason, message }) => ({ type, reason, message }));
+  }
+
+  hasEvent(expected) {
+    return eventually(async () => expect(await this.events()).toContainEqual(expect.objectContaining(expected)));
+  }
+
+  records() {
+    return this.rig.home.list('Secret', this.namespace, {
+      labelSelector: `fitout.dev/record-of=${this.namespace}.${this.name}`,
+    });
+  }
+
+  delete() {
+    return this.rig.home.delete(this.kind, this.key);
+  }
+
+  isGone() {
+    return eventually(async () => {
+      const addon = await this.get();
+      expect(addon, addon?.status.message).toBeUndefined();
+    });
+  }
+
+  async remove() {
+    await this.delete();
+    await this.isGone();
+  }
+
+  /** The history of every run, oldest first. */
+  async histories() {
+    const histories = [];
+    for (let runId = (await this.workflow.describe()).runId; runId;) {
+      histories.unshift(await this.rig.temporalClient.workflow.getHandle(this.id, runId).fetchHistory());
+      runId = histories[0].events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId;
+    }
+    return histories;
+  }
+
+  /** How many health checks have been scheduled. */
+  async checks() {
+    const events = (await this.histories()).flatMap(({ events }) => events);
+    return events.filter((event) => event.activityTaskScheduledEventAttributes?.activityType.name === 'checkHealth')
+      .length;
+  }
+
+  /** Waits until this many more health checks have finished. */
+  async checked(times = 1) {
+    for (let done = 0; done <= times; done++) {
+      const before = await this.checks();
+      await this.workflow.signal('reconcile');
+      await eventually(async () => expect(await this.checks()).toBeGreaterThan(before));
+    }
+  }
+}
+
+/** All the text in a history, its payloads decoded. */
+export function textOf(value) {
+  if (value instanceof Uint8Array) return Buffer.from(value).toString();
+  return value && typeof value === 'object' ? Object.values(value).map(textOf).join(' ') : String(value);
+}

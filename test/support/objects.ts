@@ -1,0 +1,86 @@
+import { stringify } from 'yaml';
+
+export const yaml = (...objects) =>
+  objects.map((object) => stringify(object, { aliasDuplicateObjects: false, compat: 'yaml-1.1' })).join('---\n');
+
+export const inline = (...objects) => ({ inline: yaml(...objects) });
+
+export const namespace = (name, metadata) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, ...metadata } });
+
+export const configMap = (name, data = { version: 'is ${VERSION}' }, metadata = {}) => ({
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { name, ...metadata },
+  data,
+});
+
+export const secret = (name, stringData, metadata) => ({
+  apiVersion: 'v1',
+  kind: 'Secret',
+  metadata: { name, ...metadata },
+  stringData,
+});
+
+/** Its image's tag is the addon's version, so the versions `unpullable` and `crashing` break it. */
+export function workload(kind, name, { image = 'app:${VERSION}', delay, pod, container, metadata, ...spec } = {}) {
+  const annotations = delay && { 'sandbox.fitout.dev/start-delay': delay };
+  return {
+    apiVersion: 'apps/v1',
+    kind,
+    metadata: { name, ...metadata },
+    spec: {
+      selector: { matchLabels: { app: name } },
+      template: {
+        metadata: { labels: { app: name }, annotations },
+        spec: { containers: [{ name: 'main', image, ...container }], ...pod },
+      },
+      ...spec,
+    },
+  };
+}
+
+export const deployment = (name, options) => workload('Deployment', name, options);
+
+export const job = (name, { image = 'task:1', ...spec } = {}) => ({
+  apiVersion: 'batch/v1',
+  kind: 'Job',
+  metadata: { name },
+  spec: { template: { spec: { restartPolicy: 'Never', containers: [{ name: 'main', image }] } }, ...spec },
+});
+
+/** Defines `Widget` in the given group. The last version is the one stored. */
+export function widgetCrd(group, versions = ['v1'], properties = undefined) {
+  const open = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `widgets.${group}` },
+    spec: {
+      group,
+      scope: 'Namespaced',
+      names: { kind: 'Widget', plural: 'widgets' },
+      versions: versions.map((name) => ({
+        name,
+        served: true,
+        storage: name === versions.at(-1),
+        subresources: { status: {} },
+        schema: {
+          openAPIV3Schema: {
+            type: 'object',
+            properties: { spec: properties ? { type: 'object', properties } : open, status: open },
+          },
+        },
+      })),
+    },
+  };
+}
+
+export const widget = (group, name, spec = {}, metadata = {}) => ({
+  apiVersion: `${group}/v1`,
+  kind: 'Widget',
+  metadata: { name, ...metadata },
+  spec,
+});
+
+export const imageOf = (object) => object?.spec.template.spec.containers[0].image;
+export const ownerOf = (object) => object?.metadata.labels?.['fitout.dev/owner'];

@@ -1,0 +1,64 @@
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { Agent, createServer, request } from 'node:https';
+import { join } from 'node:path';
+import { parseKubeconfig } from '../../src/kube/kubeconfig.js';
+import { servingCertificate } from './certificate.js';
+
+/** A loopback proxy before a sandbox cluster's API server, which misbehaves on request. */
+export async function startProxy(rig, kube) {
+  const { server: upstream, ca } = parseKubeconfig(kube.cluster.kubeconfig, 'sandbox');
+  const agent = new Agent({ keepAlive: true, ca });
+  const open = new Map();
+  let rules = [];
+
+  const server = createServer(servingCertificate(kube), (incoming, outgoing) => {
+    const rule = rules.find(({ matches }) => matches(incoming));
+    if (rule?.handle) return rule.handle(outgoing);
+    const { method, headers } = incoming;
+    const forwarded = request(upstream + incoming.url, { method, headers, agent }, (response) => {
+      if (rule) return outgoing.destroy();
+      outgoing.writeHead(response.statusCode, response.headers).flushHeaders();
+      open.set(outgoing, response);
+      response.on('error', () => outgoing.destroy()).pipe(outgoing);
+    });
+    forwarded.on('error', () => outgoing.destroy());
+    outgoing.on('close', () => {
+      open.delete(outgoing);
+      if (!outgoing.writableFinished) forwarded.destroy();
+    });
+    incoming.pipe(forwarded);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = server.address();
+  const stop = () => {
+    server.close().closeAllConnections();
+    agent.destroy();
+  };
+  rig.stops.push(stop);
+
+  const kubeconfig = kube.cluster.kubeconfig.replace(upstream, `https://127.0.0.1:${port}`);
+  const kubeconfigPath = join(rig.dir, `proxy-${port}.kubeconfig`);
+  writeFileSync(kubeconfigPath, kubeconfig);
+  return {
+    kubeconfig,
+    kubeconfigPath,
+    stop,
+    /** Breaks every connection. */
+    cut: () => server.closeAllConnections(),
+    /** Leaves the open responses open, but passes nothing more through them. */
+    freeze: () => open.forEach((response, outgoing) => response.unpipe(outgoing)),
+    /** Never answers matching requests. Resolves at the first. */
+    hold: (matches) => new Promise((resolve) => rules.push({ matches, handle: () => resolve() })),
+    /** Answers matching requests itself, and breaks the connections that are open. */
+    answer(matches, code, body) {
+      rules.push({ matches, handle: (outgoing) => outgoing.writeHead(code).end(body) });
+      server.closeAllConnections();
+    },
+    /** Passes matching requests on, and then loses their answers. */
+    lose: (matches) => rules.push({ matches }),
+    reset() {
+      rules = [];
+    },
+  };
+}

@@ -1,0 +1,17 @@
+/** A stored object without what differs from one cluster to the next, and without Fitout's label. */
+export function comparable({ status, metadata, ...object }) {
+  const { uid, resourceVersion, creationTimestamp, generation, managedFields, ...kept } = metadata;
+  const { 'fitout.dev/owner': owner, ...labels } = kept.labels ?? {};
+  const { 'deployment.kubernetes.io/revision': revision, ...annotations } = kept.annotations ?? {};
+  const allocated = object.kind === 'Service' && object.spec.clusterIP !== 'None';
+  const spec = allocated
+    ? {
+        ...object.spec,
+        clusterIP: '',
+        clusterIPs: [],
+        healthCheckNodePort: 0,
+        ports: object.spec.ports.map((port) => ({ ...port, nodePort: 0 })),
+      }
+    : object.spec;
+  return { ...object, spec, metadata: { ...kept, labels, annotations } };
+}

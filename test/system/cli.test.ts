@@ -1,0 +1,170 @@
+import { spawn } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { FITOUT } from '../../src/sandbox/operator.js';
+import { freePort } from '../../src/sandbox/ports.js';
+import { configMap, deployment, inline, namespace } from '../support/objects.js';
+import { useRig } from '../support/rig.js';
+import { SetHandle } from '../support/set.js';
+import { eventually } from '../support/wait.js';
+
+// The commands go through Kubernetes, so they must work where signals are refused.
+const rig = useRig({ operator: ['--no-signal-writes'] });
+const fitout = (line, env) => rig.fitout(line.split(' '), { env });
+
+async function succeeds(line) {
+  const { code, stdout, stderr } = await fitout(line);
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  return stdout;
+}
+
+describe.concurrent('the command line', () => {
+  test('takes an addon through upgrade, rollback, retry, suspend and resume', async () => {
+    const addon = await rig.running('tour', { source: inline(deployment('app')) });
+    expect(await fitout('rollback tour --wait')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('no earlier revision'),
+    });
+    expect(await succeeds('upgrade tour --to 1.10 --wait')).toMatch(/Running \(Healthy\).*\n$/);
+    expect((await addon.status()).version).toBe('1.10');
+    expect(await succeeds('rollback addon/tour --revision 1 --wait')).toMatch(/Running \(RolledBack\)/);
+    expect(await succeeds('history tour')).toMatch(/REVISION.*\n1 \* +v1 +Healthy.*\n2 +1.10 +Healthy/);
+    await succeeds('retry tour --wait');
+    expect(await addon.status()).toMatchObject({ version: '1.10', reason: 'Healthy' });
+    expect((await addon.get()).metadata.annotations ?? {}).toEqual({});
+    expect(await succeeds('suspend tour --wait')).toContain('Suspended');
+    expect(await succeeds('resume tour --wait')).toContain('Healthy');
+  });
+
+  test('explains a stuck addon in one command, and --wait exits 1 when it fails', async () => {
+    const addon = await rig.running('stuck', { source: inline(deployment('app')) });
+    expect(await fitout('upgrade stuck --to unpullable --wait --timeout 2s')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('Stopped waiting'),
+    });
+    await addon.reaches('Checking', { reason: 'ImagePullBackOff' });
+    await addon.hasEvent({ reason: 'ImagePullBackOff' });
+    const { stdout } = await fitout('status stuck', { FITOUT_TEMPORAL_UI: 'https://temporal.example/' });
+    expect(stdout).toMatch(
+      /Checking \(ImagePullBackOff\)[^]*Running +v1[^]*https:\/\/temporal.example\/namespaces\/default\/workflows\/addon%2F/,
+    );
+    expect(stdout).toMatch(
+      /Pods that are not ready\n +stuck\/app-\S+ +stopped[^]*Recent events[^]*Warning +ImagePullBackOff/,
+    );
+    expect(stdout).not.toContain('\x1b');
+
+    await addon.patch({ health: { timeout: '5s' } });
+    const failed = await fitout('upgrade stuck --to unpullable --wait');
+    expect(failed).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('Failed'),
+      stderr: expect.stringContaining('fitout status addon/stuck'),
+    });
+  });
+
+  test('lists by namespace and label, as a table, as data, and as it changes', async () => {
+    await rig.home.apply(namespace('listed'));
+    const source = inline(configMap('a'));
+    const addon = await rig.addon('one', { source }, { namespace: 'listed', labels: { pick: 'me' } });
+    await rig.addon('two', { source }, { namespace: 'listed' });
+    await addon.reaches('InvalidConfig');
+    expect(await succeeds('status -n listed')).toMatch(
+      /^ADDON +CLUSTER +WANTED.*\none +\(management\) +v1 +InvalidConfig +NotAllowed +\d+\w\ntwo/,
+    );
+    expect(await succeeds('status -A -l pick=me')).toMatch(/^NAMESPACE.*\nlisted +one .*\n$/);
+    expect(JSON.parse(await succeeds('status -n listed -o json')).items).toHaveLength(2);
+    expect(parse(await succeeds('status one -n listed -o yaml')).status.phase).toBe('InvalidConfig');
+
+    const watching = spawn(process.execPath, [FITOUT, 'status', '-A', '-l', 'pick=me', '--watch'], { env: rig.env });
+    let printed = '';
+    watching.stdout.on('data', (chunk) => (printed += chunk));
+    try {
+      await eventually(() => expect(printed).toContain('addon/listed/one: InvalidConfig (NotAllowed)'));
+      await addon.patch({ serviceAccountName: 'nobody', retry: { maxRetries: 0 } });
+      await eventually(() => expect(printed).toContain('addon/listed/one: Failed'));
+    } finally {
+      watching.kill();
+    }
+  });
+
+  test('drives a set, and shows it by wave', async () => {
+    for (const stage of ['canary', 'prod'])
+      await rig.register(stage, rig.home.cluster.kubeconfig, { labels: { set: 'fleet', stage } });
+    const waves = [{ name: 'canary', selector: { matchLabels: { stage: 'canary' } } }];
+    const set = await SetHandle.create(rig, 'fleet', {
+      template: { source: inline(configMap('a')) },
+      rollout: { waves },
+    });
+    await set.reaches('Complete');
+    await succeeds('upgrade addonset/fleet --to v2 --wait');
+    expect(await set.versions()).toEqual({ canary: 'v2', prod: 'v2' });
+    expect(await succeeds('status fleet')).toMatch(/Waves\n.*\n +canary +#{10} 1\/1.*\n +rest +#{10} 1\/1/);
+    expect(await fitout('upgrade fleet-prod --to v3')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('fitout upgrade addonset/fleet'),
+    });
+
+    expect(await succeeds('rollback addonset/fleet --wait')).toMatch(/Returned 2 clusters.*\n$/);
+    expect(await set.versions()).toEqual({ canary: 'v1', prod: 'v1' });
+    expect(await succeeds('history addonset/fleet')).toMatch(/v1 +Complete +2\n\w+ +v2 +RolledBack +0/);
+    await succeeds('retry addonset/fleet --wait');
+    expect(await set.versions()).toEqual({ canary: 'v2', prod: 'v2' });
+  });
+
+  test('a request that is written by hand works too, and a wrong one is reported', async () => {
+    const addon = await rig.running('by-hand', { source: inline(configMap('a')) });
+    const request = async (value) => {
+      await rig.home.kubectl(['annotate', '-n', 'fitout-system', 'addon/by-hand', `fitout.dev/request=${value}`]);
+      await eventually(async () => expect((await addon.get()).metadata.annotations ?? {}).toEqual({}));
+    };
+    await request('{"command":"upgrade"}');
+    await addon.hasEvent({
+      reason: 'SignalRejected',
+      message: expect.stringContaining('annotation fitout.dev/request'),
+    });
+    await addon.patch({ version: 'v2' });
+    await addon.reaches('Running', { version: 'v2' });
+    await request('rollback');
+    await addon.reaches('Running', { reason: 'RolledBack' });
+  });
+
+  test('doctor passes here, and says what to do about what fails', async () => {
+    await eventually(async () =>
+      expect(await succeeds('doctor')).toMatch(
+        /ok +Kubernetes[^]*ok +CRDs[^]*ok +Permissions[^]*ok +Search attributes[^]*ok +Workers/,
+      ),
+    );
+    await rig.home.kubectl(['create', 'serviceaccount', 'weak']);
+    const token = (await rig.home.kubectl(['create', 'token', 'weak'])).trim();
+    const weak = join(rig.dir, 'weak.kubeconfig');
+    writeFileSync(weak, rig.home.cluster.kubeconfig.replace(/token: \S+/, `token: ${token}`));
+    const { code, stdout } = await fitout(`doctor --kubeconfig ${weak}`, {
+      TEMPORAL_ADDRESS: `127.0.0.1:${await freePort()}`,
+    });
+    expect(code).toBe(1);
+    expect(stdout).toMatch(/FAIL +Permissions .*get addons[^]*FAIL +Temporal .*Check TEMPORAL_ADDRESS/);
+    expect(await fitout(`retry tour --kubeconfig ${weak}`)).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/cannot get resource/),
+    });
+  });
+
+  test.each([
+    ['status nonesuch', /no Addon or AddonSet "nonesuch" in fitout-system.*status -A/],
+    ['status pod/a', /is not a name/],
+    ['status --context other', /no usable context "other"/],
+    ['status --kubeconfig nonesuch', /no kubeconfig at nonesuch.*KUBECONFIG/],
+    ['status -l a==b==c', /AddonSet .*found '=='/],
+    ['status -o wide', /json, yaml/],
+    ['upgrade tour', /--to/],
+    ['run --exec-plugins nonesuch', /--exec-plugins: nonesuch cannot be read/],
+    ['stauts', /Did you mean status/],
+  ])('"%s" fails with advice and no stack trace', async (line, message) => {
+    const { code, stderr } = await fitout(line);
+    expect(code).toBe(1);
+    expect(stderr).toMatch(message);
+    expect(stderr).not.toMatch(/\n +at /);
+  });
+});

@@ -1,0 +1,85 @@
+import { expect, test } from 'vitest';
+import { changedFields } from '../../src/apply/difference.js';
+import { withLiveValues } from '../../src/apply/ignore.js';
+import { isKept } from '../../src/apply/keep.js';
+import { normalise } from '../../src/apply/normalise.js';
+import { inStages } from '../../src/apply/order.js';
+
+const thing = (fields, metadata) => ({
+  apiVersion: 'v1',
+  kind: 'Thing',
+  metadata: { name: 'a', ...metadata },
+  ...fields,
+});
+
+test('objects are applied after what they need, and gatekeepers last', () => {
+  const order = [
+    'v1/Namespace',
+    'v1/ServiceAccount',
+    'rbac.authorization.k8s.io/v1/RoleBinding',
+    'apps/v1/Deployment',
+    'serving.example/v1/Service',
+    'admissionregistration.k8s.io/v1/ValidatingWebhookConfiguration',
+  ];
+  const refOf = (text) => ({ apiVersion: text.replace(/\/\w+$/, ''), kind: text.split('/').at(-1), name: 'a' });
+  expect(inStages(order.toReversed(), refOf)).toEqual(order.map((one) => [one]));
+});
+
+test.each([
+  ['a field', { a: 1, b: 1 }, { a: 2, b: 2 }, '/spec/a', { a: 2, b: 1 }],
+  ['a field that the manifest has dropped', { b: 1 }, { a: 2 }, '/spec/a', { a: 2, b: 1 }],
+  ['a key with a slash', { 'x/y': 1 }, { 'x/y': 2 }, '/spec/x~1y', { 'x/y': 2 }],
+  [
+    'an item that has moved',
+    { c: [{ name: 'm', v: 1 }] },
+    {
+      c: [
+        { name: 's', v: 9 },
+        { name: 'm', v: 2 },
+      ],
+    },
+    '/spec/c/0/v',
+    { c: [{ name: 'm', v: 2 }] },
+  ],
+  ['every item', { c: [{ v: 1 }, { v: 1 }] }, { c: [{ v: 2 }, { v: 3 }] }, '/spec/c/*/v', { c: [{ v: 2 }, { v: 3 }] }],
+  ['a path that leads nowhere', { a: 1 }, { a: 2 }, '/spec/x/y', { a: 1 }],
+])('ignoring %s keeps the live value', (_name, wanted, live, pointer, expected) => {
+  expect(withLiveValues(thing({ spec: wanted }), thing({ spec: live }), [pointer], false).spec).toEqual(expected);
+});
+
+test('an ignored field that someone removed is not repaired, but an upgrade sets it', () => {
+  const [wanted, live] = [thing({ spec: { a: 1 } }), thing({ spec: {} })];
+  expect([true, false].map((repair) => withLiveValues(wanted, live, ['/spec/a'], repair).spec)).toEqual([{}, { a: 1 }]);
+});
+
+test('a difference names fields, and overlooks status and bookkeeping', () => {
+  const before = thing({ data: { 'a.b': '1' }, list: [{ x: 1 }], status: 1 }, { resourceVersion: '1' });
+  const after = thing(
+    { data: { 'a.b': '2' }, list: [{ x: 2 }], status: 2 },
+    { resourceVersion: '2', labels: { l: 'v' } },
+  );
+  expect(changedFields(before, after)).toEqual(['data["a.b"]', 'list[0].x', 'metadata.labels.l']);
+});
+
+test.each([
+  ['ConfigMap', {}, false],
+  ['Namespace', {}, true],
+  ['PersistentVolumeClaim', { 'fitout.dev/prune': 'always' }, false],
+  ['ConfigMap', { 'argocd.argoproj.io/sync-options': 'Replace=true,Prune=false' }, true],
+  ['ConfigMap', { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' }, true],
+])('%s with %j is kept: %s', (kind, annotations, kept) => {
+  expect(isKept(thing({ kind }, { annotations }))).toBe(kept);
+});
+
+test("a manifest loses what is the server's or a controller's to set", () => {
+  const exported = { uid: 'u', resourceVersion: '1', creationTimestamp: null, namespace: 'stray' };
+  const role = thing(
+    { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', aggregationRule: {}, rules: [] },
+    exported,
+  );
+  expect(normalise(role, { owner: 'me' })).toEqual({
+    ...role,
+    rules: undefined,
+    metadata: { name: 'a', labels: { 'fitout.dev/owner': 'me' } },
+  });
+});

@@ -1,0 +1,238 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { addonSetSpec } from '../../src/api/addon-set.js';
+import { nextStamp } from '../../src/fleet/children.js';
+import { obey } from '../../src/fleet/commands.js';
+import { beginRollout, decide } from '../../src/fleet/plan.js';
+import { withWanted } from '../../src/fleet/revision.js';
+import { matches } from '../../src/fleet/selection.js';
+import { nextOpening } from '../../src/fleet/windows.js';
+
+const STAGES = ['canary', 'staging', 'prod'];
+const specOf = (spec) =>
+  addonSetSpec.parse({ clusterSelector: {}, template: { spec: { version: 'v1', source: { inline: '' } } }, ...spec });
+
+/** The planner against Addons that settle when told to. A revision's name serves as its spec's digest. */
+class FleetModel {
+  record = { revisions: {} };
+  addons = new Map();
+  writes = 0;
+  largestPlan = 0;
+
+  constructor(stages, rollout, maxConcurrent = 2) {
+    const waves = STAGES.map((name) => ({ name, selector: { matchLabels: { stage: name } }, maxConcurrent }));
+    this.spec = specOf({ rollout: { waves, ...rollout } });
+    this.clusters = stages.map((stage, index) => ({ name: `c${index}`, labels: { stage }, values: {} }));
+  }
+
+  publish(revision) {
+    const revisions = { [revision]: { version: revision, data: {} }, ...this.record.revisions };
+    this.record = { revisions, rollout: beginRollout(this.record, revision) };
+  }
+
+  plan() {
+    const { spec, clusters, addons } = this;
+    const situation = {
+      name: 's',
+      spec,
+      fleet: { clusters, addons },
+      approvals: {},
+      refused: [],
+      now: 0,
+      opensAt: 0,
+      wanted: (digest) => ({ digest, pinned: false }),
+    };
+    for (;;) {
+      const decision = decide(
+        { ...situation, record: this.record },
+        { generation: 1, workflowId: '', deleting: false },
+      );
+      if (!decision.record) return decision;
+      this.record = JSON.parse(JSON.stringify(decision.record));
+    }
+  }
+
+  /** Makes up to `limit` of the planned moves, as a worker that may crash does. */
+  step(limit = Infinity) {
+    const plan = this.plan();
+    this.largestPlan = Math.max(this.largestPlan, JSON.stringify(plan).length);
+    for (const move of plan.moves.slice(0, limit)) {
+      const { addon: name, cluster, wave, revision } = move;
+      const stamp = nextStamp(move, this.addons.get(name), this.record, 0);
+      this.addons.set(name, {
+        name,
+        set: 's',
+        cluster,
+        wave,
+        stamp,
+        specDigest: revision,
+        standing: 'pending',
+        problem: { reason: 'Busy', message: 'x'.repeat(2000) },
+      });
+      this.writes++;
+    }
+    return plan;
+  }
+
+  pending() {
+    return [...this.addons.values()].filter(({ standing }) => standing === 'pending');
+  }
+
+  finish(fails = () => false) {
+    for (;;) {
+      const { status, moves } = this.step();
+      if (moves.length === 0 && this.pending().length === 0) return status;
+      for (const child of this.pending()) child.standing = fails(child) ? 'failed' : 'ready';
+    }
+  }
+
+  revisions() {
+    return this.clusters.map(({ name }) => this.addons.get(`s-${name}`)?.specDigest);
+  }
+}
+
+test('in any order of events, waves keep their order and bounds, and a failure returns every cluster', () => {
+  const fleet = fc.array(
+    fc.record({ stage: fc.constantFrom(...STAGES), breaks: fc.integer({ min: 0, max: 7 }).map((n) => n === 0) }),
+    { minLength: 1, maxLength: 12 },
+  );
+  const schedule = fc.array(fc.tuple(fc.nat(2), fc.nat(5)), { maxLength: 40, size: 'max' });
+  fc.assert(
+    fc.property(fleet, schedule, (clusters, events) => {
+      const model = new FleetModel(
+        clusters.map(({ stage }) => stage),
+        { onFailure: 'RollbackAll' },
+      );
+      model.publish('old');
+      model.finish();
+      model.publish('new');
+      const fails = ({ cluster, specDigest }) => specDigest === 'new' && clusters[cluster.slice(1)].breaks;
+      for (const [moves, settling] of events) {
+        const { status } = model.step(moves);
+        const children = [...model.addons.values()];
+        for (const child of status.phase === 'Progressing'
+          ? children.filter(({ specDigest }) => specDigest === 'new')
+          : []) {
+          const earlier = children.filter(({ wave }) => STAGES.indexOf(wave) < STAGES.indexOf(child.wave));
+          expect(earlier.filter(({ specDigest, standing }) => specDigest !== 'new' || standing !== 'ready')).toEqual(
+            [],
+          );
+          expect(model.pending().length).toBeLessThanOrEqual(2);
+        }
+        const child = model.pending()[settling % (model.pending().length || 1)];
+        if (child) child.standing = fails(child) ? 'failed' : 'ready';
+      }
+      const broken = clusters.some(({ breaks }) => breaks);
+      expect(model.finish(fails).phase).toBe(broken ? 'RolledBack' : 'Complete');
+      expect(new Set(model.revisions())).toEqual(new Set([broken ? 'old' : 'new']));
+    }),
+    { seed: 6, numRuns: 300 },
+  );
+});
+
+describe('a rollout', () => {
+  function halted(onFailure = 'Halt') {
+    const model = new FleetModel(STAGES, { onFailure });
+    model.publish('good');
+    model.finish();
+    model.publish('bad');
+    model.finish(({ wave, specDigest }) => wave === 'staging' && specDigest === 'bad');
+    return model;
+  }
+
+  test('never returns a cluster to a revision that failed on it', () => {
+    const model = halted();
+    model.publish('worse');
+    model.finish(({ wave }) => wave === 'staging');
+    model.record = obey(model.record, { type: 'rollback' });
+    model.finish();
+    expect(model.revisions()).toEqual(['bad', 'good', 'good']);
+  });
+
+  test('back to the earlier template touches only the clusters that left it', () => {
+    const model = halted();
+    const { writes } = model;
+    model.publish('good');
+    expect(model.finish().phase).toBe('Complete');
+    expect([model.revisions(), model.writes - writes]).toEqual([['good', 'good', 'good'], 2]);
+  });
+
+  test('that is retried after a wave was returned can still be undone in full', () => {
+    const model = halted('RollbackWave');
+    model.record = obey(obey(model.record, { type: 'retry' }), { type: 'rollback' });
+    model.finish();
+    expect(model.revisions()).toEqual(['good', 'good', 'good']);
+  });
+
+  test('that is a first install is not undone by uninstalling', () => {
+    const model = new FleetModel(STAGES, { onFailure: 'RollbackAll' });
+    model.publish('first');
+    expect(model.finish(({ wave }) => wave === 'staging')).toMatchObject({
+      phase: 'RolledBack',
+      message: expect.stringContaining('no earlier spec: c0, c1'),
+    });
+    expect(model.revisions()).toEqual(['first', 'first', undefined]);
+  });
+
+  test('costs one write for each cluster, and neither its record nor its plans grow with the fleet', () => {
+    const [small, large] = [100, 1000].map((size) => {
+      const model = new FleetModel(Array(size).fill('prod'), { maxFailures: '50%' }, 100);
+      model.publish('old');
+      model.finish(({ cluster }) => Number(cluster.slice(1)) % 4 === 0);
+      return model;
+    });
+    expect([small.writes, large.writes]).toEqual([100, 1000]);
+    expect(large.record).toEqual(small.record);
+    expect(large.largestPlan).toBeLessThan(32_000);
+  });
+});
+
+test('a cluster that brings its own ConfigMap extends the revision, and an edit of it makes a new one', async () => {
+  const template = specOf({
+    template: { spec: { version: 'v1', source: { configMap: { name: 'for-${cluster.name}' } } } },
+  });
+  const clusters = ['a', 'b'].map((name) => ({ name, labels: {}, values: {} }));
+  const taking =
+    (content) =>
+    async ({ name }) =>
+      `${name}.${content}`;
+  const first = await withWanted({ revisions: {} }, template, clusters.slice(0, 1), taking(1));
+  const joined = await withWanted(first, template, clusters, taking(1));
+  expect(joined.rollout).toBe(first.rollout);
+  expect(joined.revisions[first.rollout.revision].data).toEqual({
+    'ConfigMap/for-a': 'for-a.1',
+    'ConfigMap/for-b': 'for-b.1',
+  });
+  expect(await withWanted(joined, template, clusters.slice(1), taking(1))).toBe(joined);
+  expect((await withWanted(joined, template, clusters, taking(2))).rollout).toMatchObject({ number: 2 });
+});
+
+test.each([
+  [{}, true],
+  [{ matchLabels: { a: '1' } }, true],
+  [{ matchLabels: { a: '2' } }, false],
+  [{ matchExpressions: [{ key: 'a', operator: 'In', values: ['1', '2'] }] }, true],
+  [{ matchExpressions: [{ key: 'a', operator: 'NotIn', values: ['1'] }] }, false],
+  [{ matchExpressions: [{ key: 'b', operator: 'NotIn', values: ['1'] }] }, true],
+  [{ matchExpressions: [{ key: 'constructor', operator: 'Exists' }] }, false],
+  [{ matchExpressions: [{ key: 'a', operator: 'DoesNotExist' }] }, false],
+])('the selector %j matches a=1: %s', (selector, expected) => {
+  expect(matches(selector, { a: '1' })).toBe(expected);
+});
+
+describe('a window from 02:00 to 04:00 in Berlin', () => {
+  const windows = [{ schedule: '0 2 * * *', duration: '2h', timeZone: 'Europe/Berlin' }];
+  test.each([
+    ['2030-01-10T00:59:00Z', '2030-01-10T01:00:00Z'],
+    ['2030-01-10T01:00:00Z', '2030-01-10T01:00:00Z'],
+    ['2030-01-10T02:59:00Z', '2030-01-10T02:59:00Z'],
+    ['2030-01-10T03:00:00Z', '2030-01-11T01:00:00Z'],
+    ['2030-07-10T12:00:00Z', '2030-07-11T00:00:00Z'],
+  ])('at %s is open from %s', (now, opening) => {
+    expect(nextOpening(windows, Date.parse(now))).toBe(Date.parse(opening));
+  });
+
+  test.each(['nightly', '0 0 2 * * *', '61 * * * *', '0 0 31 2 *'])('cannot have the schedule "%s"', (schedule) => {
+    expect(() => nextOpening([{ ...windows[0], schedule }], 0)).toThrow(/windows\[0\].schedule/);
+  });
+});

@@ -1,0 +1,108 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, describe, expect, test } from 'vitest';
+import { tick } from '../../src/starter/phase-clock.js';
+import { alertRules, ALERTS_FILE, dashboardQueries, onPath } from '../support/monitoring.js';
+import { output } from '../support/programs.js';
+
+const dir = mkdtempSync(join(tmpdir(), 'fitout-monitoring-'));
+afterAll(() => rmSync(dir, { recursive: true }));
+
+function promtool(command, content) {
+  const file = join(dir, 'input.yaml');
+  writeFileSync(file, JSON.stringify(content));
+  return output('promtool', [...command, file]);
+}
+
+describe.skipIf(!onPath('promtool'))('promtool', () => {
+  const ALWAYS = '1+0x1500';
+  /** The same series from two processes. */
+  const twice = (name, labels, values = ALWAYS) =>
+    ['a', 'b'].map((instance) => ({ series: `${name}{instance="${instance}",${labels}}`, values }));
+  const problem = (name, addon = 'addon/ops/web') =>
+    twice('fitout_addon_problem', `addon="${addon}",target_cluster="ops/edge",problem="${name}"`);
+  const phase = (name) => twice('fitout_addonset_phase', `addonset="ops/agent",phase="${name}"`);
+  const ready = (check, values) => twice('fitout_ready', `check="${check}"`, values);
+  const waits = (fast) => [
+    ...twice('temporal_activity_schedule_to_start_latency_seconds_bucket', 'le="1"', `0+${fast}x1500`),
+    ...['15', '+Inf'].flatMap((le) =>
+      twice('temporal_activity_schedule_to_start_latency_seconds_bucket', `le="${le}"`, '0+100x1500'),
+    ),
+  ];
+  const [starters, workers] = [ready('temporal-starter'), ready('temporal-worker')];
+  const up = [...starters, ...workers];
+  const web = 'addon="addon/ops/web",target_cluster="ops/edge",';
+
+  const cases = [
+    ['FitoutAddonFailed', 5, web, [...up, ...problem('Failed')]],
+    ['FitoutAddonDegraded', 5, web, [...up, ...problem('Degraded')]],
+    ['FitoutAddonNotReady', 30, web, [...up, ...problem('NotReady')]],
+    ['FitoutAddonDrifted', 30, web, [...up, ...problem('Drifted')]],
+    [
+      'FitoutClusterUnreachable',
+      10,
+      'target_cluster="ops/edge",',
+      [...up, ...problem('Unreachable'), ...problem('Unreachable', 'addon/ops/dns')],
+    ],
+    ['FitoutRolloutStopped', 5, 'addonset="ops/agent",', [...up, ...phase('Halted')]],
+    ['FitoutRolloutAwaitsApproval', 1440, 'addonset="ops/agent",', [...up, ...phase('WaitingForApproval')]],
+    ['FitoutNotReady', 5, 'check="kubernetes",', [...up, ...ready('kubernetes', '0+0x1500')]],
+    ['FitoutStarterMissing', 5, 'check="temporal-starter",', workers],
+    ['FitoutWorkerMissing', 5, 'check="temporal-worker",', starters],
+    ['FitoutWakesFailing', 10, '', [...up, ...twice('fitout_failing_wakes', '')]],
+    [
+      'FitoutWorkflowTasksFailing',
+      30,
+      '',
+      [...up, ...twice('temporal_workflow_task_execution_failed_total', '', '0+1x99')],
+    ],
+    ['FitoutWorkersBehind', 15, '', [...up, ...waits(10)]],
+  ];
+  const firing = (minutes, ...alerts) => ({
+    expr: 'sum without (alertstate, severity) (ALERTS{alertstate="firing"})',
+    eval_time: `${minutes}m`,
+    exp_samples: alerts.map((labels) => ({ labels: `{${labels}}`, value: 1 })),
+  });
+  const simulate = (input_series, ...promql_expr_test) =>
+    promtool(['test', 'rules'], {
+      rule_files: [ALERTS_FILE],
+      tests: [{ interval: '1m', input_series, promql_expr_test }],
+    });
+
+  test('accepts the alerts, each of which has a case below', async () => {
+    expect(await output('promtool', ['check', 'rules', ALERTS_FILE])).toContain(`SUCCESS: ${cases.length} rules`);
+    expect(cases.map(([name]) => name)).toEqual(alertRules().map(({ alert }) => alert));
+  });
+
+  test.each(cases)('fires %s once and alone, after %i minutes', async (name, minutes, labels, series) => {
+    const expected = firing(minutes + 2, `${labels}alertname="${name}"`);
+    expect(await simulate(series, firing(minutes - 1), expected)).toContain('SUCCESS');
+  });
+
+  test('fires nothing while all is well, or a process drains', async () => {
+    const series = [...up, ...phase('Complete'), ...waits(100), ...ready('process', '0+0x99')];
+    expect(await simulate(series, firing(60))).toContain('SUCCESS');
+  });
+
+  test("parses the dashboard's queries", async () => {
+    const rules = dashboardQueries().map((expr, index) => ({ record: `panel:${index}`, expr }));
+    expect(await promtool(['check', 'rules'], { groups: [{ name: 'dashboard', rules }] })).toContain('SUCCESS');
+  });
+});
+
+describe('the phase clock', () => {
+  const course = { starts: ['Upgrading'], ends: ['Running', 'Failed'] };
+  /** The last tick, with a sighting every second. */
+  const after = (...phases) => phases.reduce(({ seen }, phase, at) => tick(seen, phase, course, at * 1000), {});
+
+  test.each([
+    ['times a change across phases', ['Running', 'Upgrading', 'Checking', 'Checking', 'Running'], 2, 3],
+    ['does not time what began before it looked', ['Upgrading', 'Running'], undefined, undefined],
+    ['does not take a spell of bad health for a change', ['Running', 'Checking', 'Running'], 1, undefined],
+    ['counts a change once', ['Running', 'Upgrading', 'Failed', 'Running'], 1, undefined],
+  ])('%s', (_, phases, phaseTook, changeTook) => {
+    const last = after(...phases);
+    expect([last.phaseTook, last.changeTook]).toEqual([phaseTook, changeTook]);
+  });
+});
