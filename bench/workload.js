@@ -1,0 +1,71 @@
+// The addon that every tool installs: a ServiceAccount, a ClusterRoleBinding and a Deployment of one pod.
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { createReadStream, mkdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { basename, join } from 'node:path';
+import { stringify } from 'yaml';
+
+export const NAMESPACE = 'bench';
+
+export function objectsOf(name, tag = '1', namespace = NAMESPACE) {
+  const labels = { app: name };
+  return [
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name, namespace } },
+    {
+      apiVersion: 'rbac.authorization.k8s.io/v1',
+      kind: 'ClusterRoleBinding',
+      metadata: { name },
+      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'view' },
+      subjects: [{ kind: 'ServiceAccount', name, namespace }],
+    },
+    {
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      metadata: { name, namespace },
+      spec: {
+        replicas: 1,
+        selector: { matchLabels: labels },
+        template: {
+          metadata: { labels },
+          spec: { serviceAccountName: name, containers: [{ name: 'main', image: `app:${tag}` }] },
+        },
+      },
+    },
+  ];
+}
+
+export function manifestsOf(...args) {
+  return objectsOf(...args)
+    .map((object) => stringify(object, { aliasDuplicateObjects: false }))
+    .join('---\n');
+}
+
+export function addonOf(name, spec = { source: { inline: manifestsOf(name, '${VERSION}') } }) {
+  return {
+    apiVersion: 'fitout.dev/v1alpha1',
+    kind: 'Addon',
+    metadata: { name },
+    spec: { version: '1.0.0', targetNamespace: NAMESPACE, ...spec },
+  };
+}
+
+/** Packages the same objects as a chart, and serves it from a repository on loopback. */
+export async function publishChart(stage) {
+  const { dir, programs } = stage;
+  const chart = join(dir, 'chart');
+  const repository = join(dir, 'repository');
+  mkdirSync(join(chart, 'templates'), { recursive: true });
+  writeFileSync(join(chart, 'Chart.yaml'), stringify({ apiVersion: 'v2', name: 'addon', version: '1.0.0' }));
+  writeFileSync(join(chart, 'templates/all.yaml'), manifestsOf('{{ .Release.Name }}'));
+  execFileSync(programs.helm, ['package', chart, '--destination', repository]);
+  execFileSync(programs.helm, ['repo', 'index', repository]);
+  const server = createServer(({ url }, response) => {
+    createReadStream(join(repository, basename(url)))
+      .on('error', () => response.writeHead(404).end())
+      .pipe(response);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  stage.own({ stop: () => server.close().closeAllConnections() });
+  return { archive: join(repository, 'addon-1.0.0.tgz'), url: `http://127.0.0.1:${server.address().port}` };
+}
