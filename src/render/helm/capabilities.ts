@@ -1,4 +1,4 @@
-import { groupKindOf, isRecord, type KubeObject } from '../../api/object.js';
+import { groupKindOf, groupOf, isRecord, type KubeObject } from '../../api/object.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
 import { apiPath } from '../../kube/paths.js';
@@ -33,13 +33,16 @@ interface GroupList {
   groups?: { versions: { groupVersion: string }[] }[];
 }
 
-const AGGREGATED = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json';
+/** The media type of discovery in one document for `/api` and one for `/apis`. */
+export const AGGREGATED = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
+/** Before Kubernetes 1.30 the same document is a beta. */
+const ACCEPT = [AGGREGATED, AGGREGATED.replace('v=v2', 'v=v2beta1'), 'application/json'].join();
 
 /** As Helm does, it leaves out an aggregated API whose server is down. */
 export async function readCapabilities(client: KubeClient): Promise<Capabilities> {
   const [{ major, minor, gitVersion }, ...lists] = await Promise.all([
     client.request<Capabilities['version']>({ path: '/version' }),
-    ...['/api', '/apis'].map((path) => client.request<GroupList>({ path, headers: { accept: AGGREGATED } })),
+    ...['/api', '/apis'].map((path) => client.request<GroupList>({ path, headers: { accept: ACCEPT } })),
   ]);
   const apis: Capabilities['apis'] = {};
   for (const { metadata, versions = [] } of lists.flatMap(({ items = [] }) => items)) {
@@ -47,7 +50,7 @@ export async function readCapabilities(client: KubeClient): Promise<Capabilities
       apis[metadata.name ? `${metadata.name}/${version}` : version] = resources.flatMap(flatten);
     }
   }
-  // Before Kubernetes 1.30 each API version takes a request of its own.
+  // Without aggregated discovery, each API version takes a request of its own.
   const named = lists.flatMap(({ versions = [], groups = [] }) => [
     ...versions,
     ...groups.flatMap((group) => group.versions.map(({ groupVersion }) => groupVersion)),
@@ -114,4 +117,24 @@ export function discoveryDocument({ version, apis }: Capabilities, path: string)
   return Object.hasOwn(apis, groupVersion)
     ? { kind: 'APIResourceList', apiVersion: 'v1', groupVersion, resources: apis[groupVersion] }
     : undefined;
+}
+
+/** The same as `AGGREGATED`, which spares Helm a request for each API version. Only `/api` and `/apis` have one. */
+export function aggregatedDocument({ apis }: Capabilities, path: string): object | undefined {
+  if (path !== '/api' && path !== '/apis') return undefined;
+  const groups = new Map<string, object[]>();
+  for (const [apiVersion, listed] of Object.entries(apis)) {
+    const group = groupOf(apiVersion);
+    if ((group === '') !== (path === '/api')) continue;
+    const version = apiVersion.replace(/^.*\//, '');
+    // Helm's client flattens subresources into `plural/subresource` anyway.
+    const resources = listed.map(({ name, kind, namespaced }): Aggregated => ({
+      resource: name,
+      scope: namespaced ? 'Namespaced' : 'Cluster',
+      responseKind: { kind },
+    }));
+    groups.set(group, [...(groups.get(group) ?? []), { version, resources }]);
+  }
+  const items = [...groups].map(([name, versions]) => ({ metadata: { name }, versions }));
+  return { kind: 'APIGroupDiscoveryList', apiVersion: 'apidiscovery.k8s.io/v2', items };
 }

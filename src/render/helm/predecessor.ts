@@ -3,6 +3,7 @@ import { gunzip } from 'node:zlib';
 import { Fault, outage, refusal } from '../../api/fault.js';
 import { describe, refOf } from '../../api/object.js';
 import { HOOK_ANNOTATION } from '../../api/source.js';
+import { METADATA_ONLY } from '../../kube/client.js';
 import type { Connection } from '../../kube/connections.js';
 import { ignoring } from '../../kube/errors.js';
 import { explained } from '../../kube/explain.js';
@@ -21,7 +22,6 @@ export interface Predecessor {
   manifests: Manifest[];
 }
 
-const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 /** These outlast an uninstall, so they do not show that a release is still there. */
 const LASTING = ['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];
 
@@ -37,7 +37,7 @@ export async function findPredecessor(
     .list({
       path: pathOf(SECRETS, { namespace }),
       query: { labelSelector: `owner=helm,name=${name}` },
-      headers: { accept: METADATA_ONLY },
+      headers: METADATA_ONLY,
     })
     .catch(ignoring(403, 404))
     .catch(explained(about));

@@ -9,7 +9,7 @@ import type { KubeClient } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
 import { explain } from '../../kube/explain.js';
 import { stringifyJson } from '../../kube/json.js';
-import { discoveryDocument, type Capabilities } from './capabilities.js';
+import { AGGREGATED, aggregatedDocument, discoveryDocument, type Capabilities } from './capabilities.js';
 
 /** An object or a collection. Subresources such as `proxy` and `log` do not match. */
 const LOOKUP =
@@ -27,11 +27,13 @@ export class Relay {
   readonly secrets: string[] = [];
   /** Keeps out other processes on the machine. Helm would send no token over plain HTTP. */
   readonly #prefix = `/${randomUUID()}`;
-  readonly #server = createServer(({ method, url = '' }, response) => {
+  readonly #server = createServer(({ method, url = '', headers }, response) => {
     const admitted = method === 'GET' && url.startsWith(`${this.#prefix}/`);
     const path = url.slice(this.#prefix.length).replace(/\?.*/, '');
-    void Promise.resolve(admitted ? this.#answer(path) : undefined).then((body) => {
-      response.writeHead(body ? 200 : 404, { 'content-type': 'application/json' });
+    const whole =
+      admitted && headers.accept?.includes(AGGREGATED) ? aggregatedDocument(this.capabilities, path) : undefined;
+    void Promise.resolve(whole ?? (admitted ? this.#answer(path) : undefined)).then((body) => {
+      response.writeHead(body ? 200 : 404, { 'content-type': whole ? AGGREGATED : 'application/json' });
       response.end(stringifyJson(body ?? NOT_FOUND));
     });
   });
