@@ -8,27 +8,37 @@ const KEYWORD = 2;
 /** A namespace that has run out of Keyword columns answers with an invalid argument. */
 const REFUSALS = [GRPC.permissionDenied, GRPC.unauthenticated, GRPC.unimplemented, GRPC.invalidArgument];
 /** A refused call may be audited, so it is not repeated at every poll. */
-const ASK_AGAIN_MS = 10 * 60_000;
+const ASK_AGAIN_MS = { refused: 10 * 60_000, failing: 60_000 };
+/**
+ * Other failures can last too. A server with an authorizer and SQL visibility says "unavailable" when it refuses its
+ * own inner call. After this many in a row, addons no longer wait.
+ */
+const MAX_FAILURES = 3;
 
 /** Registers Fitout's search attributes where it may, and elsewhere finds out whether someone else has. */
 export class SearchAttributes {
   /** Whether all of them exist. Undefined until `ensure` has succeeded once. */
   usable?: boolean;
   #refusal?: { cause: string; until: number };
+  #failures = 0;
 
   constructor(
     private readonly client: Client,
     private readonly log: Log,
   ) {}
 
-  /** Returns true if it had to register any. Throws only when Temporal did not answer, so that nothing is known. */
+  /** Returns true if it had to register any. Throws for a failure that may pass, unless it keeps coming. */
   async ensure(): Promise<boolean> {
     if (!this.#refusal || this.#refusal.until <= Date.now()) {
       try {
-        return await this.#register();
+        const registered = await this.#register();
+        this.#failures = 0;
+        return registered;
       } catch (error) {
-        if (!hasGrpcCode(error, ...REFUSALS)) throw error;
-        this.#refusal = { cause: troubleOf(error).cause, until: Date.now() + ASK_AGAIN_MS };
+        const refused = hasGrpcCode(error, ...REFUSALS);
+        if (!refused && ++this.#failures < MAX_FAILURES) throw error;
+        const until = Date.now() + ASK_AGAIN_MS[refused ? 'refused' : 'failing'];
+        this.#refusal = { cause: troubleOf(error).cause, until };
       }
     }
     this.#conclude((await this.#areSearchable()) ? undefined : this.#refusal.cause);

@@ -3,6 +3,7 @@ export const GRPC = {
   invalidArgument: 3,
   notFound: 5,
   permissionDenied: 7,
+  resourceExhausted: 8,
   unimplemented: 12,
   unavailable: 14,
   unauthenticated: 16,
@@ -26,6 +27,7 @@ export function troubleOf(error: unknown): { cause: string; advice: string } {
 /** The worker's native connection gives no codes while it connects, so the words count too. */
 function adviceOn(error: unknown, cause: string): string {
   if (hasGrpcCode(error, GRPC.notFound)) return 'Create the namespace in Temporal, or correct TEMPORAL_NAMESPACE.';
+  if (hasGrpcCode(error, GRPC.resourceExhausted)) return "Check Temporal's load, and the namespace's rate limits.";
   if (
     hasGrpcCode(error, GRPC.unauthenticated, GRPC.permissionDenied) ||
     /unauth|authentication|permission/i.test(cause)
