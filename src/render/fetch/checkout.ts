@@ -30,7 +30,8 @@ const SETTINGS = {
   'gc.auto': '0',
 };
 const NO_REF = /couldn't find remote ref|not our ref|unadvertised object|no such remote ref|invalid refspec/i;
-const NO_REPOSITORY = /does not appear to be a git repository|repository .*not found/i;
+/** In the words of Git, GitHub and GitLab. */
+const NO_REPOSITORY = /does not appear to be a git repository|repository .*not found|project .* could not be found/i;
 const DENIED = /Permission denied|Host key verification failed|could not read Username|returned error: 40[13]/;
 
 export function isInside(root: string, path: string): boolean {
@@ -108,7 +109,8 @@ async function bytesIn(folder: string): Promise<number> {
   return found.reduce((sum, { size }) => sum + size, 0);
 }
 
-function faultOf(stderr: string, complaint: string, { url, ref }: { url: string; ref: string }): Fault {
+/** What a failed fetch comes to. Whatever is not known to last is an outage. */
+export function faultOf(stderr: string, complaint: string, { url, ref }: { url: string; ref: string }): Fault {
   if (NO_REF.test(stderr)) {
     return invalid('SourceNotFound', `${url} has no tag, branch or full commit id ${JSON.stringify(ref)}.`);
   }

@@ -105,7 +105,8 @@ async function send(
       // No socket is kept, so none that was opened under other rules is ever used.
       agent: proxy ? new (secure ? HttpsProxyAgent : HttpProxyAgent)({ proxy, timeout }) : false,
       lookup: access.trusted || proxy ? undefined : remoteLookup,
-      ca: secure ? authoritiesOf(access) : undefined,
+      // As for Helm and Git, a ca.crt need not be a root.
+      ...(secure && { ca: authoritiesOf(access), allowPartialTrustChain: true }),
       signal,
       timeout,
     });

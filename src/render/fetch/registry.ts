@@ -9,6 +9,9 @@ const MANIFEST = 'application/vnd.oci.image.manifest.v1+json';
 /** The second is what Helm pushed before 3.7. */
 const CHART_LAYERS: unknown[] = ['application/vnd.cncf.helm.chart.content.v1.tar+gzip', 'application/tar+gzip'];
 const TAG = /^\w[\w.-]{0,127}$/;
+/** ECR refuses a larger page, and other registries cut one short. */
+const TAGS = { perPage: 1000, pages: 100 };
+const NEXT_PAGE = /<[^>?]*\?([^>]*)>\s*;\s*rel="?next\b/;
 
 /** One repository of an OCI registry. https://github.com/opencontainers/distribution-spec/blob/main/spec.md#pull */
 export class Registry {
@@ -32,8 +35,17 @@ export class Registry {
   }
 
   async versions(): Promise<string[]> {
-    const { tags } = this.#json(await this.#get('tags/list?n=10000', shown(this.reference)));
-    return Array.isArray(tags) ? tags.map((tag) => String(tag).replaceAll('_', '+')) : [];
+    const name = shown(this.reference);
+    const pages: unknown[][] = [];
+    for (let query: string | undefined = `n=${TAGS.perPage}`; query !== undefined;) {
+      if (pages.length === TAGS.pages) throw invalid('TooLarge', `${name} has more than ${TAGS.pages} pages of tags.`);
+      const { body, headers }: Answer = await this.#get(`tags/list?${query}`, name);
+      const { tags } = this.#json(body);
+      pages.push(Array.isArray(tags) ? tags : []);
+      // Only the query is taken from the link, so that it cannot lead the credentials elsewhere.
+      query = NEXT_PAGE.exec(String(headers.link))?.[1];
+    }
+    return pages.flat().map((tag) => String(tag).replaceAll('_', '+'));
   }
 
   /** The chart's archive. */
@@ -42,18 +54,18 @@ export class Registry {
     const tag = version.replaceAll('+', '_');
     const name = `${shown(this.reference)}:${tag}`;
     if (!TAG.test(tag)) throw invalid('SourceNotFound', `${name}: the version must be an exact one, not a range.`);
-    const { layers } = this.#json(await this.#get(`manifests/${tag}`, name, MANIFEST));
+    const { layers } = this.#json((await this.#get(`manifests/${tag}`, name, MANIFEST)).body);
     const layer = (Array.isArray(layers) ? layers : [])
       .filter(isRecord)
       .find(({ mediaType }) => CHART_LAYERS.includes(mediaType));
     const [digest, hash] = /^sha256:([0-9a-f]{64})$/.exec(String(layer?.digest)) ?? [];
     if (!digest) throw invalid('InvalidChart', `${name} is not a Helm chart.`);
-    const archive = await this.#get(`blobs/${digest}`, name);
+    const { body: archive } = await this.#get(`blobs/${digest}`, name);
     if (sha256(archive) !== hash) throw unavailable(name, 'what it sent does not match its digest');
     return archive;
   }
 
-  async #get(path: string, name: string, accept?: string): Promise<Buffer> {
+  async #get(path: string, name: string, accept?: string): Promise<Answer> {
     const ask = () => get(new URL(path, this.#root), this.access, { accept, authorization: this.#authorization });
     let answer = await ask().catch((error: unknown) => {
       // Like Docker, take a registry on this machine as it comes.
@@ -66,7 +78,7 @@ export class Registry {
       if (this.#authorization) answer = await ask();
     }
     assertOk({ ...answer, authorization: authorizationOf(this.access) }, name);
-    return answer.body;
+    return answer;
   }
 
   /** Answers a challenge. The token service that the registry names is the one other server to see credentials. */

@@ -1,0 +1,67 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, afterEach, describe, expect, test } from 'vitest';
+import { parseRemote } from '../../src/render/fetch/git-transport.js';
+import { fetchFromGit } from '../../src/render/fetch/git.js';
+import { LIMITS, MIB } from '../../src/render/limits.js';
+import { parseDocuments } from '../../src/render/parser.js';
+import { runProgram } from '../../src/render/program.js';
+import { LOGIN, startSources } from '../support/source-servers.js';
+
+const usual = { ...LIMITS };
+const dir = mkdtempSync(join(tmpdir(), 'fitout-test-'));
+const stops = [];
+afterEach(() => Object.assign(LIMITS, usual));
+afterAll(() => {
+  for (const stop of stops) stop();
+  rmSync(dir, { recursive: true });
+});
+
+describe('a program', () => {
+  /** Runs a shell script under the name `helm`. */
+  function runScript(script) {
+    writeFileSync(join(dir, 'helm'), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+    const env = { PATH: `${dir}:${process.env.PATH}` };
+    return runProgram({ program: 'helm', args: [], workspace: dir, what: 'Rendering web', env });
+  }
+
+  test('is stopped at the time limit, with what it has started', async () => {
+    LIMITS.renderMs = 200;
+    // The child holds the output open, so the run cannot end before it does.
+    await expect(runScript('sleep 120 & wait')).rejects.toMatchObject({
+      reason: 'TooSlow',
+      message: 'Rendering web took longer than the limit of 0.2s.',
+    });
+  });
+
+  test.skipIf(process.platform !== 'linux')('is stopped at the memory limit', async () => {
+    LIMITS.programBytes = 96 * MIB;
+    const hog = 'const held = Buffer.alloc(2 ** 27, 1); setTimeout(() => held, 120_000)';
+    await expect(runScript(`echo $$ > pid; exec '${process.execPath}' -e '${hog}'`)).rejects.toMatchObject({
+      reason: 'TooLarge',
+      message: 'Rendering web needs more than the limit of 96 MiB of memory.',
+    });
+    expect(() => process.kill(Number(readFileSync(join(dir, 'pid'), 'utf8')), 0)).toThrow('ESRCH');
+  });
+});
+
+test.each([
+  [{ renderMs: 1 }, 'Reading big.yaml took longer than the limit of 0.001s.'],
+  [{ parserHeapBytes: 16 * MIB }, 'Reading big.yaml needs more than the limit of 16 MiB of memory.'],
+])('a parse is stopped at %j', async (limit, message) => {
+  Object.assign(LIMITS, limit);
+  await expect(parseDocuments({ name: 'big.yaml', content: '- a: b\n'.repeat(200_000) })).rejects.toThrow(message);
+});
+
+test('a commit is refused for its size once unpacked, and for its number of files', async () => {
+  const sources = await startSources({ dir, stops });
+  const url = await sources.commit('big', 'v1', { 'a.yaml': '', 'b.yaml': '', blank: ' '.repeat(MIB + 1) });
+  const fetch = () => fetchFromGit(parseRemote(url, 'url'), { ref: 'v1', path: '.' }, { trusted: true, ...LOGIN });
+  LIMITS.checkoutBytes = MIB;
+  await expect(fetch()).rejects.toThrow('is larger than the limit of 1 MiB');
+  Object.assign(LIMITS, usual, { checkoutFiles: 2 });
+  await expect(fetch()).rejects.toThrow('has more than the limit of 2 files');
+  LIMITS.checkoutFiles = 3;
+  expect((await fetch()).files).toHaveLength(2);
+});
