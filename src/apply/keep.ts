@@ -5,11 +5,14 @@ import { CRD } from './order.js';
 /** Deleting one of these takes users' data with it. */
 export const HOLD_DATA = [CRD, 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];
 
+/** Flux reads it as a label too. */
+const FLUX_PRUNE = 'kustomize.toolkit.fluxcd.io/prune';
+
 /** Other tools' marks count, since upstream manifests and adopted objects carry them. */
 const KEEP_MARKS: Record<string, RegExp> = {
   [PRUNE_ANNOTATION]: /^never$/i,
   'helm.sh/resource-policy': /^keep$/i,
-  'kustomize.toolkit.fluxcd.io/prune': /^disabled$/i,
+  [FLUX_PRUNE]: /^disabled$/i,
   'argocd.argoproj.io/sync-options': /\b(Prune|Delete)=false\b/,
 };
 
@@ -20,7 +23,9 @@ export function isKept(live: KubeObject): boolean {
 
 /** Whether the object must never be deleted just to be made again. */
 export function isPrecious(live: KubeObject): boolean {
-  const annotations = live.metadata.annotations ?? {};
-  const marked = Object.entries(KEEP_MARKS).some(([name, value]) => value.test(annotations[name] ?? ''));
+  const { annotations = {}, labels = {} } = live.metadata;
+  const marked =
+    Object.entries(KEEP_MARKS).some(([name, value]) => value.test(annotations[name]?.trim() ?? '')) ||
+    labels[FLUX_PRUNE]?.toLowerCase() === 'disabled';
   return marked || HOLD_DATA.includes(groupKindOf(live));
 }

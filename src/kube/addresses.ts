@@ -9,7 +9,10 @@ LOCAL.addSubnet('127.0.0.0', 8);
 LOCAL.addSubnet('169.254.0.0', 16);
 LOCAL.addSubnet('::', 127, 'ipv6');
 LOCAL.addSubnet('fe80::', 10, 'ipv6');
-LOCAL.addAddress('fd00:ec2::254', 'ipv6');
+// Off that link: EC2 and EKS Pod Identity, Google Cloud, Oracle Cloud, Alibaba Cloud, and Azure's host agent.
+for (const address of ['fd00:ec2::254', 'fd00:ec2::23', 'fd20:ce::254', 'fd00:c1::a9fe:a9fe'])
+  LOCAL.addAddress(address, 'ipv6');
+for (const address of ['100.100.100.200', '168.63.129.16']) LOCAL.addAddress(address);
 
 /** IPv4 addresses in IPv6 form count as what they map to. */
 export function isLocalAddress(address: string): boolean {
@@ -43,6 +46,6 @@ export const remoteLookup: LookupFunction = (hostname, options, callback) => {
 function forbidden(host: string): Fault {
   return invalid(
     'AddressNotAllowed',
-    `${host} is a loopback or link-local address, which only resources in the operator's namespace may use.`,
+    `${host} is a loopback or link-local address or a cloud's metadata service, which only resources in the operator's namespace may use.`,
   );
 }

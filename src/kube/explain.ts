@@ -47,8 +47,11 @@ export function scrub(text: string, secrets: string[]): string {
     .reduce((rest, secret) => rest.replaceAll(secret, '***'), text);
 }
 
+/** A MutatingAdmissionPolicy that fails calls itself only a policy. */
 function isDenial({ status }: ApiError): boolean {
-  return /admission webhook .* denied|ValidatingAdmissionPolicy .* denied/.test(status.message ?? '');
+  return /admission webhook .* denied|ValidatingAdmissionPolicy .* denied|\bpolicy ['"].* denied request/.test(
+    status.message ?? '',
+  );
 }
 
 function reasonOf(error: ApiError): string {

@@ -71,6 +71,14 @@ test.each([
   expect(isKept(thing({ kind }, { annotations }))).toBe(kept);
 });
 
+test.each([
+  [{ labels: { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' } }, true],
+  [{ labels: { 'helm.sh/resource-policy': 'keep' } }, false],
+  [{ annotations: { 'helm.sh/resource-policy': 'keep\n' } }, true],
+])("another tool's mark is read as that tool reads it: %j", (metadata, kept) => {
+  expect(isKept(thing({ kind: 'ConfigMap' }, metadata))).toBe(kept);
+});
+
 test("a manifest loses what is the server's or a controller's to set", () => {
   const exported = { uid: 'u', resourceVersion: '1', creationTimestamp: null, namespace: 'stray' };
   const role = thing(

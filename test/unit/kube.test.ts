@@ -20,6 +20,7 @@ describe('addresses', () => {
     'fe80::1%eth0',
     '::ffff:127.0.0.1',
     '::ffff:a9fe:101',
+    ...['fd00:ec2::23', 'fd20:ce::254', 'fd00:c1::a9fe:a9fe', '100.100.100.200', '168.63.129.16'],
   ])('%s is local', (address) => expect(isLocalAddress(address)).toBe(true));
   test.each(['10.0.0.1', '192.0.2.1', '2001:db8::1', 'example.com'])('%s is not', (address) => {
     expect(isLocalAddress(address)).toBe(false);
@@ -134,4 +135,12 @@ test('owner labels are valid, and differ between addons', () => {
     }),
     { seed: 2 },
   );
+});
+
+test('a mutating admission policy that fails is a denial, and its words about a Secret are dropped', () => {
+  const message = "secrets \"a\" is forbidden: policy 'p' with binding 'b' denied request: no such key: hunter22";
+  expect(explain(new ApiError(422, { kind: 'Status', message }), { kind: 'Secret', name: 'a' })).toMatchObject({
+    reason: 'AdmissionDenied',
+    message: expect.stringMatching(/policy 'p' with binding 'b' denied request\.$/),
+  });
 });
