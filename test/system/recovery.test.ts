@@ -1,8 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, expect, test } from 'vitest';
-import { configMap, deployment, imageOf, inline, ownerOf } from '../support/objects.js';
+import { AddonHandle } from '../support/addon.js';
+import { configMap, deployment, imageOf, inline, namespace, ownerOf } from '../support/objects.js';
 import { startProxy } from '../support/proxy.js';
+import { named, releases } from '../support/releases.js';
+import { restore } from '../support/restore.js';
 import { useRig } from '../support/rig.js';
+import { SetHandle } from '../support/set.js';
 import { eventually, throughout } from '../support/wait.js';
 
 // These tests stop shared servers, so they run one at a time, each with an operator of its own.
@@ -15,6 +19,35 @@ afterEach(async () => {
 });
 
 const writesIn = (namespace) => rig.home.writes().filter((write) => write.namespace === namespace);
+
+test.each(releases())('the operator carries on from what $version stored', async ({ objects }) => {
+  const { home } = rig;
+  const chosen = objects.filter(({ metadata }) => /\b(reverted|fleet)\b/.test(metadata.name));
+  await restore(home, chosen);
+  await home.apply(namespace('reverted'), namespace('edge'));
+  await rig.register('edge', home.cluster.kubeconfig, { labels: { set: 'fleet' }, values: { zone: 'north' } });
+  launch('run');
+  const [addon, set] = [new AddonHandle(rig, 'reverted'), new SetHandle(rig, 'fleet')];
+  const holds = (key, about) =>
+    eventually(async () => expect((await home.get('ConfigMap', key)).data.about).toBe(about));
+
+  // The spec asks for v2, so only the stored hold and revision can give this.
+  await addon.reaches('Running', { version: 'v1', history: named(objects, 'Addon', 'reverted').status.history });
+  await holds('reverted/app', 'v1 small green');
+  await addon.workflow.signal('retry');
+  await addon.reaches('Running', { version: 'v2', revision: 2 });
+
+  await set.reaches('Complete', { Ready: 'True', revision: named(objects, 'AddonSet', 'fleet').status.revision });
+  expect((await set.child('edge').get()).metadata.generation).toBe(1);
+  await set.workflow.signal('rollback');
+  await set.child('edge').reaches('Running', { version: 'v1', revision: 1 });
+  await holds('edge/app', 'v1 large blue north');
+
+  await Promise.all([addon.remove(), set.remove()]);
+  expect(await home.get('ConfigMap', 'reverted/app')).toBeUndefined();
+  for (const name of ['reverted-values', 'fleet-values']) await home.delete('ConfigMap', `fitout-system/${name}`);
+  await eventually(async () => expect([...(await addon.records()), ...(await set.records())]).toEqual([]));
+});
 
 test('the operator waits for a Temporal that starts late, and outlasts one that restarts', async () => {
   await rig.temporal.stop();

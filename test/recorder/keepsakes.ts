@@ -1,0 +1,66 @@
+// Resources that stay, for the sake of their records. The tests expect these names and this content of every release,
+// so add to them and change none.
+import { configMap, deployment, inline, job, secret, yaml } from '../support/objects.js';
+import { SetHandle } from '../support/set.js';
+import { LOGIN, startSources } from '../support/source-servers.js';
+
+const namespace = 'fitout-system';
+
+/** Upgraded, and then held at its first revision. */
+async function reverted(rig) {
+  await rig.home.apply(configMap('reverted-values', { 'values.yaml': 'SIZE: small' }, { namespace }));
+  const addon = await rig.running('reverted', {
+    source: inline(configMap('app', { about: '${VERSION} ${SIZE} ${COLOUR}' })),
+    values: { COLOUR: 'green' },
+    valuesFrom: [{ kind: 'ConfigMap', name: 'reverted-values' }],
+    patches: [{ target: { kind: 'ConfigMap' }, patch: '[{"op": "add", "path": "/data/patched", "value": "yes"}]' }],
+  });
+  await addon.patch({ version: 'v2' });
+  await addon.reaches('Running', { version: 'v2' });
+  await addon.workflow.signal('rollback');
+  await addon.reaches('Running', { version: 'v1' });
+}
+
+/** Its upgrade missed the health deadline, and was rolled back. */
+async function broken(rig) {
+  const addon = await rig.running('broken', { source: inline(deployment('app')) });
+  await addon.patch({ version: 'unpullable', health: { timeout: '5s' } });
+  await addon.reaches('Failed', { version: 'v1', Available: 'True' });
+}
+
+/** Installed and upgraded, each time with a hook. */
+async function chart(rig) {
+  const sources = await startSources(rig);
+  await rig.home.apply(secret('login', LOGIN, { namespace }));
+  const annotations = { 'helm.sh/hook': 'pre-install,pre-upgrade' };
+  for (const version of ['1.0.0', '2.0.0']) {
+    await sources.chart('chart', version, {
+      'templates/app.yaml': yaml(configMap('app', { about: 'chart {{ .Chart.Version }}' })),
+      'templates/hook.yaml': yaml({ ...job('migrate'), metadata: { name: 'migrate', annotations } }),
+    });
+  }
+  const helm = { repository: `${sources.url}/private/chart`, chart: 'chart', secretRef: { name: 'login' } };
+  const addon = await rig.running('chart', { version: '1.0.0', source: { helm } });
+  await addon.patch({ version: '2.0.0' });
+  await addon.reaches('Running', { version: '2.0.0' });
+}
+
+/** Two rollouts to one cluster, with an override and a snapshot. */
+async function fleet(rig) {
+  await rig.register('edge', rig.home.cluster.kubeconfig, { labels: { set: 'fleet' }, values: { zone: 'north' } });
+  await rig.home.apply(configMap('fleet-values', { 'values.yaml': 'SIZE: large' }, { namespace }));
+  const set = await SetHandle.create(rig, 'fleet', {
+    template: {
+      source: inline(configMap('app', { about: '${VERSION} ${SIZE} ${COLOUR} ${cluster.values.zone}' })),
+      valuesFrom: [{ kind: 'ConfigMap', name: 'fleet-values' }],
+    },
+    overrides: [{ clusters: ['edge'], values: { COLOUR: 'blue' } }],
+  });
+  await set.reaches('Complete');
+  await set.template({ version: 'v2' });
+  await set.reaches('Complete', { version: 'v2' });
+}
+
+export function leaveRecords(rig) {
+  return Promise.all([reverted, broken, chart, fleet].map((leave) => leave(rig)));
+}

@@ -1,0 +1,153 @@
+// Resources that go through everything and are then deleted, for the sake of their histories.
+import { expect } from 'vitest';
+import { configMap, deployment, inline, job, namespace, yaml } from '../support/objects.js';
+import { SetHandle } from '../support/set.js';
+import { startSources } from '../support/source-servers.js';
+import { eventually } from '../support/wait.js';
+
+const REQUEST = 'fitout.dev/request';
+
+async function request(handle, command) {
+  await handle.rig.home.patch(handle.kind, handle.key, { metadata: { annotations: { [REQUEST]: command } } });
+  await eventually(async () => expect((await handle.get()).metadata.annotations?.[REQUEST]).toBeUndefined());
+}
+
+/** Signals until the workflow continues as new, so that what follows is decided from carried state. */
+async function lengthen({ workflow }) {
+  const { runId } = await workflow.describe();
+  await eventually(async () => {
+    for (let sent = 0; sent < 20; sent++) await workflow.signal('reconcile');
+    expect((await workflow.describe()).runId).not.toBe(runId);
+  });
+}
+
+async function end(handle) {
+  await handle.remove();
+  await eventually(async () => expect((await handle.workflow.describe()).status.name).toBe('COMPLETED'));
+}
+
+/** The signals that both workflows take alike, and which leave the resource as it was. */
+async function pester(handle) {
+  await handle.workflow.signal('upgrade', 1.1);
+  await handle.workflow.signal('nonesuch');
+  await handle.hasEvent({ reason: 'SignalRejected' });
+  await handle.workflow.signal('reconcile');
+  for (const signal of ['suspend', 'resume']) {
+    await handle.workflow.signal(signal);
+    await eventually(async () => {
+      const { metadata, spec, status } = await handle.get();
+      expect([spec.suspend, status.observedGeneration]).toEqual([signal === 'suspend', metadata.generation]);
+    });
+  }
+}
+
+async function healthy(rig) {
+  const app = deployment('app', { delay: '1s' });
+  const addon = await rig.addon('healthy', { source: inline(app, configMap('old')), dependsOn: [{ name: 'base' }] });
+  await addon.reaches('Pending');
+  const base = await rig.running('base', { source: inline(configMap('base')) });
+  await addon.reaches('Running');
+  await pester(addon);
+  await addon.workflow.signal('upgrade', 'v2');
+  await addon.reaches('Running', { version: 'v2' });
+  await lengthen(addon);
+  await addon.workflow.signal('rollback', { revision: 1 });
+  await addon.reaches('Running', { version: 'v1' });
+  await request(addon, 'retry');
+  await addon.reaches('Running', { version: 'v2' });
+
+  await rig.home.delete('ConfigMap', 'healthy/old');
+  await eventually(async () => expect(await rig.home.get('ConfigMap', 'healthy/old')).toBeDefined());
+  await addon.patch({ source: inline(app) });
+  await eventually(async () => expect(await rig.home.get('ConfigMap', 'healthy/old')).toBeUndefined());
+  await base.delete();
+  await base.reaches('Terminating');
+  await end(addon);
+  await base.isGone();
+}
+
+async function unhealthy(rig) {
+  const addon = await rig.running('unhealthy', { source: inline(deployment('app')) });
+  await addon.patch({ version: 'unpullable' });
+  await addon.reaches('Checking');
+  await lengthen(addon);
+  await addon.patch({ health: { timeout: '5s' } });
+  await addon.reaches('Failed', { version: 'v1', Available: 'True' });
+  await addon.patch({ source: { inline: 'kind: [' } });
+  await addon.reaches('InvalidConfig');
+  await end(addon);
+}
+
+async function refused(rig) {
+  await rig.home.apply(namespace('refused'), configMap('taken', { by: 'another' }, { namespace: 'refused' }));
+  const source = inline(configMap('free'), configMap('taken'));
+  const addon = await rig.addon('refused', { source, retry: { maxRetries: 2 } });
+  await addon.reaches('Failed');
+  await rig.home.delete('ConfigMap', 'refused/taken');
+  await addon.workflow.signal('retry');
+  await addon.reaches('Running');
+  await end(addon);
+}
+
+async function cutOff(rig) {
+  const { url, files, requests } = await startSources(rig);
+  files.set('/app.yaml', { code: 503 });
+  const addon = await rig.addon('cut-off', { source: { http: { url: `${url}/app.yaml` } } });
+  await eventually(() => expect(requests.length).toBeGreaterThan(1));
+  await lengthen(addon);
+  files.set('/app.yaml', yaml(configMap('app')));
+  await addon.reaches('Running');
+  await end(addon);
+}
+
+/** Its first install fails after it has written something, which is then withdrawn. */
+async function withdrawn(rig) {
+  const { url, files, chart } = await startSources(rig);
+  const metadata = { name: 'finish', annotations: { 'helm.sh/hook': 'post-install' } };
+  await chart('withdrawn', '1.0.0', {
+    'templates/all.yaml': yaml(configMap('app', {}), {
+      ...job('finish', { image: 'crashing', backoffLimit: 0 }),
+      metadata,
+    }),
+  });
+  for (const [path, file] of [...files]) files.set(path.replace('/private/', '/'), file);
+  const source = { helm: { repository: `${url}/withdrawn`, chart: 'withdrawn' } };
+  const addon = await rig.addon('withdrawn', { version: '1.0.0', source, retry: { maxRetries: 0 } });
+  await addon.reaches('Failed');
+  await eventually(async () => expect(await rig.home.get('ConfigMap', 'withdrawn/app')).toBeUndefined());
+  await end(addon);
+}
+
+export function liveAddons(rig) {
+  return Promise.all([healthy, unhealthy, refused, cutOff, withdrawn].map((life) => life(rig)));
+}
+
+export async function liveSet(rig) {
+  const { kubeconfig } = rig.home.cluster;
+  for (const stage of ['canary', 'prod'])
+    await rig.register(`waves-${stage}`, kubeconfig, { labels: { set: 'waves', stage } });
+  const waves = (approval) => [
+    { name: 'canary', selector: { matchLabels: { stage: 'canary' } }, soak: '1s' },
+    { name: 'prod', approval },
+  ];
+  const set = await SetHandle.create(rig, 'waves', {
+    template: { source: inline(deployment('app')) },
+    rollout: { waves: waves(true) },
+  });
+  await set.reaches('WaitingForApproval');
+  expect(await set.approve('prod')).toMatchObject({ code: 0 });
+  await set.reaches('Complete');
+  await set.patch({ rollout: { waves: waves(false) } });
+  await pester(set);
+  await lengthen(set);
+  await set.workflow.signal('upgrade', 'v2');
+  await set.reaches('Complete', { version: 'v2' });
+  await set.template({ version: 'v3', source: { inline: 'kind: [' } });
+  await set.reaches('Halted');
+  await request(set, 'retry');
+  await set.workflow.signal('retry');
+  await set.reaches('Halted');
+  await set.workflow.signal('rollback');
+  await set.reaches('RolledBack');
+  await end(set);
+}

@@ -1,0 +1,48 @@
+// Run by `npm run record`. Nothing is written unless the recording is complete and clean.
+import { historyToJSON } from '@temporalio/common/proto-utils';
+import { expect, test } from 'vitest';
+import { gapsIn, replay } from '../support/histories.js';
+import { writeRelease } from '../support/releases.js';
+import { useRig } from '../support/rig.js';
+import { currentSurface } from '../support/surface.js';
+import { leaveRecords } from './keepsakes.js';
+import { liveAddons, liveSet } from './lives.js';
+import { leaksIn, scrub } from './scrub.js';
+
+const rig = useRig();
+
+async function histories() {
+  const ids = new Set();
+  for await (const { workflowId } of rig.temporalClient.workflow.list()) ids.add(workflowId);
+  const runs = [];
+  for (const workflowId of [...ids].sort()) {
+    for await (const { runId } of rig.temporalClient.workflow.list({ query: `WorkflowId = '${workflowId}'` })) {
+      const history = await rig.temporalClient.workflow.getHandle(workflowId, runId).fetchHistory();
+      runs.push({ workflowId, history: scrub(JSON.parse(historyToJSON(history)), rig) });
+    }
+  }
+  return runs;
+}
+
+/** What is in the operator's namespace, without the Secrets that hold credentials. */
+async function stored() {
+  const objects = [];
+  for (const kind of ['Secret', 'ConfigMap', 'TargetCluster', 'Addon', 'AddonSet']) {
+    for (const { metadata } of await rig.home.list(kind, 'fitout-system'))
+      objects.push(await rig.home.get(kind, metadata));
+  }
+  return objects.filter(({ kind, type, metadata }) =>
+    kind === 'Secret' ? type.startsWith('fitout.dev/') : !/^(kube-root-ca\.crt|fitout-info)$/.test(metadata.name),
+  );
+}
+
+test('records this version', async () => {
+  await Promise.all([liveAddons(rig), liveSet(rig), leaveRecords(rig)]);
+  await rig.operator.stop();
+  const release = { histories: await histories(), objects: await stored(), surface: await currentSurface() };
+
+  expect(gapsIn(release.histories, release.surface), 'not covered').toEqual([]);
+  expect(leaksIn(release, rig), 'leaked').toEqual([]);
+  expect(await replay(release.histories), 'not replayable').toEqual([]);
+  writeRelease(process.env.FITOUT_RECORD_TO, release);
+});

@@ -1,0 +1,11 @@
+import { defineConfig } from 'vitest/config';
+
+// Apart from the tests' own configuration, so that `npm test` never records.
+export default defineConfig({
+  test: {
+    include: ['test/recorder/record.ts'],
+    globalSetup: 'test/support/global-setup.ts',
+    testTimeout: 600_000,
+    hookTimeout: 240_000,
+  },
+});
