@@ -1,0 +1,58 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { afterAll, expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { chooseContext } from '../../src/kube/contexts.js';
+
+const dir = mkdtempSync(join(tmpdir(), 'fitout-contexts-'));
+afterAll(() => rmSync(dir, { recursive: true }));
+
+function file(name, content) {
+  writeFileSync(join(dir, name), typeof content === 'string' ? content : stringify(content));
+  return join(dir, name);
+}
+
+const first = file('first', {
+  'current-context': 'one',
+  contexts: [{ name: 'one', context: { cluster: 'a', user: 'u', namespace: 'team' } }],
+  clusters: [{ name: 'a', cluster: { server: 'https://a.example', 'certificate-authority': 'ca.crt' } }],
+});
+const second = file('second', {
+  'current-context': 'two',
+  contexts: [{ name: 'two', context: { cluster: 'b' } }],
+  clusters: ['a', 'b'].map((name) => ({ name, cluster: { server: 'https://b.example' } })),
+  users: [{ name: 'u', user: { tokenFile: 'token', 'client-key': '/keys/u.key' } }],
+});
+const env = { KUBECONFIG: [join(dir, 'missing'), file('empty', ''), first, second].join(delimiter) };
+
+test('files are merged as kubectl merges them, with paths relative to each', () => {
+  expect(chooseContext({}, env)).toMatchObject({
+    cluster: { server: 'https://a.example', caFile: join(dir, 'ca.crt') },
+    user: { keyFile: '/keys/u.key' },
+    tokenFile: join(dir, 'token'),
+    namespace: 'team',
+  });
+});
+
+test.each([{ context: 'two' }, { kubeconfig: second }])('%o overrides the variable', (options) => {
+  expect(chooseContext(options, env).cluster.server).toBe('https://b.example');
+});
+
+test.each([
+  ['192.0.2.1', 'https://192.0.2.1:6443'],
+  ['2001:db8::1', 'https://[2001:db8::1]:6443'],
+])('a pod whose API server is at %s uses its ServiceAccount', (host, server) => {
+  expect(chooseContext({}, { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: '6443' })).toMatchObject({
+    cluster: { server, caFile: '/var/run/secrets/kubernetes.io/serviceaccount/ca.crt', skipTLSVerify: false },
+    tokenFile: '/var/run/secrets/kubernetes.io/serviceaccount/token',
+  });
+});
+
+test.each([
+  [{ context: 'three' }, /^The kubeconfig has no usable context "three"/],
+  [{ kubeconfig: join(dir, 'missing') }, /^There is no kubeconfig at /],
+  [{ kubeconfig: file('broken', 'token: "hunter2') }, /broken cannot be read as a kubeconfig\. Check it with [^:]*$/],
+])('%o is refused', (options, message) => {
+  expect(() => chooseContext(options, env)).toThrow(message);
+});
