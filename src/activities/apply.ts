@@ -8,13 +8,14 @@ import { gatherSightings, verdictOn } from '../apply/evidence.js';
 import { hooksFor } from '../apply/hook-runs.js';
 import { abandonHooks, Hooks } from '../apply/hooks.js';
 import type { Inspection } from '../apply/inspect.js';
-import { entriesById, summarise, withEntries, withProgress, type Ledger } from '../apply/ledger.js';
-import { CRD, GATEKEEPERS, WORKLOADS } from '../apply/order.js';
+import { entriesById, summarise, withConclusion, withEntries, withProgress, type Ledger } from '../apply/ledger.js';
+import { CRD, GATEKEEPERS } from '../apply/order.js';
 import { planFor, type Plan } from '../apply/plan.js';
 import { preflight, type Intent } from '../apply/preflight.js';
 import { remove } from '../apply/remove.js';
 import { packRevision } from '../apply/revisions.js';
 import { rollOut, withIntents, withWritten, type Written } from '../apply/rollout.js';
+import { settle } from '../apply/settle.js';
 import { ensureNamespace } from '../apply/write.js';
 import { inputsOf } from '../kinds/survey.js';
 import { scrub } from '../kube/explain.js';
@@ -116,24 +117,35 @@ async function writeRevision(here: Visit, candidate: Candidate): Promise<Applied
     await attempt.update((ledger) => withWritten(ledger, written));
     await hooks.run('post');
   }
-  const now = new Date().toISOString();
+  return finish(here, context, candidate, written);
+}
+
+/** Records that the revision is written and, if it is healthy already, that it has passed. */
+async function finish(here: Visit, context: Inspection, candidate: Candidate, written: Written[]): Promise<Applied> {
+  const { env, site, attempt } = here;
+  const { revision } = candidate.revision;
   const takingOver = !candidate.restored && !attempt.ledger.progress.revisions.some(({ appliedAt }) => appliedAt);
-  await attempt.update((ledger) => ({
-    ...withProgress(withWritten(ledger, written), finishApply(ledger.progress, now)),
-    hooks: ledger.hooks && { ...ledger.hooks, finished: true },
+  const entries = entriesById(withWritten(attempt.ledger, written));
+  const found = (await settle(site, written)).map(({ change: { item }, live }) => ({
+    item,
+    live,
+    entry: entries.get(idOf(item.ref)),
   }));
+  const health = verdictOn(context, await gatherSightings(site, found));
+
+  const now = new Date().toISOString();
+  await attempt.update((ledger) => {
+    const applied: Ledger = {
+      ...withProgress(withWritten(ledger, written), finishApply(ledger.progress, now)),
+      hooks: ledger.hooks && { ...ledger.hooks, finished: true },
+    };
+    return health.healthy ? withConclusion(applied, { type: 'passed', revision }, now) : applied;
+  });
   if (takingOver) await announceTakeover(here, candidate);
 
   const standard = standardOf(site, attempt.ledger, revision, candidate.restored);
   for (const { live } of written) if (live) env.drift.markClean({ standard }, live);
-  const entries = entriesById(attempt.ledger);
-  const found = written.map(({ change: { item, action }, live }) => ({
-    item,
-    live,
-    justMade: action === 'create' && WORKLOADS.includes(groupKindOf(item.ref)),
-    entry: entries.get(idOf(item.ref)),
-  }));
-  return { ledger: summarise(attempt.ledger), health: verdictOn(context, await gatherSightings(site, found)) };
+  return { ledger: summarise(attempt.ledger), health };
 }
 
 /** As under Helm, hooks can count on the namespace and on the CRDs of `crds/`. */

@@ -5,7 +5,7 @@ import type { Log } from '../api/log.js';
 import { workflowIdOf, type AddonRef } from '../api/names.js';
 import { ApiError } from '../kube/errors.js';
 
-const HEARTBEAT_MS = 1000;
+const HEARTBEAT_MS = 2000;
 
 /**
  * Runs an activity's work, with heartbeats, and turns whatever it throws into a value. An error that nobody expected

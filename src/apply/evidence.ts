@@ -17,13 +17,13 @@ const FROM_CACHE = { resourceVersion: '0' };
 /** Reads what explains the objects' health. A Job that finished and went is left out. */
 export function gatherSightings(
   site: Site,
-  found: { item: Item; live?: KubeObject; entry?: Entry; justMade?: boolean }[],
+  found: { item: Item; live?: KubeObject; entry?: Entry }[],
 ): Promise<Sighting[]> {
   const present = found.filter(({ item, live, entry }) => live ?? pastOutcome(item, entry) !== 'Complete');
-  return forEach(present, async ({ item: { ref }, live, justMade }) => ({
+  return forEach(present, async ({ item: { ref }, live }) => ({
     ref,
     live,
-    evidence: live && !justMade ? await gather(site, live) : undefined,
+    evidence: live ? await gather(site, live) : undefined,
   }));
 }
 
