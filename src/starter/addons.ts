@@ -1,5 +1,6 @@
 import { keyOf, REQUEST_ANNOTATION, splitKey, workflowIdOf } from '../api/names.js';
-import type { KubeObject } from '../api/object.js';
+import { isRecord, type KubeObject } from '../api/object.js';
+import type { Ledger } from '../apply/ledger.js';
 import { addonOfLedger, decodeLedger, LEDGER_SELECTOR } from '../apply/records.js';
 import { dependenciesOf } from '../kinds/dependencies.js';
 import type { Kind, Subject } from '../kinds/kind.js';
@@ -9,14 +10,15 @@ import type { Connection } from '../kube/connections.js';
 import { digestOf } from '../kube/json.js';
 import { ownerOf } from '../kube/naming.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
+import { Queue } from '../kube/queue.js';
 import type { DataObject } from '../kube/reader.js';
 import type { Watch } from '../kube/watch.js';
+import { loggedWatch, mirror, type WatchSettings } from '../kube/watching.js';
 import type { Extensions } from '../render/extensions.js';
+import { HeldWakes } from './held-wakes.js';
 import type { Scope } from './observer.js';
 import { Observers } from './observers.js';
-import { Queue } from '../kube/queue.js';
 import { References } from './references.js';
-import { loggedWatch, mirror, type WatchSettings } from '../kube/watching.js';
 
 export interface AddonWatcherOptions extends WatchSettings {
   home: KubeClient;
@@ -25,6 +27,8 @@ export interface AddonWatcherOptions extends WatchSettings {
   kinds: Kind[];
   extensions: Extensions;
   wake(id: string): void;
+  /** In place of `wake`, when nothing is known to have changed. */
+  recheck(id: string): void;
 }
 
 interface Tracked {
@@ -39,8 +43,11 @@ export class AddonWatcher {
   readonly #tracked = new Map<string, Tracked>();
   /** From the ledgers: what each addon has on its target. */
   readonly #scopes = new Map<string, Scope[]>();
+  /** Those whose next survey only makes sure. */
+  readonly #routine = new Set<string>();
   readonly #references: References;
   readonly #observers: Observers;
+  readonly #held: HeldWakes;
   readonly #surveys: Queue;
   readonly #watches: Watch[];
 
@@ -54,8 +61,13 @@ export class AddonWatcher {
           options.log.warn({ addon, cause: String(error) }, 'Could not read what an addon refers to.');
       },
     });
-    this.#references = new References(options.home, options, (id) => this.#surveys.add(id));
-    this.#observers = new Observers(options, (id) => options.wake(id));
+    this.#references = new References(options.home, options, (id) => this.#askForSurvey(id));
+    this.#held = new HeldWakes((id) => options.wake(id));
+    this.#observers = new Observers(options, {
+      changed: (id) => options.wake(id),
+      ready: (id) => this.#held.ready(id),
+      unsure: (id) => options.recheck(id),
+    });
     this.#watches = [...options.kinds.map((kind) => this.#watchResources(kind)), this.#watchLedgers()];
   }
 
@@ -69,7 +81,7 @@ export class AddonWatcher {
   }
 
   stop(): void {
-    for (const part of [...this.#watches, this.#surveys, this.#references, this.#observers]) part.stop();
+    for (const part of [...this.#watches, this.#surveys, this.#references, this.#observers, this.#held]) part.stop();
   }
 
   #watchResources(kind: Kind): Watch {
@@ -89,13 +101,21 @@ export class AddonWatcher {
     const before = this.#tracked.get(id);
     if (before?.print === print) return;
     this.#replace(id, { kind, subject: kind.interpret({ ...rest, metadata }), print, target: before?.target });
+    const isServed =
+      isRecord(status) && status.phase === 'Running' && status.observedGeneration === metadata.generation;
+    if (!before && isServed && !metadata.deletionTimestamp && !this.hasRequest(id)) this.#routine.add(id);
+  }
+
+  #askForSurvey(id: string): void {
+    this.#routine.delete(id);
+    this.#surveys.add(id);
   }
 
   #replace(id: string, tracked: Tracked | undefined): void {
     const before = this.#tracked.get(id)?.subject;
     if (tracked) this.#tracked.set(id, tracked);
     else this.#tracked.delete(id);
-    this.#surveys.add(id);
+    this.#askForSurvey(id);
     // A dependency that is being deleted may have been waiting for this.
     for (const name of dependenciesOf(before?.object)) {
       const dependency = workflowIdOf({ kind: 'addon', key: keyOf({ namespace: before?.namespace, name }) });
@@ -113,7 +133,8 @@ export class AddonWatcher {
       this.#references.forget(id);
     }
     this.#observe(id);
-    this.options.wake(id);
+    if (this.#routine.delete(id)) this.options.recheck(id);
+    else this.options.wake(id);
   }
 
   #observe(id: string): void {
@@ -140,12 +161,15 @@ export class AddonWatcher {
       ...mirror(idOf, {
         set: (id, secret) => {
           // If its resource went while nobody was looking, the workflow has still to delete the records.
-          if (!this.#tracked.has(id) && !this.#scopes.has(id)) this.#surveys.add(id);
-          this.#scopes.set(id, scopesOf(secret));
+          if (!this.#tracked.has(id) && !this.#scopes.has(id)) this.options.recheck(id);
+          const ledger = ledgerIn(secret);
+          this.#scopes.set(id, scopesOf(ledger));
+          this.#held.see(id, ledger?.progress.current);
           this.#observe(id);
         },
         delete: (id) => {
           this.#scopes.delete(id);
+          this.#held.see(id, undefined);
           this.#observe(id);
           if (this.#tracked.has(id)) this.options.wake(id);
         },
@@ -154,17 +178,21 @@ export class AddonWatcher {
   }
 }
 
-function scopesOf(secret: DataObject): Scope[] {
+/** The workflow reports a ledger that cannot be read. */
+function ledgerIn(secret: DataObject): Ledger | undefined {
   try {
-    const scopes = decodeLedger(secret)
-      .entries.filter(({ kept }) => !kept)
-      .map(
-        ({ apiVersion, kind, namespace }) =>
-          [`${apiVersion}/${kind}/${namespace ?? ''}`, { apiVersion, kind, namespace }] as const,
-      );
-    return [...new Map(scopes).values()];
+    return decodeLedger(secret);
   } catch {
-    // The workflow reports a ledger that cannot be read.
-    return [];
+    return undefined;
   }
+}
+
+function scopesOf(ledger: Ledger | undefined): Scope[] {
+  const scopes = (ledger?.entries ?? [])
+    .filter(({ kept }) => !kept)
+    .map(
+      ({ apiVersion, kind, namespace }) =>
+        [`${apiVersion}/${kind}/${namespace ?? ''}`, { apiVersion, kind, namespace }] as const,
+    );
+  return [...new Map(scopes).values()];
 }

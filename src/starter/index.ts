@@ -1,17 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Gauge, type Registry } from 'prom-client';
 import type { Vitals } from '../api/vitals.js';
+import { Queue } from '../kube/queue.js';
 import type { Watch } from '../kube/watch.js';
 import { watchAddonMetrics } from './addon-metrics.js';
 import { AddonWatcher, type AddonWatcherOptions } from './addons.js';
 import { ClusterWatcher, type ClusterWatcherOptions } from './clusters.js';
-import { Queue } from '../kube/queue.js';
+import { Rounds } from './rounds.js';
 import { watchSetMetrics } from './set-metrics.js';
 import { SetWatcher } from './sets.js';
 import { Temporal, type TemporalOptions } from './temporal.js';
 import { troubleOf } from './trouble.js';
 
-export interface StarterOptions extends Omit<AddonWatcherOptions, 'wake'>, ClusterWatcherOptions, TemporalOptions {
+export interface StarterOptions
+  extends Omit<AddonWatcherOptions, 'wake' | 'recheck'>, ClusterWatcherOptions, TemporalOptions {
   /** Kept up to date for whoever reports the operator's health. */
   vitals: Vitals;
   /** How often every workflow is woken regardless, which also revives one that someone has terminated. */
@@ -45,9 +47,14 @@ export async function runStarter(options: StarterOptions, signal: AbortSignal): 
         log.warn({ addon, cause: troubleOf(error).cause }, 'Could not wake a workflow, and will retry.');
     },
   });
-  const addons = new AddonWatcher({ ...options, wake: (id) => wakes.add(id) });
-  const sets = new SetWatcher({ ...options, wake: (id) => wakes.add(id) });
-  const ids = () => [...addons.ids(), ...sets.ids()];
+  const rounds = new Rounds((id) => wakes.add(id));
+  const wake = (id: string) => {
+    rounds.drop(id);
+    wakes.add(id);
+  };
+  const addons = new AddonWatcher({ ...options, wake, recheck: (id) => rounds.add(id) });
+  const sets = new SetWatcher({ ...options, wake });
+  const ids = () => [...sets.ids(), ...addons.ids()];
   const clusters = new ClusterWatcher(options);
   const metrics = options.registry ? watchMetrics(options, options.registry) : [];
 
@@ -56,7 +63,7 @@ export async function runStarter(options: StarterOptions, signal: AbortSignal): 
   let tick = 0;
   const resync = setInterval(() => {
     tick = (tick + 1) % SLICES;
-    for (const [index, id] of ids().entries()) if (index % SLICES === tick) wakes.add(id);
+    for (const [index, id] of ids().entries()) if (index % SLICES === tick) rounds.add(id);
   }, resyncMs / SLICES);
 
   while (!signal.aborted) {
@@ -66,7 +73,7 @@ export async function runStarter(options: StarterOptions, signal: AbortSignal): 
       up = true;
       lastAdvice = undefined;
       vitals.temporalDown = undefined;
-      if (unseen) for (const id of ids()) wakes.add(id);
+      if (unseen) for (const id of ids()) rounds.add(id);
     } catch (error) {
       const { cause, advice } = troubleOf(error);
       if (advice !== lastAdvice) log.warn({ cause, advice }, 'The starter is waiting for Temporal.');
@@ -77,7 +84,7 @@ export async function runStarter(options: StarterOptions, signal: AbortSignal): 
     await sleep(up ? TEMPORAL_POLL.whenUpMs : TEMPORAL_POLL.whenDownMs, undefined, { signal }).catch(() => undefined);
   }
   clearInterval(resync);
-  for (const part of [addons, sets, clusters, wakes, ...metrics]) part.stop();
+  for (const part of [addons, sets, clusters, rounds, wakes, ...metrics]) part.stop();
 }
 
 function watchMetrics(options: StarterOptions, registry: Registry): Watch[] {

@@ -16,6 +16,8 @@ export type Scope = Omit<ObjectRef, 'name'>;
 export interface ObserverEvents {
   /** An object with this owner label has changed in content or readiness, or is gone. */
   changed(owner: string): void;
+  /** In place of `changed`, when all that has happened is that it has become healthy. */
+  ready(owner: string): void;
   /** Anything may have changed: the watch has begun, broken or come back. */
   unsure(): void;
   forbidden(): void;
@@ -23,7 +25,7 @@ export interface ObserverEvents {
 
 /** One watch on a target, for every addon that has the same credentials there. */
 export class Observer {
-  readonly #prints = new Map<string, string>();
+  readonly #prints = new Map<string, Print>();
   #watch?: Watch;
   #retry?: NodeJS.Timeout;
   #stopped = false;
@@ -79,11 +81,20 @@ export class Observer {
     const now = type === 'DELETED' ? undefined : printOf(object);
     if (now === undefined) this.#prints.delete(uid);
     else this.#prints.set(uid, now);
+    const owner = labels?.[OWNER_LABEL] ?? '';
     // A new object is the addon's own doing, and is news only if it is ready already.
-    if (type === 'ADDED' ? isSettled(object) : now !== before) this.events.changed(labels?.[OWNER_LABEL] ?? '');
+    if (type === 'ADDED') {
+      if (isSettled(object)) this.events.ready(owner);
+    } else if (!now || now.content !== before?.content) this.events.changed(owner);
+    else if (now.readiness !== before.readiness) this.events[isSettled(object) ? 'ready' : 'changed'](owner);
   }
 }
 
-function printOf(object: KubeObject): string {
-  return digestOf([contentOf(object), readinessOf(object), object.metadata.deletionTimestamp]);
+interface Print {
+  content: string;
+  readiness: string;
+}
+
+function printOf(object: KubeObject): Print {
+  return { content: digestOf([contentOf(object), object.metadata.deletionTimestamp]), readiness: readinessOf(object) };
 }

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Connection } from '../kube/connections.js';
-import { Observer, type Scope } from './observer.js';
 import type { WatchSettings } from '../kube/watching.js';
+import { Observer, type Scope } from './observer.js';
 
 /** What one addon has on its target. */
 export interface Interest {
@@ -26,7 +26,7 @@ export class Observers {
 
   constructor(
     private readonly settings: WatchSettings,
-    private readonly wake: (id: string) => void,
+    private readonly listener: Record<'changed' | 'ready' | 'unsure', (id: string) => void>,
   ) {}
 
   set(id: string, interest: Interest | undefined): void {
@@ -65,12 +65,14 @@ export class Observers {
 
   #observe(connection: Connection, scope: Scope): Shared {
     const ids = new Set<string>();
+    const tell = (news: 'changed' | 'ready') => (owner: string) => {
+      const id = this.#ids.get(`${connection.key}/${owner}`);
+      if (id !== undefined) this.listener[news](id);
+    };
     const observer = new Observer(connection, scope, this.settings, {
-      changed: (owner) => {
-        const id = this.#ids.get(`${connection.key}/${owner}`);
-        if (id !== undefined) this.wake(id);
-      },
-      unsure: () => ids.forEach((id) => this.wake(id)),
+      changed: tell('changed'),
+      ready: tell('ready'),
+      unsure: () => ids.forEach((id) => this.listener.unsure(id)),
       forbidden: () => {
         if (this.#confined.has(connection.key)) return;
         this.#confined.set(connection.key, true);

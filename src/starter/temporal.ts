@@ -74,6 +74,8 @@ export class Temporal {
         args: [ref],
         signal,
         signalArgs: [],
+        // A task that a dead worker held is handed to another after this long.
+        workflowTaskTimeout: '6s',
         staticSummary: isSet ? `Rolls ${name} across its clusters` : `Installs, watches, upgrades and removes ${name}`,
         staticDetails: ORIENTATION,
         // A workflow that set an unknown attribute would be stuck, so it sets them only if it was started with this one.
