@@ -14,6 +14,14 @@ chmodSync('dist/cli/main.js', 0o755);
 const { code } = await bundleWorkflowCode({
   workflowsPath: resolve('dist/workflows/index.js'),
   payloadConverterPath: resolve('dist/workflows/payload-converter.js'),
+  // They keep no state at module scope, so every workflow can share one copy.
+  preloadModules: ['index', 'payload-converter'].map((name) => resolve(`dist/workflows/${name}.js`)),
   logger: new DefaultLogger('WARN'),
 });
-writeFileSync('dist/workflow-bundle.js', code);
+
+// The SDK maps a stack for every promise that a workflow makes. It needs a map, but an empty one costs nothing.
+const emptyMap = btoa(JSON.stringify({ version: 3, file: 'workflow-bundle.js', sources: [], names: [], mappings: '' }));
+writeFileSync(
+  'dist/workflow-bundle.js',
+  code.replace(/(?<=\/\/# sourceMappingURL=data:[^,\n]*base64,)\S+\s*$/, emptyMap),
+);

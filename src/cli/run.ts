@@ -34,7 +34,11 @@ function operatorCommand(name: string, halves: Half[], description: string): Com
       .option('--resync <duration>', 'how often every workflow is woken regardless (default: 30m)', durationFlag)
       .option('--watch-timeout <duration>', 'how long a watch lasts, which bounds a stall (default: 2m)', durationFlag);
   }
-  if (halves.includes('worker')) command.option('--no-signal-writes', 'refuse the signals that change anything');
+  if (halves.includes('worker')) {
+    command
+      .option('--no-signal-writes', 'refuse the signals that change anything')
+      .option('--workflow-cache <count>', 'how many workflows stay in memory (default: 1500)', cacheFlag);
+  }
 
   return command.action(async (options: OperatorOptions) => {
     const signal = interruption();
@@ -43,6 +47,11 @@ function operatorCommand(name: string, halves: Half[], description: string): Com
     // A request to a cluster that does not answer would otherwise hold the process until it times out.
     process.exit();
   });
+}
+
+function cacheFlag(text: string): number {
+  if (!/^\d{1,6}$/.test(text) || Number(text) < 2) throw new InvalidArgumentError('It must be a whole number from 2.');
+  return Number(text);
 }
 
 function addressFlag(text: string): HttpAddress {

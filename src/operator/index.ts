@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { Registry } from 'prom-client';
 import { createActivities } from '../activities/index.js';
 import { createRequestActivities } from '../activities/requests.js';
@@ -19,6 +20,9 @@ import { runWorker } from './worker.js';
 /** Runs the given halves of the operator until the signal aborts. */
 export async function runOperator(halves: Half[], options: OperatorOptions, signal: AbortSignal): Promise<void> {
   const { taskQueue, signalWrites = true, resync: resyncMs = 30 * 60_000, watchTimeout: watchTimeoutMs } = options;
+  const { workflowCache = 1500 } = options;
+  // With memory to spare, V8 lets a heap grow to four times what is live before it collects.
+  setFlagsFromString('--heap-growing-percent=40');
   const log = createLog(options.logLevel);
   const parts = assemble(connectToManagement(options).client, options, log);
   const temporal = temporalSettings(process.env);
@@ -51,7 +55,7 @@ export async function runOperator(halves: Half[], options: OperatorOptions, sign
         ...createSetActivities(given),
         ...createRequestActivities(given),
       };
-      await runWorker({ ...temporal, taskQueue, activities, log, readiness, registry }, signal);
+      await runWorker({ ...temporal, taskQueue, activities, workflowCache, log, readiness, registry }, signal);
     },
   };
   await Promise.all(halves.map((half) => run[half]()));

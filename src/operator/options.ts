@@ -1,5 +1,5 @@
 import type { TkeOptions } from '../integrations/tke/index.js';
-import type { ManagementOptions } from '../kube/management.js';
+import type { ManagementOptions } from '../kube/contexts.js';
 
 export interface OperatorOptions extends ManagementOptions, TkeOptions {
   /** The operator's namespace. */
@@ -10,6 +10,7 @@ export interface OperatorOptions extends ManagementOptions, TkeOptions {
   signalWrites?: boolean;
   /** The file that defines credential commands. */
   execPlugins?: string;
+  workflowCache?: number;
   /** In milliseconds. */
   resync?: number;
   watchTimeout?: number;

@@ -12,6 +12,8 @@ import type { TemporalSettings } from './temporal-settings.js';
 export interface WorkerOptions extends TemporalSettings {
   taskQueue: string;
   activities: object;
+  /** How many workflows stay in memory. Any other must be replayed before it can act. */
+  workflowCache: number;
   log: Log;
   readiness: Readiness;
   registry?: Registry;
@@ -82,11 +84,13 @@ function createWorker(connection: NativeConnection, options: WorkerOptions): Pro
     taskQueue,
     activities,
     workflowBundle: { codePath: join(import.meta.dirname, '../workflow-bundle.js') },
-    maxCachedWorkflows: 200,
+    maxCachedWorkflows: options.workflowCache,
+    // Few, so that a burst of addons is finished a few at a time and not begun all at once.
+    maxConcurrentWorkflowTaskExecutions: Math.min(10, options.workflowCache),
     maxConcurrentActivityTaskExecutions: SLOTS.all,
     // After a crash, another worker takes over a workflow this soon.
     stickyQueueScheduleToStartTimeout: '1s',
-    maxHeartbeatThrottleInterval: '1s',
+    maxHeartbeatThrottleInterval: '2s',
     // Both fit within the 30 seconds that Kubernetes gives a pod by default.
     shutdownGraceTime: '15s',
     shutdownForceTime: '25s',
