@@ -5,6 +5,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import pLimit from 'p-limit';
+import { START_DELAY_ANNOTATION } from '../dist/sandbox/pod-status.js';
+import { costsOf, profiled } from './profile.js';
 import { FITOUT_API, isReady, median, onStage, seconds } from './stage.js';
 import { addonOf, manifestsOf, NAMESPACE, objectsOf, publishChart } from './workload.js';
 
@@ -80,8 +82,26 @@ export async function install(tools = Object.keys(TOOLS)) {
         singles.push(await seconds(() => installOne(name)));
       }
       results[`one addon, ${tool} (ms)`] = median(singles) * 1000;
-      results[`100 addons, ${tool} (s)`] = await seconds(() => Promise.all(namesOf('addon', 100).map(installOne)));
+      Object.assign(results, await hundred(stage, tool, installOne));
     });
   }
   return results;
+}
+
+/** Pods that take three seconds, as real ones do, are not ready when the apply ends, so a health check follows. */
+export function slowPods() {
+  return onStage({ operator: true }, async (stage) => {
+    const installOne = fitout(stage, (name) => {
+      const objects = objectsOf(name);
+      objects.at(-1).spec.template.metadata.annotations = { [START_DELAY_ANNOTATION]: '3s' };
+      return { source: { inline: objects.map((object) => JSON.stringify(object)).join('\n---\n') } };
+    });
+    await Promise.all(namesOf('warm', 16).map(installOne));
+    return hundred(stage, 'slow pods', installOne);
+  });
+}
+
+async function hundred(stage, label, installOne) {
+  const profile = await profiled(stage, () => Promise.all(namesOf('addon', 100).map(installOne)));
+  return { [`100 addons, ${label} (s)`]: profile.seconds, ...costsOf(`100 addons, ${label}`, profile, 100) };
 }

@@ -1,5 +1,4 @@
 // How soon work goes on after `kill -9`, timed from the start of the new process.
-import { Client, Connection } from '@temporalio/client';
 import { fitout, namesOf } from './install.js';
 import { FITOUT_API, isReady, onStage, seconds } from './stage.js';
 
@@ -7,14 +6,13 @@ export function recovery() {
   return onStage({ operator: true }, async (stage) => {
     const names = namesOf('addon', 10);
     await Promise.all(names.map(fitout(stage)));
-    const connection = await Connection.connect({ address: stage.temporal.address });
-    stage.own({ stop: () => connection.close() });
+    const { workflow } = await stage.temporalClient();
     const [first] = names;
 
     await stage.operator.stop('SIGKILL');
     const signalled = await seconds(async () => {
       stage.launch();
-      await new Client({ connection }).workflow.getHandle(`addon/fitout-system/${first}`).signal('upgrade', '2.0.0');
+      await workflow.getHandle(`addon/fitout-system/${first}`).signal('upgrade', '2.0.0');
       await stage.addons.until(first, ({ spec }) => spec.version === '2.0.0');
     });
     await stage.addons.until(first, isReady);

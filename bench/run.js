@@ -1,17 +1,21 @@
-// Usage: npm run bench -- [--rounds N] [SCENARIO[:ARGUMENT,…]]…
+// Usage: npm run bench -- [--rounds N] [--chart FILE] [SCENARIO[:ARGUMENT,…]]…
+import { writeFileSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
+import { chartOf } from './chart.js';
+import { cycles } from './cycles.js';
 import { fleet, isolation } from './fleet.js';
-import { install } from './install.js';
+import { install, slowPods } from './install.js';
 import { recovery } from './recovery.js';
 import { scale } from './scale.js';
 import { median } from './stage.js';
+import { judge } from './targets.js';
 
-const SCENARIOS = { install, recovery, isolation, scale, fleet };
+const SCENARIOS = { install, slowPods, recovery, isolation, scale, cycles, fleet };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { rounds: { type: 'string', default: '3' } },
+  options: { rounds: { type: 'string', default: '3' }, chart: { type: 'string' } },
 });
 const chosen = (positionals.length > 0 ? positionals : Object.keys(SCENARIOS)).map((text) => text.split(':'));
 if (chosen.some(([name]) => !Object.hasOwn(SCENARIOS, name)) || !(Number(values.rounds) >= 1)) {
@@ -34,7 +38,12 @@ for (let round = 1; round <= Number(values.rounds); round++) {
 console.log(
   `\n${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}. The kubelet is simulated.\n`,
 );
+const medians = new Map([...samples].map(([measure, runs]) => [measure, median(runs)]));
 console.log('| Measure | Median | Runs |\n| --- | --- | --- |');
 for (const [measure, runs] of samples)
-  console.log(`| ${measure} | ${rounded(median(runs))} | ${runs.map(rounded).join(', ')} |`);
+  console.log(`| ${measure} | ${rounded(medians.get(measure))} | ${runs.map(rounded).join(', ')} |`);
+console.log('\n| Target | At most | Measured | |\n| --- | --- | --- | --- |');
+for (const { name, most, value } of judge(medians))
+  console.log(`| ${name} | ${most} | ${rounded(value)} | ${value <= most ? 'met' : 'missed'} |`);
+if (values.chart) writeFileSync(values.chart, chartOf(samples, medians));
 process.exit();

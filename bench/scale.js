@@ -1,6 +1,7 @@
 // A thousand addons: installing them, holding them, and repairing one among them.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DEPLOYMENTS, fitout, namesOf } from './install.js';
+import { profiled } from './profile.js';
 import { median, onStage, seconds } from './stage.js';
 
 const COUNT = 1000;
@@ -8,15 +9,15 @@ const COUNT = 1000;
 const IDLE_SECONDS = 300;
 
 export function scale() {
-  return onStage({ operator: true, auditLog: true }, async (stage) => {
+  return onStage({ operator: true, auditLog: true, metrics: true }, async (stage) => {
     const install = fitout(stage);
     for (const name of namesOf('warm', 5)) await install(name);
     const names = namesOf('addon', COUNT);
     const total = await seconds(() => Promise.all(names.map(install)));
 
     await sleep(10_000);
-    const [before, writes] = [stage.usage(), stage.writes()];
-    await sleep(IDLE_SECONDS * 1000);
+    const writes = stage.writes();
+    const idle = await profiled(stage, () => sleep(IDLE_SECONDS * 1000));
     const [after, written] = [stage.usage(), stage.writes() - writes];
 
     const deployments = await stage.mirror(DEPLOYMENTS);
@@ -34,8 +35,14 @@ export function scale() {
     return {
       '1,000 addons (s)': total,
       '1,000 addons, memory at rest (MB)': after.memory,
-      '1,000 addons, memory at its peak (MB)': after.peak,
-      '1,000 addons, idle CPU (% of a core)': ((after.cpu - before.cpu) / IDLE_SECONDS) * 100,
+      '1,000 addons, memory at its peak (MB)': stage.usage().peak,
+      ...Object.fromEntries(
+        idle.cpu.map(([program, used]) => [
+          `1,000 addons, idle CPU: ${program} (% of a core)`,
+          (used / idle.seconds) * 100,
+        ]),
+      ),
+      '1,000 addons, idle requests a second': idle.requests / idle.seconds,
       '1,000 addons, idle writes': written,
       '1,000 addons, repair (ms)': median(repairs) * 1000,
     };

@@ -4,10 +4,12 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Client, Connection } from '@temporalio/client';
 import { watchCollection } from '../dist/kube/watch.js';
 import { applyObjects } from '../dist/sandbox/apply.js';
 import { startCluster } from '../dist/sandbox/cluster.js';
 import { installCrds, sandboxEnv, startOperator } from '../dist/sandbox/operator.js';
+import { freePort } from '../dist/sandbox/ports.js';
 import { ensurePrograms } from '../dist/sandbox/programs.js';
 import { startTemporal } from '../dist/sandbox/temporal.js';
 import { NAMESPACE } from './workload.js';
@@ -17,7 +19,7 @@ export const FITOUT_API = '/apis/fitout.dev/v1alpha1/namespaces/fitout-system';
 class Stage {
   #stops = [];
 
-  async start({ operator, auditLog }) {
+  async start({ operator, auditLog, metrics }) {
     this.dir = mkdtempSync(join(tmpdir(), 'fitout-bench-'));
     const programs = (this.programs = await ensurePrograms({ onProgress: console.error }));
     this.cluster = this.own(await startCluster({ programs, dir: join(this.dir, 'cluster'), name: 'bench', auditLog }));
@@ -27,7 +29,14 @@ class Stage {
     this.temporal = this.own(await startTemporal({ programs, dir: join(this.dir, 'temporal') }));
     await installCrds(this.cluster);
     this.addons = await this.mirror(`${FITOUT_API}/addons`);
+    if (metrics) this.httpAddress = `127.0.0.1:${await freePort()}`;
     this.launch();
+  }
+
+  async temporalClient() {
+    const connection = await Connection.connect({ address: this.temporal.address });
+    this.own({ stop: () => connection.close() });
+    return new Client({ connection });
   }
 
   own(server) {
@@ -37,7 +46,8 @@ class Stage {
 
   launch() {
     const env = sandboxEnv(this.cluster.kubeconfigPath, this.temporal.address, this.programs);
-    const operator = startOperator({ args: ['run'], env, logFile: join(this.dir, 'operator.log') });
+    const args = this.httpAddress ? ['run', '--http-address', this.httpAddress] : ['run'];
+    const operator = startOperator({ args, env, logFile: join(this.dir, 'operator.log') });
     this.operator = operator;
     this.#stops.push(() => operator.stop('SIGKILL'));
   }
