@@ -1,9 +1,10 @@
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
+import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
 import { faultOf } from '../../src/render/fetch/checkout.js';
+import { parseRemote, transportFor } from '../../src/render/fetch/git-transport.js';
 import { download } from '../../src/render/fetch/http.js';
 import { Registry } from '../../src/render/fetch/registry.js';
 import { startSources } from '../support/source-servers.js';
@@ -63,4 +64,16 @@ test.each([
   ['ssh: connect to host example.com port 22: Connection refused', 'SourceUnavailable'],
 ])('Git says %j', (stderr, reason) => {
   expect(faultOf(stderr, stderr, { url: 'ssh://example.com/a', ref: 'v1' }).reason).toBe(reason);
+});
+
+test.each([
+  ['2.34.1', 'is version 2.34.1. Install 2.37 or later'],
+  ['2.39.5 (Apple Git-154)', 'loopback or link-local'],
+])('a tenant needs a git that keeps to the checked address: %s', async (version, words) => {
+  const sources = await startSources({ dir, stops });
+  writeFileSync(join(dir, 'git'), `#!/bin/sh\necho 'git version ${version}'\n`, { mode: 0o755 });
+  vi.stubEnv('PATH', dir);
+  onTestFinished(() => vi.unstubAllEnvs());
+  await expect(transportFor(parseRemote(sources.url, 'url'), { trusted: false }, dir)).rejects.toThrow(words);
+  expect(sources.requests).toEqual([]);
 });

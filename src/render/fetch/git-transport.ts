@@ -1,9 +1,11 @@
 import { writeFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
 import { join } from 'node:path';
-import { Fault, invalid } from '../../api/fault.js';
+import semver from 'semver';
+import { Fault, invalid, outage } from '../../api/fault.js';
 import { remoteAddresses } from '../../kube/addresses.js';
 import { LIMITS } from '../limits.js';
+import { runProgram } from '../program.js';
 import { authoritiesOf, authorizationOf, basic, type Access } from './access.js';
 import { assertOk, get, proxyFor, unavailable } from './http.js';
 import { below, hostOf, parseUrl, shown } from './url.js';
@@ -39,6 +41,7 @@ export function transportFor(remote: GitRemote, access: Access, workspace: strin
 
 /** Fitout makes the first request, and so follows any redirect by its own rules. Git then follows none. */
 async function overHttp({ url }: GitRemote, access: Access, workspace: string): Promise<Transport> {
+  if (!access.trusted) await assertRecentGit(workspace);
   const refs = new URL('?service=git-upload-pack', below(url, 'info/refs'));
   const ask = (authorization?: string) =>
     get(refs, access, { authorization, 'git-protocol': 'version=2', 'user-agent': 'git/2 (fitout)' });
@@ -73,6 +76,15 @@ async function overHttp({ url }: GitRemote, access: Access, workspace: string): 
   if (authorities) await writeFile((config['http.sslCAInfo'] = join(workspace, 'ca.crt')), authorities);
   const env = { GIT_ALLOW_PROTOCOL: final.protocol.slice(0, -1) };
   return { address: final.href, config, env, shallow: type.includes('x-git-upload-pack') };
+}
+
+/** Git ignores settings that it does not know, so an older one would resolve the name again, unchecked. */
+async function assertRecentGit(workspace: string): Promise<void> {
+  const { stdout } = await runProgram({ program: 'git', args: ['version'], workspace, what: 'Starting git' });
+  const version = semver.coerce(stdout);
+  if (version && semver.lt(version, '2.37.0')) {
+    throw outage('ProgramUnavailable', `The program git is version ${version.version}. Install 2.37 or later.`);
+  }
 }
 
 async function overSsh({ url, short }: GitRemote, access: Access, workspace: string): Promise<Transport> {
