@@ -95,7 +95,9 @@ export const addonFields = z.object({
     .enum(['Delete', 'Orphan'])
     .default('Delete')
     .describe('Whether deleting the Addon removes its objects or leaves them running.'),
-  hypershift: hypershift.optional().describe('Runs the addon in the namespace of a HyperShift hosted control plane.'),
+  hypershift: hypershift
+    .optional()
+    .describe('Runs the addon in the namespace of a HyperShift hosted control plane. Empty means off.'),
 });
 
 export const addonSpec = addonFields

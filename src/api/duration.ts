@@ -1,8 +1,9 @@
-const UNIT_MS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1e3, m: 60e3, h: 3600e3 };
-const PART = '([0-9]+(?:\\.[0-9]+)?)(ns|us|µs|ms|s|m|h)';
+const UNIT_MS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, μs: 1e-3, ms: 1, s: 1e3, m: 60e3, h: 3600e3 };
+// Go takes both the micro sign and the Greek letter.
+const PART = '([0-9]+(?:\\.[0-9]*)?|\\.[0-9]+)(ns|us|µs|μs|ms|s|m|h)';
 
 /** Go's durations, less the signed ones. The pattern is valid in both JavaScript and RE2. */
-export const DURATION = new RegExp(`^(?:${PART})+$`);
+export const DURATION = new RegExp(`^(?:0|(?:${PART})+)$`);
 
 /** Milliseconds, or NaN if the text is not a duration. */
 export function parseDuration(text: string): number {

@@ -10,14 +10,19 @@ const proxy = z.object({
   noProxy: z.string().max(16_384).optional().describe('The value of NO_PROXY.'),
 });
 
+const PLACED = 'controlPlaneNamespace is required with any other field';
 const PAIRED = 'guestCluster and conditionPrefix must be set together';
 const FROM_GUEST = "logLevel and proxy come from the guest's Storage, so they cannot be set with guestCluster";
 
+/** An empty block is the same as none. */
 export const hypershift = z
   .object({
-    controlPlaneNamespace: dnsLabel.describe(
-      'The namespace of the HostedControlPlane. It replaces targetNamespace, and fills ${CONTROLPLANE_NAMESPACE}.',
-    ),
+    controlPlaneNamespace: dnsLabel
+      .optional()
+      .describe(
+        'The namespace of the HostedControlPlane. It replaces targetNamespace, and fills ${CONTROLPLANE_NAMESPACE}. ' +
+          'The other fields need it.',
+      ),
     imagePrefix: z
       .string()
       .max(63)
@@ -43,13 +48,21 @@ export const hypershift = z
       .optional()
       .describe("Starts the types of the conditions that are written to the guest's Storage, such as AWSEBS."),
   })
+  .refine((given) => given.controlPlaneNamespace !== undefined || Object.keys(given).length === 0, PLACED)
   .refine((given) => (given.guestCluster === undefined) === (given.conditionPrefix === undefined), PAIRED)
   .refine((given) => !(given.guestCluster && (given.logLevel ?? given.proxy)), FROM_GUEST)
   .meta(
     rules(
+      {
+        rule: 'has(self.controlPlaneNamespace) || !(has(self.imagePrefix) || has(self.logLevel) || has(self.proxy) || has(self.guestCluster))',
+        message: PLACED,
+      },
       { rule: 'has(self.guestCluster) == has(self.conditionPrefix)', message: PAIRED },
       { rule: '!has(self.guestCluster) || !(has(self.logLevel) || has(self.proxy))', message: FROM_GUEST },
     ),
+  )
+  .transform(({ controlPlaneNamespace, ...rest }) =>
+    controlPlaneNamespace === undefined ? undefined : { controlPlaneNamespace, ...rest },
   );
 
-export type HyperShiftSpec = z.output<typeof hypershift>;
+export type HyperShiftSpec = NonNullable<z.output<typeof hypershift>>;

@@ -93,7 +93,9 @@ export const renderFields = {
     .max(53)
     .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/, 'must be a lower-case DNS name')
     .optional()
-    .describe("A chart's release name. Without it, the Addon's name. A Helm release of this name is taken over."),
+    .describe(
+      "A chart's release name. Without it, the Addon's name, or its set's. A Helm release of this name is taken over.",
+    ),
   skipSchemaValidation: z
     .boolean()
     .optional()

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { dnsLabel, freeForm, objectName } from './fields.js';
+import { dnsLabel, freeForm, objectName, rules } from './fields.js';
 import { API_VERSION } from './names.js';
 import { conditions } from './status.js';
 
@@ -9,6 +9,8 @@ export const TARGET_CLUSTERS = {
   plural: 'targetclusters',
   namespaced: true,
 };
+
+const NEEDS_PLUGIN = 'params need a plugin';
 
 export const targetClusterSpec = z.object({
   kubeconfigSecretRef: z
@@ -22,11 +24,14 @@ export const targetClusterSpec = z.object({
     .describe('A kubeconfig whose credentials are all inline.'),
   auth: z
     .object({
-      plugin: z.string().min(1).max(63).describe("A command in the operator's --exec-plugins file."),
+      plugin: z.string().min(1).max(63).optional().describe("A command in the operator's --exec-plugins file."),
       params: z.record(z.string(), z.string().max(1024)).default({}).describe('The parameters that it declares.'),
     })
+    .refine(({ plugin, params }) => plugin !== undefined || Object.keys(params).length === 0, NEEDS_PLUGIN)
+    .meta(rules({ rule: 'has(self.plugin) || size(self.params) == 0', message: NEEDS_PLUGIN }))
+    .transform(({ plugin, params }) => (plugin === undefined ? undefined : { plugin, params }))
     .optional()
-    .describe("A credential command, which replaces the kubeconfig's user."),
+    .describe("A credential command, which replaces the kubeconfig's user. Empty means none."),
   values: freeForm.default({}).describe('Facts about this cluster, for ${cluster.values.NAME} placeholders.'),
 });
 export type TargetClusterSpec = z.output<typeof targetClusterSpec>;

@@ -199,7 +199,7 @@ spec:
                   minLength: 1
                   maxLength: 512
                 releaseName:
-                  description: A chart's release name. Without it, the Addon's name. A Helm release of this name is taken over.
+                  description: A chart's release name. Without it, the Addon's name, or its set's. A Helm release of this name is taken over.
                   type: string
                   maxLength: 53
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -333,7 +333,7 @@ spec:
                       description: The wait before the first retry. It doubles each time.
                       type: string
                       maxLength: 32
-                      pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h))+$
+                      pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                       x-kubernetes-validations:
                         - rule: duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
                           message: must be a duration from 100ms to 8760h, such as 15s
@@ -342,7 +342,7 @@ spec:
                       description: The longest wait between retries, and between attempts during an outage.
                       type: string
                       maxLength: 32
-                      pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h))+$
+                      pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                       x-kubernetes-validations:
                         - rule: duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
                           message: must be a duration from 100ms to 8760h, such as 5m
@@ -356,7 +356,7 @@ spec:
                       description: How long the addon may stay unhealthy before it is rolled back or fails.
                       type: string
                       maxLength: 32
-                      pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h))+$
+                      pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                       x-kubernetes-validations:
                         - rule: duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
                           message: must be a duration from 100ms to 8760h, such as 5m
@@ -365,7 +365,7 @@ spec:
                       description: The time between checks when no watch reports a change.
                       type: string
                       maxLength: 32
-                      pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h))+$
+                      pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                       x-kubernetes-validations:
                         - rule: duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
                           message: must be a duration from 100ms to 8760h, such as 5m
@@ -374,7 +374,7 @@ spec:
                       description: How long the addon may stay unhealthy before it is Degraded.
                       type: string
                       maxLength: 32
-                      pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h))+$
+                      pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                       x-kubernetes-validations:
                         - rule: duration(self) >= duration('0s') && duration(self) <= duration('8760h')
                           message: must be a duration from 0s to 8760h, such as 2m
@@ -489,14 +489,14 @@ spec:
                     - Delete
                     - Orphan
                 hypershift:
-                  description: Runs the addon in the namespace of a HyperShift hosted control plane.
+                  description: Runs the addon in the namespace of a HyperShift hosted control plane. Empty means off.
                   type: object
                   properties:
                     controlPlaneNamespace:
+                      description: The namespace of the HostedControlPlane. It replaces targetNamespace, and fills ${CONTROLPLANE_NAMESPACE}. The other fields need it.
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                      description: The namespace of the HostedControlPlane. It replaces targetNamespace, and fills ${CONTROLPLANE_NAMESPACE}.
                     imagePrefix:
                       description: Fills ${OPERATOR_IMAGE}, ${DRIVER_IMAGE} and ${DRIVER_CONTROL_PLANE_IMAGE} from the worker's variables PREFIX_DRIVER_OPERATOR_IMAGE, PREFIX_DRIVER_IMAGE and PREFIX_DRIVER_CONTROL_PLANE_IMAGE.
                       type: string
@@ -536,9 +536,9 @@ spec:
                       type: string
                       maxLength: 63
                       pattern: ^[A-Z][A-Za-z0-9]*$
-                  required:
-                    - controlPlaneNamespace
                   x-kubernetes-validations:
+                    - rule: has(self.controlPlaneNamespace) || !(has(self.imagePrefix) || has(self.logLevel) || has(self.proxy) || has(self.guestCluster))
+                      message: controlPlaneNamespace is required with any other field
                     - rule: has(self.guestCluster) == has(self.conditionPrefix)
                       message: guestCluster and conditionPrefix must be set together
                     - rule: "!has(self.guestCluster) || !(has(self.logLevel) || has(self.proxy))"

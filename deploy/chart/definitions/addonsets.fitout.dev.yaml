@@ -234,7 +234,7 @@ spec:
                           minLength: 1
                           maxLength: 512
                         releaseName:
-                          description: A chart's release name. Without it, the Addon's name. A Helm release of this name is taken over.
+                          description: A chart's release name. Without it, the Addon's name, or its set's. A Helm release of this name is taken over.
                           type: string
                           maxLength: 53
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -362,7 +362,7 @@ spec:
                               description: The wait before the first retry. It doubles each time.
                               type: string
                               maxLength: 32
-                              pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h))+$
+                              pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                               x-kubernetes-validations:
                                 - rule: duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
                                   message: must be a duration from 100ms to 8760h, such as 15s
@@ -371,7 +371,7 @@ spec:
                               description: The longest wait between retries, and between attempts during an outage.
                               type: string
                               maxLength: 32
-                              pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h))+$
+                              pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                               x-kubernetes-validations:
                                 - rule: duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
                                   message: must be a duration from 100ms to 8760h, such as 5m
@@ -385,7 +385,7 @@ spec:
                               description: How long the addon may stay unhealthy before it is rolled back or fails.
                               type: string
                               maxLength: 32
-                              pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h))+$
+                              pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                               x-kubernetes-validations:
                                 - rule: duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
                                   message: must be a duration from 100ms to 8760h, such as 5m
@@ -394,7 +394,7 @@ spec:
                               description: The time between checks when no watch reports a change.
                               type: string
                               maxLength: 32
-                              pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h))+$
+                              pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                               x-kubernetes-validations:
                                 - rule: duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
                                   message: must be a duration from 100ms to 8760h, such as 5m
@@ -403,7 +403,7 @@ spec:
                               description: How long the addon may stay unhealthy before it is Degraded.
                               type: string
                               maxLength: 32
-                              pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h))+$
+                              pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                               x-kubernetes-validations:
                                 - rule: duration(self) >= duration('0s') && duration(self) <= duration('8760h')
                                   message: must be a duration from 0s to 8760h, such as 2m
@@ -671,7 +671,7 @@ spec:
                             description: How long it must stay healthy before the next wave begins.
                             type: string
                             maxLength: 32
-                            pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h))+$
+                            pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                             x-kubernetes-validations:
                               - rule: duration(self) >= duration('0s') && duration(self) <= duration('8760h')
                                 message: must be a duration from 0s to 8760h, such as 0s
@@ -715,7 +715,7 @@ spec:
                       description: How long a cluster may be out of reach before onUnreachable applies.
                       type: string
                       maxLength: 32
-                      pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h))+$
+                      pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                       x-kubernetes-validations:
                         - rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                           message: must be a duration from 1s to 8760h, such as 30m
@@ -737,7 +737,7 @@ spec:
                             description: How long it stays open.
                             type: string
                             maxLength: 32
-                            pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h))+$
+                            pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                             x-kubernetes-validations:
                               - rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                                 message: must be a duration from 1s to 8760h, such as 1h

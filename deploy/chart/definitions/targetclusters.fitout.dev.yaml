@@ -69,14 +69,14 @@ spec:
                     - name
                   description: A kubeconfig whose credentials are all inline.
                 auth:
-                  description: A credential command, which replaces the kubeconfig's user.
+                  description: A credential command, which replaces the kubeconfig's user. Empty means none.
                   type: object
                   properties:
                     plugin:
+                      description: A command in the operator's --exec-plugins file.
                       type: string
                       minLength: 1
                       maxLength: 63
-                      description: A command in the operator's --exec-plugins file.
                     params:
                       default: {}
                       description: The parameters that it declares.
@@ -84,8 +84,9 @@ spec:
                       additionalProperties:
                         type: string
                         maxLength: 1024
-                  required:
-                    - plugin
+                  x-kubernetes-validations:
+                    - rule: has(self.plugin) || size(self.params) == 0
+                      message: params need a plugin
                 values:
                   default: {}
                   description: Facts about this cluster, for ${cluster.values.NAME} placeholders.
