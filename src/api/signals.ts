@@ -6,6 +6,12 @@ export const STATUS_QUERY = 'status';
 export const SEARCH_ATTRIBUTES = ['AddonName', 'AddonCluster', 'AddonPhase', 'AddonVersion'] as const;
 export const MAX_VERSION_LENGTH = 128;
 
+export const VERSION_RULE = `1 to ${MAX_VERSION_LENGTH} printable characters with no space`;
+
+export function isVersion(text: string): boolean {
+  return text.length <= MAX_VERSION_LENGTH && /^[^\s\p{C}]+$/u.test(text);
+}
+
 /** Every signal of an addon's or a set's workflow, with what Temporal UI says about it. */
 export const SIGNALS = {
   upgrade: 'Sets spec.version. Input: "v2", or {"version": "v2"} with an optional "ifGeneration".',
@@ -67,9 +73,7 @@ function parseUpgrade(input: unknown): Message {
   if (typeof version !== 'string') {
     return malformed('upgrade', 'the version must be a string in quotes, since 1.10 without them is the number 1.1');
   }
-  if (version.length > MAX_VERSION_LENGTH || !/^[^\s\p{C}]+$/u.test(version)) {
-    return malformed('upgrade', `the version must be 1 to ${MAX_VERSION_LENGTH} printable characters with no space`);
-  }
+  if (!isVersion(version)) return malformed('upgrade', `the version must be ${VERSION_RULE}`);
   if (ifGeneration === undefined) return { type: 'upgrade', version };
   return isCount(ifGeneration)
     ? { type: 'upgrade', version, ifGeneration }

@@ -1,11 +1,12 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { isVersion, VERSION_RULE } from '../api/signals.js';
 import type { ChangeFlags, Verb } from './actions/change.js';
 import { durationFlag, withClusterFlags } from './flags.js';
 
 /** They all go through the Kubernetes API, so RBAC applies and Temporal need not be reachable. */
 export function changeCommands(): Command[] {
   return [
-    changeCommand('upgrade', 'set the version').requiredOption('--to <version>', 'the version to run'),
+    changeCommand('upgrade', 'set the version').requiredOption('--to <version>', 'the version to run', versionFlag),
     changeCommand('rollback', 'go back to an earlier revision, and leave the spec alone').option(
       '--revision <number>',
       "an addon's revision (default: the last healthy one before the spec's)",
@@ -22,10 +23,19 @@ function changeCommand(verb: Verb, description: string): Command {
     .description(description)
     .argument('<name>', 'NAME, or addonset/NAME')
     .option('--wait', 'show progress until it is done, and exit 1 if it fails')
-    .option('--timeout <duration>', 'stop waiting, and exit 1, after this long', durationFlag)
+    .addOption(
+      new Option('--timeout <duration>', 'stop waiting, and exit 1, after this long; implies --wait')
+        .argParser(durationFlag)
+        .implies({ wait: true }),
+    )
     .action(async (name: string, flags: ChangeFlags) =>
       (await import('./actions/change.js')).change(verb, name, flags),
     );
+}
+
+function versionFlag(text: string): string {
+  if (!isVersion(text)) throw new InvalidArgumentError(`It must be ${VERSION_RULE}.`);
+  return text;
 }
 
 function revisionFlag(text: string): number {

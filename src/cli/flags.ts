@@ -30,6 +30,16 @@ export function withClusterFlags(command: Command): Command {
     .option('-n, --namespace <name>', `the namespace (default: the context's, or ${DEFAULT_NAMESPACE})`, namespaceFlag);
 }
 
-export function outputOption(): Option {
-  return new Option('-o, --output <format>', 'print the data in place of a table').choices(['json', 'yaml']);
+export interface ViewFlags extends ClusterFlags {
+  allNamespaces?: boolean;
+  watch?: boolean;
+  output?: string;
+}
+
+/** For the commands that only read. */
+export function withViewFlags(command: Command): Command {
+  return withClusterFlags(command)
+    .option('-A, --all-namespaces', 'look in every namespace')
+    .option('-w, --watch', 'keep showing changes')
+    .addOption(new Option('-o, --output <format>', 'print the data in place of a table').choices(['json', 'yaml']));
 }

@@ -1,12 +1,9 @@
 import { Command } from 'commander';
-import { outputOption, withClusterFlags, type ClusterFlags } from './flags.js';
+import { withViewFlags, type ViewFlags } from './flags.js';
 
 export function historyCommand(): Command {
-  return withClusterFlags(new Command('history'))
+  return withViewFlags(new Command('history'))
     .description("list an addon's or a set's revisions")
     .argument('<name>', 'NAME, or addonset/NAME')
-    .addOption(outputOption())
-    .action(async (name: string, flags: ClusterFlags & { output?: string }) =>
-      (await import('./actions/history.js')).history(name, flags),
-    );
+    .action(async (name: string, flags: ViewFlags) => (await import('./actions/history.js')).history(name, flags));
 }

@@ -6,7 +6,7 @@ import type { PreviewOptions } from './preview/session.js';
 export const renderCommands = (): Command[] => [renderCommand(), diffCommand()];
 
 function renderCommand(): Command {
-  return withPreviewFlags(new Command('render'), 'print the objects that the Addons in a file would apply')
+  return withPreviewFlags(new Command('render'), 'print the objects that the Addons and sets in a file would apply')
     .option('--offline', 'use no cluster, as happens when there is no kubeconfig')
     .option('--kube-version <version>', 'the Kubernetes version that charts see; implies --offline', versionFlag)
     .action(async (options: PreviewOptions) => {
@@ -23,7 +23,10 @@ class DiffCommand extends Command {
 }
 
 function diffCommand(): Command {
-  return withPreviewFlags(new DiffCommand('diff'), 'show what the Addons in a file would change on their clusters')
+  return withPreviewFlags(
+    new DiffCommand('diff'),
+    'show what the Addons and sets in a file would change on their clusters',
+  )
     .addHelpText('after', '\nIt exits with 0 if nothing would change, 1 if something would, and 2 on an error.')
     .action(async (options: PreviewOptions) => {
       try {
@@ -41,7 +44,7 @@ function withPreviewFlags(command: Command, description: string): Command {
     .description(description)
     .requiredOption(
       '-f, --filename <file>',
-      'Addons, with any ConfigMaps, Secrets and TargetClusters to use in place of the stored ones; - is standard input; may be repeated',
+      'Addons and AddonSets, with any ConfigMaps, Secrets and TargetClusters to use in place of the stored ones; - is standard input; may be repeated',
       (file: string, files: string[] | undefined) => [...(files ?? []), file],
     )
     .option('-n, --namespace <name>', "for objects that name none (default: the operator's namespace)", namespaceFlag)

@@ -30,6 +30,16 @@ export function nameOf({ kind, metadata }: Managed): string {
   return `${kind.toLowerCase()}/${metadata.name}`;
 }
 
+/** `NAME`, `addon/NAME` or `addonset/NAME`, with the kind spelt in any of kubectl's ways. */
+function parseName(given: string, only?: Managed['kind']): { kinds: Managed['kind'][]; name: string } {
+  const [, prefix, name] = /^(?:(addon|addonset)s?(?:\.fitout\.dev)?\/)?([a-z0-9][-a-z0-9.]*)$/i.exec(given) ?? [];
+  if (!name) throw new Error(`${JSON.stringify(given)} is not a name. Give NAME, addon/NAME or addonset/NAME.`);
+  const kinds = (['Addon', 'AddonSet'] as const).filter(
+    (kind) => (prefix ?? kind).toLowerCase() === kind.toLowerCase() && (only ?? kind) === kind,
+  );
+  return { kinds, name };
+}
+
 /** A user's connection to the management cluster. Its errors say what to do next. */
 export class Session {
   readonly client: KubeClient;
@@ -41,13 +51,9 @@ export class Session {
     this.namespace = flags.namespace ?? namespace ?? DEFAULT_NAMESPACE;
   }
 
-  /** `NAME`, `addon/NAME` or `addonset/NAME`. A bare name is an Addon's, or else a set's. */
+  /** A bare name is an Addon's, or else a set's. */
   async find(given: string, only?: Managed['kind']): Promise<Managed> {
-    const [, prefix, name] = /^(?:(addon|addonset)s?\/)?([a-z0-9][-a-z0-9.]*)$/.exec(given) ?? [];
-    if (!name) throw new Error(`${JSON.stringify(given)} is not a name. Give NAME, addon/NAME or addonset/NAME.`);
-    const kinds = (['Addon', 'AddonSet'] as const).filter(
-      (kind) => (prefix ?? kind.toLowerCase()) === kind.toLowerCase() && (only ?? kind) === kind,
-    );
+    const { kinds, name } = parseName(given, only);
     const { namespace } = this;
     for (const kind of kinds) {
       try {
@@ -62,11 +68,31 @@ export class Session {
     );
   }
 
-  async list<T extends Managed>(kind: T['kind'], scope: { namespace?: string; labelSelector?: string }): Promise<T[]> {
-    const { namespace, labelSelector } = scope;
+  /** As `find`, in whichever one namespace has it. */
+  async findAnywhere(given: string): Promise<Managed> {
+    const { kinds, name } = parseName(given);
+    for (const kind of kinds) {
+      const found = await this.list(kind, { fieldSelector: `metadata.name=${name}` });
+      if (found.length > 1) {
+        const namespaces = found.map(({ metadata }) => metadata.namespace).join(', ');
+        throw new Error(`The ${kind} "${name}" is in several namespaces: ${namespaces}. Choose one with -n.`);
+      }
+      if (found[0]) return found[0];
+    }
+    throw new Error(`There is no ${kinds.join(' or ')} "${name}" in any namespace.`);
+  }
+
+  async list<T extends Managed>(
+    kind: T['kind'],
+    scope: { namespace?: string; labelSelector?: string; fieldSelector?: string },
+  ): Promise<T[]> {
+    const { namespace, labelSelector, fieldSelector } = scope;
     try {
       return (
-        await this.client.list<T>({ path: pathOf(resourceOf({ kind }), { namespace }), query: { labelSelector } })
+        await this.client.list<T>({
+          path: pathOf(resourceOf({ kind }), { namespace }),
+          query: { labelSelector, fieldSelector },
+        })
       ).items;
     } catch (error) {
       throw this.#failure(error, { kind, namespace, name: '*' });

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { parse } from 'yaml';
+import { parse, parseAllDocuments } from 'yaml';
 import { FITOUT } from '../../src/sandbox/operator.js';
 import { freePort } from '../../src/sandbox/ports.js';
 import { configMap, deployment, inline, namespace } from '../support/objects.js';
@@ -18,6 +18,15 @@ async function succeeds(line) {
   const { code, stdout, stderr } = await fitout(line);
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   return stdout;
+}
+
+/** Returns what the command has printed so far. */
+function watch(line, onTestFinished) {
+  const child = spawn(process.execPath, [FITOUT, ...line.split(' '), '--watch'], { env: rig.env });
+  onTestFinished(() => void child.kill());
+  let printed = '';
+  child.stdout.on('data', (chunk) => (printed += chunk));
+  return () => printed;
 }
 
 describe.concurrent('the command line', () => {
@@ -40,7 +49,7 @@ describe.concurrent('the command line', () => {
 
   test('explains a stuck addon in one command, and --wait exits 1 when it fails', async () => {
     const addon = await rig.running('stuck', { source: inline(deployment('app')) });
-    expect(await fitout('upgrade stuck --to unpullable --wait --timeout 2s')).toMatchObject({
+    expect(await fitout('upgrade stuck --to unpullable --timeout 2s')).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('Stopped waiting'),
     });
@@ -64,7 +73,7 @@ describe.concurrent('the command line', () => {
     });
   });
 
-  test('lists by namespace and label, as a table, as data, and as it changes', async () => {
+  test('lists by namespace and label, as a table, as data, and as it changes', async ({ onTestFinished }) => {
     await rig.home.apply(namespace('listed'));
     const source = inline(configMap('a'));
     const addon = await rig.addon('one', { source }, { namespace: 'listed', labels: { pick: 'me' } });
@@ -77,16 +86,24 @@ describe.concurrent('the command line', () => {
     expect(JSON.parse(await succeeds('status -n listed -o json')).items).toHaveLength(2);
     expect(parse(await succeeds('status one -n listed -o yaml')).status.phase).toBe('InvalidConfig');
 
-    const watching = spawn(process.execPath, [FITOUT, 'status', '-A', '-l', 'pick=me', '--watch'], { env: rig.env });
-    let printed = '';
-    watching.stdout.on('data', (chunk) => (printed += chunk));
-    try {
-      await eventually(() => expect(printed).toContain('addon/listed/one: InvalidConfig (NotAllowed)'));
-      await addon.patch({ serviceAccountName: 'nobody', retry: { maxRetries: 0 } });
-      await eventually(() => expect(printed).toContain('addon/listed/one: Failed'));
-    } finally {
-      watching.kill();
-    }
+    const printed = watch('status -A -l pick=me', onTestFinished);
+    await eventually(() => expect(printed()).toContain('addon/listed/one: InvalidConfig (NotAllowed)'));
+    await addon.patch({ serviceAccountName: 'nobody', retry: { maxRetries: 0 } });
+    await eventually(() => expect(printed()).toContain('addon/listed/one: Failed'));
+  });
+
+  test('finds a name in any namespace, and follows its history as data', async ({ onTestFinished }) => {
+    const source = inline(configMap('a'));
+    const addon = await rig.running('twin', { source, hypershift: {}, health: { degradedAfter: '0' } });
+    const printed = watch('history addon.fitout.dev/twin -A -o yaml', onTestFinished);
+    const versions = () => parseAllDocuments(printed()).map((one) => one.toJS().map(({ version }) => version));
+    await eventually(() => expect(versions()).toEqual([['v1']]));
+    await addon.patch({ version: 'v2' });
+    await eventually(() => expect(versions().at(-1)).toEqual(['v1', 'v2']));
+
+    await rig.home.apply(namespace('twins'));
+    await rig.addon('twin', { source }, { namespace: 'twins' });
+    expect((await fitout('status Addon/twin -A')).stderr).toContain('several namespaces: fitout-system, twins');
   });
 
   test('drives a set, and shows it by wave', async () => {
@@ -111,6 +128,52 @@ describe.concurrent('the command line', () => {
     expect(await succeeds('history addonset/fleet')).toMatch(/v1 +Complete +2\n\w+ +v2 +RolledBack +0/);
     await succeeds('retry addonset/fleet --wait');
     expect(await set.versions()).toEqual({ canary: 'v2', prod: 'v2' });
+  });
+
+  test('renders and compares a set, cluster by cluster', async () => {
+    for (const name of ['east', 'west'])
+      await rig.register(name, rig.home.cluster.kubeconfig, { labels: { set: 'seen' } });
+    const manifest = { ...configMap('a'), data: { size: '${SIZE}' } };
+    await rig.home.apply({
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name: 'seen-v1', namespace: 'fitout-system' },
+      data: { 'a.json': JSON.stringify(manifest) },
+    });
+    const template = { source: { configMap: { name: 'seen-${VERSION}' } }, values: { SIZE: 'small' } };
+    await (await SetHandle.create(rig, 'seen', { template })).reaches('Complete');
+    const { apiVersion, kind, spec } = await rig.home.get('AddonSet', 'fitout-system/seen');
+    const preview = (command, overrides, ...more) => {
+      const objects = [{ apiVersion, kind, metadata: { name: 'seen' }, spec: { ...spec, overrides } }, ...more];
+      return rig.fitout([command, '-f', '-'], { input: objects.map((one) => JSON.stringify(one)).join('\n---\n') });
+    };
+
+    expect(await preview('diff', [])).toEqual({ code: 0, stdout: '', stderr: '' });
+    const changed = await preview('diff', [{ clusters: ['west'], values: { SIZE: 'large' } }]);
+    expect(changed.code).toBe(1);
+    expect(changed.stdout).toMatch(/^# Addon fitout-system\/seen-west\n[^]*- +size: small\n\+ +size: large/);
+    expect(changed.stdout).not.toContain('east');
+
+    const unmatched = { apiVersion, kind: 'TargetCluster', metadata: { name: 'east' }, spec: {} };
+    const { stdout } = await preview('render', [], unmatched);
+    expect(stdout.match(/^# .*/gm)).toEqual(['# Addon fitout-system/seen-west']);
+  });
+
+  test.each([
+    [
+      'Addon',
+      { source: { inline: '' }, version: 'v1', hypershift: { logLevel: 'Debug' } },
+      /controlPlaneNamespace is required/,
+    ],
+    ['TargetCluster', { kubeconfigSecretRef: { name: 'a' }, auth: { params: { a: 'b' } } }, /params need a plugin/],
+  ])('the API server refuses a half-filled block in the kind %s', async (kind, spec, message) => {
+    const object = {
+      apiVersion: 'fitout.dev/v1alpha1',
+      kind,
+      metadata: { name: 'half', namespace: 'fitout-system' },
+      spec,
+    };
+    await expect(rig.home.apply(object)).rejects.toThrow(message);
   });
 
   test('a request that is written by hand works too, and a wrong one is reported', async () => {
@@ -159,6 +222,7 @@ describe.concurrent('the command line', () => {
     ['status -l a==b==c', /AddonSet .*found '=='/],
     ['status -o wide', /json, yaml/],
     ['upgrade tour', /--to/],
+    ['upgrade tour --to v\t2', /printable characters with no space/],
     ['run --exec-plugins nonesuch', /--exec-plugins: nonesuch cannot be read/],
     ['stauts', /Did you mean status/],
   ])('"%s" fails with advice and no stack trace', async (line, message) => {

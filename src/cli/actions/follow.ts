@@ -2,7 +2,9 @@ import { EventEmitter, on } from 'node:events';
 import type { KubeClient } from '../../kube/client.js';
 import { pathOf } from '../../kube/paths.js';
 import { watchCollection } from '../../kube/watch.js';
-import { resourceOf, type Managed } from '../session.js';
+import type { ViewFlags } from '../flags.js';
+import { interruption } from '../interruption.js';
+import { resourceOf, type Managed, type Session } from '../session.js';
 
 export interface Scope {
   kinds: Managed['kind'][];
@@ -42,5 +44,22 @@ export async function* follow(client: KubeClient, scope: Scope, signal: AbortSig
     if (!signal.aborted) throw error;
   } finally {
     for (const watch of watches) watch.stop();
+  }
+}
+
+/** Yields the named resource once, or with `--watch` after each change until it is deleted. */
+export async function* statesOf(session: Session, given: string, flags: ViewFlags): AsyncGenerator<Managed> {
+  const first = await (flags.allNamespaces ? session.findAnywhere(given) : session.find(given));
+  if (!flags.watch) {
+    yield first;
+    return;
+  }
+  const { namespace, name } = first.metadata;
+  for await (const [object] of follow(session.client, { kinds: [first.kind], namespace, name }, interruption())) {
+    if (!object) {
+      console.error(`${first.kind} ${name} is gone.`);
+      return;
+    }
+    yield object;
   }
 }

@@ -1,34 +1,39 @@
 import { keyOf, SET_KIND } from '../../api/names.js';
 import { childOf } from '../../fleet/children.js';
 import { SetStore, templateCache } from '../../fleet/store.js';
-import type { ClusterFlags } from '../flags.js';
-import { Session, type Addon, type AddonSet } from '../session.js';
-import { printData } from '../view/data.js';
+import type { ViewFlags } from '../flags.js';
+import { Session, type Addon, type AddonSet, type Managed } from '../session.js';
+import { dataPrinter } from '../view/data.js';
 import { historyTable } from '../view/tables.js';
-import { mood, plain, table } from '../view/terminal.js';
+import { mood, plain, Screen, table } from '../view/terminal.js';
+import { statesOf } from './follow.js';
 
-export async function history(name: string, flags: ClusterFlags & { output?: string }): Promise<void> {
+export async function history(name: string, flags: ViewFlags): Promise<void> {
   const session = new Session(flags);
-  const object = await session.find(name);
-  if (object.kind === 'Addon') {
-    if (flags.output) printData(object.status.history ?? [], flags.output);
-    else console.log(historyTable(object));
-    return;
+  const print = flags.output && dataPrinter(flags.output);
+  const screen = new Screen();
+  for await (const object of statesOf(session, name, flags)) {
+    const { data, text } = await historyOf(session, object);
+    if (print) print(data);
+    else screen.show(text);
   }
-  const revisions = await revisionsOf(session, object);
-  const rows = revisions.map(({ revision, version, outcome, clusters }) => [
+}
+
+async function historyOf(session: Session, object: Managed): Promise<{ data: unknown; text: string }> {
+  if (object.kind === 'Addon') return { data: object.status.history ?? [], text: historyTable(object) };
+  const data = await revisionsOf(session, object);
+  const rows = data.map(({ revision, version, outcome, clusters }) => [
     revision,
     plain(version),
     mood(outcome),
     String(clusters),
   ]);
-  if (flags.output) printData(revisions, flags.output);
-  else console.log(table([['REVISION', 'VERSION', 'OUTCOME', 'CLUSTERS'], ...rows]));
+  return { data, text: table([['REVISION', 'VERSION', 'OUTCOME', 'CLUSTERS'], ...rows]) };
 }
 
 /** Those that a cluster has or could return to, oldest first. */
 async function revisionsOf(session: Session, { metadata }: AddonSet) {
-  const { namespace } = session;
+  const { namespace = session.namespace } = metadata;
   const { revisions, rollout } = await new SetStore(
     session.client,
     { kind: SET_KIND, key: keyOf(metadata) },

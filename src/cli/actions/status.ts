@@ -1,27 +1,23 @@
 import { DEFAULT_NAMESPACE, INFO_CONFIG_MAP } from '../../api/names.js';
 import { CONFIG_MAPS, pathOf } from '../../kube/paths.js';
 import type { DataObject } from '../../kube/reader.js';
-import type { ClusterFlags } from '../flags.js';
+import type { ViewFlags } from '../flags.js';
 import { interruption } from '../interruption.js';
 import { Session, type Managed } from '../session.js';
-import { printData } from '../view/data.js';
+import { dataPrinter } from '../view/data.js';
 import { detail } from '../view/detail.js';
 import { overview, progressLine } from '../view/tables.js';
 import { Screen } from '../view/terminal.js';
-import { follow } from './follow.js';
+import { follow, statesOf } from './follow.js';
 
-export interface StatusFlags extends ClusterFlags {
-  allNamespaces?: boolean;
+export interface StatusFlags extends ViewFlags {
   selector?: string;
-  watch?: boolean;
-  output?: string;
 }
 
 export async function status(name: string | undefined, flags: StatusFlags): Promise<void> {
-  if (name !== undefined && (flags.allNamespaces || flags.selector))
-    throw new Error('A name cannot go with -A or -l. Use -n to say where it is.');
+  if (name !== undefined && flags.selector) throw new Error('A name cannot go with -l. Give one or the other.');
   const session = new Session(flags);
-  await (name === undefined ? list(session, flags) : explain(session, await session.find(name), flags));
+  await (name === undefined ? list(session, flags) : explain(session, name, flags));
 }
 
 async function list(session: Session, { allNamespaces = false, selector, watch, output }: StatusFlags): Promise<void> {
@@ -29,40 +25,29 @@ async function list(session: Session, { allNamespaces = false, selector, watch, 
   const scope = { namespace: allNamespaces ? undefined : session.namespace, labelSelector: selector };
   const items = (await Promise.all(kinds.map((kind) => session.list(kind, scope)))).flat();
   const nothing = `No addons found${allNamespaces ? '' : ` in ${session.namespace}. Add -A to look in every namespace`}.`;
-  if (output) {
-    printData({ apiVersion: 'v1', kind: 'List', items: items.map(withoutBookkeeping) }, output);
-  } else if (watch) {
-    const screen = new Screen();
-    for await (const all of follow(session.client, { kinds, ...scope }, interruption())) {
-      screen.show(overview(all, allNamespaces) || nothing, all.map(progressLine));
-    }
-  } else if (items.length > 0) {
-    console.log(overview(items, allNamespaces));
-  } else {
-    console.error(nothing);
+  const print = output && dataPrinter(output);
+  const screen = new Screen();
+  for await (const all of watch ? follow(session.client, { kinds, ...scope }, interruption()) : [items]) {
+    if (print) print({ apiVersion: 'v1', kind: 'List', items: all.map(withoutBookkeeping) });
+    else if (watch) screen.show(overview(all, allNamespaces) || nothing, all.map(progressLine));
+    else if (all.length > 0) console.log(overview(all, allNamespaces));
+    else console.error(nothing);
   }
 }
 
-async function explain(session: Session, first: Managed, { watch, output }: StatusFlags): Promise<void> {
-  if (output) {
-    printData(withoutBookkeeping(first), output);
-    return;
-  }
-  const linkTo = await linker(session);
-  const describe = async (object: Managed) =>
-    detail({ object, events: await session.events(object), link: linkTo(object) });
-  if (!watch) {
-    console.log(await describe(first));
-    return;
-  }
+async function explain(session: Session, name: string, flags: StatusFlags): Promise<void> {
+  const print = flags.output && dataPrinter(flags.output);
   const screen = new Screen();
-  const { namespace, name } = first.metadata;
-  for await (const [object] of follow(session.client, { kinds: [first.kind], namespace, name }, interruption())) {
-    if (!object) {
-      console.log(`${first.kind} ${name} is gone.`);
-      return;
+  let linkTo;
+  for await (const object of statesOf(session, name, flags)) {
+    if (print) {
+      print(withoutBookkeeping(object));
+      continue;
     }
-    screen.show(await describe(object), [progressLine(object)]);
+    linkTo ??= await linker(session);
+    const text = detail({ object, events: await session.events(object), link: linkTo(object) });
+    if (flags.watch) screen.show(text, [progressLine(object)]);
+    else console.log(text);
   }
 }
 

@@ -1,16 +1,18 @@
-import type { AddonSpec } from '../../api/addon.js';
 import { invalid } from '../../api/fault.js';
 import { objectName } from '../../api/fields.js';
 import { describe, isRecord, refOf, type KubeObject } from '../../api/object.js';
 
 /** Refuses what an API server would have: a name that is none, and a misspelt field, which parsing drops in silence. */
-export function assertAdmissible(addon: KubeObject, parsed: AddonSpec): void {
-  if (!objectName.safeParse(addon.metadata.name).success) {
-    throw invalid('InvalidSpec', `${describe(refOf(addon))}: metadata.name must be a lower-case DNS name.`);
+export function assertAdmissible(resource: KubeObject, parsed: object): void {
+  if (!objectName.safeParse(resource.metadata.name).success) {
+    throw invalid('InvalidSpec', `${describe(refOf(resource))}: metadata.name must be a lower-case DNS name.`);
   }
-  const unknown = dropped(addon.spec, parsed, 'spec');
+  const unknown = dropped(resource.spec, parsed, 'spec');
   if (unknown.length > 0) {
-    throw invalid('InvalidSpec', `${describe(refOf(addon))}: there is no field ${unknown.slice(0, 5).join(' or ')}.`);
+    throw invalid(
+      'InvalidSpec',
+      `${describe(refOf(resource))}: there is no field ${unknown.slice(0, 5).join(' or ')}.`,
+    );
   }
 }
 
@@ -20,6 +22,6 @@ function dropped(given: unknown, parsed: unknown, path: string): string[] {
   }
   if (!isRecord(given) || !isRecord(parsed)) return [];
   return Object.entries(given).flatMap(([key, value]) =>
-    key in parsed ? dropped(value, parsed[key], `${path}.${key}`) : [`${path}.${key}`],
+    key in parsed ? dropped(value, parsed[key] ?? {}, `${path}.${key}`) : [`${path}.${key}`],
   );
 }

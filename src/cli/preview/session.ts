@@ -4,6 +4,7 @@ import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { ADDONS } from '../../api/addon.js';
+import { ADDON_SETS } from '../../api/addon-set.js';
 import { invalid } from '../../api/fault.js';
 import { parseSpec } from '../../api/fields.js';
 import { describe, groupKindOf, idOf, refOf, type KubeObject } from '../../api/object.js';
@@ -26,6 +27,7 @@ import { offlineCluster } from '../../render/helm/offline.js';
 import type { Inputs } from '../../render/inputs.js';
 import { parseManifests } from '../../render/parser.js';
 import { assertAdmissible } from './fields.js';
+import { addonsOf } from './sets.js';
 
 export interface PreviewOptions extends ManagementOptions {
   filename: string[];
@@ -58,8 +60,10 @@ export function hasKubeconfig({ kubeconfig, context }: ManagementOptions): boole
 /** Reads the files and what their Addons refer to. Nothing is written anywhere. */
 export async function* previews(options: PreviewOptions): AsyncGenerator<Preview> {
   const objects = await readObjects(options);
-  const addons = objects.filter((object) => groupKindOf(object) === groupKindOf(ADDONS));
-  if (addons.length === 0) throw invalid('InvalidSpec', `${options.filename.join(', ')}: there is no Addon in it.`);
+  const addons = ofKind(objects, ADDONS);
+  const sets = ofKind(objects, ADDON_SETS);
+  if (addons.length + sets.length === 0)
+    throw invalid('InvalidSpec', `${options.filename.join(', ')}: there is no Addon or AddonSet in it.`);
 
   const offline = options.offline ? offlineCluster(options.kubeVersion) : undefined;
   const home = offline?.client ?? connectToManagement(options).client;
@@ -68,6 +72,7 @@ export async function* previews(options: PreviewOptions): AsyncGenerator<Preview
     extensions,
   } = assemble(home, { ...options, namespace: options.operatorNamespace }, SILENT);
   const reader = overlay(objects, readerOf(home));
+  for (const set of sets) addons.push(...(await addonsOf(set, reader)));
   for (const object of addons) {
     const subject = kind.interpret(object);
     if (subject.invalid) throw subject.invalid;
@@ -103,10 +108,19 @@ async function readObjects({ filename, namespace, operatorNamespace }: PreviewOp
   }));
 }
 
+function ofKind(objects: KubeObject[], resource: Resource): KubeObject[] {
+  return objects.filter((object) => groupKindOf(object) === groupKindOf(resource));
+}
+
 /** The files' objects stand in for the stored ones, so a change to several can be seen before any is applied. */
 function overlay(objects: KubeObject[], stored: Reader): Reader {
   return {
-    ...stored,
+    async list<T extends KubeObject>(resource: Resource, namespace: string) {
+      const given = ofKind(objects, resource).filter(({ metadata }) => metadata.namespace === namespace) as T[];
+      const found = await stored.list<T>(resource, namespace);
+      if (given.length === 0) return found;
+      return [...new Map([...(found ?? []), ...given].map((object) => [object.metadata.name, object])).values()];
+    },
     async get<T>(resource: Resource, key: { namespace?: string; name: string }) {
       const wanted = idOf({ ...resource, ...key });
       const given = objects.findLast((object) => idOf(refOf(object)) === wanted);

@@ -1,7 +1,12 @@
 import { stringify } from 'lossless-json';
 import { toYaml } from '../yaml.js';
 
-/** For `-o`. */
-export function printData(data: unknown, format: string): void {
-  process.stdout.write(format === 'yaml' ? toYaml([data]) : `${stringify(data, null, 2) ?? ''}\n`);
+/** For `-o`. Each call prints one more document of a stream, unless it would repeat the last. */
+export function dataPrinter(format: string): (data: unknown) => void {
+  let last: string | undefined;
+  return (data) => {
+    const text = format === 'yaml' ? toYaml([data]) : `${stringify(data, null, 2) ?? ''}\n`;
+    if (text !== last) process.stdout.write(last !== undefined && format === 'yaml' ? `---\n${text}` : text);
+    last = text;
+  };
 }
