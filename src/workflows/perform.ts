@@ -1,29 +1,10 @@
-import {
-  ActivityFailure,
-  condition,
-  isCancellation,
-  proxyActivities,
-  proxyLocalActivities,
-  TemporalFailure,
-} from '@temporalio/workflow';
-import type { LocalActivities, Outcome, RemoteActivities } from '../api/activities.js';
+import { condition } from '@temporalio/workflow';
+import type { Outcome } from '../api/activities.js';
 import { markdownText } from '../api/markdown.js';
 import type { AddonRef } from '../api/names.js';
+import { durable, local, settled } from './calls.js';
 import type { Inbox } from './inbox.js';
 import type { State, Step } from './state.js';
-
-// Activities return their faults, so Temporal's own retries only ever make up for a worker that has died.
-const local = (summary: string) =>
-  proxyLocalActivities<LocalActivities>({ summary, startToCloseTimeout: '1m', retry: { maximumAttempts: 2 } });
-
-const durable = (summary: string) =>
-  proxyActivities<RemoteActivities>({
-    summary,
-    startToCloseTimeout: '10m',
-    heartbeatTimeout: '6s',
-    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
-    retry: { maximumAttempts: 3, initialInterval: '200ms' },
-  });
 
 /** Carries out one step: an activity, or a durable timer that a signal cuts short. */
 export async function perform(ref: AddonRef, state: State, step: Step, inbox: Inbox): Promise<Outcome<unknown>> {
@@ -35,14 +16,7 @@ export async function perform(ref: AddonRef, state: State, step: Step, inbox: In
     }
     return { value: null };
   }
-  try {
-    return await call(ref, state, step);
-  } catch (error) {
-    if (isCancellation(error) || !(error instanceof TemporalFailure)) throw error;
-    const cause = error instanceof ActivityFailure && error.cause ? error.cause.name : error.name;
-    const message = `No worker finished the step "${step.type}" (${cause}). See the workers' logs.`;
-    return { fault: { faultClass: 'outage', reason: 'OperatorError', message } };
-  }
+  return settled(step.type, call(ref, state, step));
 }
 
 function call(ref: AddonRef, state: State, step: Exclude<Step, { type: 'wait' }>): Promise<Outcome<unknown>> {

@@ -1,57 +1,17 @@
-import {
-  condition,
-  continueAsNew,
-  defineQuery,
-  isCancellation,
-  proxyActivities,
-  setHandler,
-  TemporalFailure,
-  workflowInfo,
-} from '@temporalio/workflow';
-import { SUPERSEDED, type Notice, type Outcome } from '../../api/activities.js';
-import type { AddonSetStatus, ClusterFailure } from '../../api/addon-set.js';
-import { backoff } from '../../api/duration.js';
-import type { Problem } from '../../api/fault.js';
+import { condition, continueAsNew, defineQuery, setHandler, workflowInfo } from '@temporalio/workflow';
+import { SUPERSEDED, type Outcome } from '../../api/activities.js';
+import type { AddonSetStatus } from '../../api/addon-set.js';
 import type { AddonRef } from '../../api/names.js';
-import type { SetActivities, Survey } from '../../api/set-activities.js';
-import { STATUS_QUERY, type Command, type Message } from '../../api/signals.js';
+import type { Survey } from '../../api/set-activities.js';
+import { STATUS_QUERY } from '../../api/signals.js';
+import { durable, settled } from '../calls.js';
 import { ignored } from '../commands.js';
 import { Inbox } from '../inbox.js';
-import { acknowledgeRequest, takeRequest, type RequestState } from '../requests.js';
+import { acknowledgeRequest, takeRequest } from '../requests.js';
 import { describeMoves, displaySet } from './display.js';
-
-/** It crosses continue-as-new. How far the rollout has come is in Kubernetes, and none of this is needed to go on. */
-interface SetState {
-  commands: Command[];
-  notices: Notice[];
-  request: RequestState;
-  status?: AddonSetStatus;
-  /** Failed steps in a row. */
-  failures: number;
-  trouble?: Problem;
-  /** Clusters whose Addons could not be written, and when to try them again. */
-  refused?: { clusters: ClusterFailure[]; until: number };
-}
+import { noteRefusals, receive, timerFor, warn, type SetState } from './state.js';
 
 const EVENTS_PER_RUN = 300;
-const MAX_QUEUED = { commands: 100, notices: 20, refusals: 100 };
-const WAIT = {
-  idle: 5 * 60_000,
-  /** A worker's view of the fleet may be a moment behind the starter's, so each wake-up is followed by a second look. */
-  secondLook: 2000,
-  afterRefusal: 15_000,
-  firstBackoff: 500,
-  longestBackoff: 30_000,
-};
-
-const activity = (summary: string) =>
-  proxyActivities<SetActivities>({
-    summary,
-    startToCloseTimeout: '10m',
-    heartbeatTimeout: '6s',
-    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
-    retry: { maximumAttempts: 3, initialInterval: '200ms' },
-  });
 
 /** One AddonSet, from its first sight to its removal: survey the fleet, move the clusters that are due, wait. */
 export async function addonSet(ref: AddonRef, carried?: SetState): Promise<void> {
@@ -62,7 +22,9 @@ export async function addonSet(ref: AddonRef, carried?: SetState): Promise<void>
   });
   displaySet(ref, state.status, state.trouble);
 
-  for (let woken = true, lastMoves = ''; ;) {
+  let woken = true;
+  let lastMoves = '';
+  for (;;) {
     const request = await takeRequest(ref, state.request);
     if (request) receive(state, request);
     for (const message of inbox.take()) receive(state, message);
@@ -85,15 +47,15 @@ export async function addonSet(ref: AddonRef, carried?: SetState): Promise<void>
   }
 }
 
-/** A command is obeyed only after a survey, so that it meets the rollout of the spec that its sender saw. */
+/**
+ * A command is obeyed only after a survey, so that it meets the rollout of the spec that its sender saw.
+ * `null` if the set is gone, and `undefined` after a fault.
+ */
 async function surveyAndObey(ref: AddonRef, state: SetState): Promise<Survey | null | undefined> {
   if (state.refused && state.refused.until <= Date.now()) state.refused = undefined;
   for (;;) {
-    const survey = await attempt(
-      ref,
-      state,
-      activity('Survey the fleet').surveySet(ref, state.notices, state.refused?.clusters ?? []),
-    );
+    const call = durable('Survey the fleet').surveySet(ref, state.notices, state.refused?.clusters ?? []);
+    const survey = valueOf(ref, state, await settled('survey', call));
     if (!survey) return survey;
     state.notices = [];
     state.status = survey.status;
@@ -102,9 +64,8 @@ async function surveyAndObey(ref: AddonRef, state: SetState): Promise<Survey | n
 
     const [command] = state.commands;
     if (!command) return survey;
-    const outcome = await settled(activity(`Obey: ${command.type}`).commandSet(ref, command));
-    if ('fault' in outcome && outcome.fault.faultClass === 'outage')
-      return attempt(ref, state, Promise.resolve(outcome));
+    const outcome = await settled(command.type, durable(`Obey: ${command.type}`).commandSet(ref, command));
+    if ('fault' in outcome && outcome.fault.faultClass === 'outage') return valueOf<Survey>(ref, state, outcome);
     state.commands.shift();
     if ('fault' in outcome) warn(state, ignored(command, outcome.fault.message.replace(/\.$/, '')));
     if (state.commands.length > 0) return survey;
@@ -113,42 +74,14 @@ async function surveyAndObey(ref: AddonRef, state: SetState): Promise<Survey | n
 
 /** Whether the activity ran to its end. */
 async function move(ref: AddonRef, state: SetState, { basis, moves }: Survey): Promise<boolean> {
-  const refused = await attempt(ref, state, activity(describeMoves(moves)).moveClusters(ref, basis, moves));
-  if (refused && refused.length > 0) {
-    const { clusters = [], until = Date.now() + WAIT.afterRefusal } = state.refused ?? {};
-    state.refused = { clusters: [...clusters, ...refused].slice(0, MAX_QUEUED.refusals), until };
-  }
+  const call = durable(describeMoves(moves)).moveClusters(ref, basis, moves);
+  const refused = valueOf(ref, state, await settled('move', call));
+  if (refused) noteRefusals(state, refused);
   return refused !== undefined;
 }
 
-function timerFor(state: SetState, survey: Survey | undefined, again: boolean): { until: number; summary: string } {
-  const now = Date.now();
-  if (state.refused && survey) return { until: state.refused.until, summary: 'Try the refused writes again' };
-  if (!survey || state.failures > 0) {
-    return { until: now + backoff(state.failures, WAIT.firstBackoff, WAIT.longestBackoff), summary: 'Try again' };
-  }
-  const usual = again
-    ? { until: now + WAIT.secondLook, summary: 'Look again' }
-    : { until: now + WAIT.idle, summary: 'Wait for a change' };
-  return survey.timer && survey.timer.until < usual.until ? survey.timer : usual;
-}
-
-function receive(state: SetState, message: Message): void {
-  if (message.type === 'wake' || message.type === 'reconcile') return;
-  if (message.type === 'malformed') warn(state, message.why);
-  else if (state.commands.length < MAX_QUEUED.commands) state.commands.push(message);
-  else warn(state, ignored(message, `${MAX_QUEUED.commands} commands are already waiting`));
-}
-
-function warn(state: SetState, message: string, reason = 'SignalRejected'): void {
-  state.notices = [...state.notices, { type: 'Warning' as const, reason, message, at: Date.now() }].slice(
-    -MAX_QUEUED.notices,
-  );
-}
-
 /** The activity's value, or `undefined` once its fault has been noted. */
-async function attempt<T>(ref: AddonRef, state: SetState, call: Promise<Outcome<T>>): Promise<T | undefined> {
-  const outcome = await settled(call);
+function valueOf<T>(ref: AddonRef, state: SetState, outcome: Outcome<T>): T | undefined {
   if ('value' in outcome) return outcome.value;
   const { faultClass, ...problem } = outcome.fault;
   state.failures++;
@@ -158,19 +91,4 @@ async function attempt<T>(ref: AddonRef, state: SetState, call: Promise<Outcome<
   state.trouble = problem;
   displaySet(ref, state.status, problem);
   return undefined;
-}
-
-async function settled<T>(call: Promise<Outcome<T>>): Promise<Outcome<T>> {
-  try {
-    return await call;
-  } catch (error) {
-    if (isCancellation(error) || !(error instanceof TemporalFailure)) throw error;
-    return {
-      fault: {
-        faultClass: 'outage',
-        reason: 'OperatorError',
-        message: "No worker finished the step. See the workers' logs.",
-      },
-    };
-  }
 }
