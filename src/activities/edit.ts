@@ -7,7 +7,7 @@ import { explained } from '../kube/explain.js';
 import { pathOf } from '../kube/paths.js';
 import { announce, kindOf, loadSubject, type Environment } from './environment.js';
 
-/** Writes a signal's wish into the spec, so that the resource stays the one truth. */
+/** Writes a signal's wish into the resource, so that it stays the one truth. */
 export async function editSpec(env: Environment, addon: Identity, edit: SpecEdit): Promise<null> {
   const kind = kindOf(env, addon);
   let subject = await loadSubject(env, addon);
@@ -15,18 +15,20 @@ export async function editSpec(env: Environment, addon: Identity, edit: SpecEdit
   await retryingConflicts(async () => {
     if (tries++ > 0) subject = await loadSubject(env, addon);
     const { metadata } = subject.object;
-    const patch = kind.patchFor(subject, edit);
+    const patch: { metadata?: object } | undefined = kind.patchFor(subject, edit);
     assertEditable(subject.object, subject.generation, patch && edit);
     if (!patch) return;
     await kind.client.patch(pathOf(kind.resource, metadata), {
       ...patch,
-      metadata: { resourceVersion: metadata.resourceVersion },
+      metadata: { ...patch.metadata, resourceVersion: metadata.resourceVersion },
     });
-    const change =
-      edit.type === 'upgrade'
-        ? `spec.version to ${edit.version}`
-        : `spec.suspend to ${String(edit.type === 'suspend')}`;
-    await announce(env, subject, { type: 'Normal', reason: 'SignalAccepted', message: `A signal set ${change}.` });
+    await announce(env, subject, { type: 'Normal', reason: 'SignalAccepted', message: `A signal ${effectOf(edit)}.` });
   }).catch(explained(refOf(subject.object)));
   return null;
+}
+
+/** Not every kind is suspended by `spec.suspend`, so that field is not named. */
+function effectOf(edit: SpecEdit): string {
+  if (edit.type === 'upgrade') return `set spec.version to ${edit.version}`;
+  return edit.type === 'suspend' ? 'suspended the addon' : 'resumed the addon';
 }

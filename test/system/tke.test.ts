@@ -183,17 +183,16 @@ describe("what TKEStack's controllers installed", () => {
     expect([logagent, file]).toEqual([unlimited, TUNED]);
   });
 
-  test('a deleted DaemonSet comes back, but not while the annotation suspends it', async () => {
+  test('a deleted DaemonSet comes back, but not between the signals suspend and resume', async () => {
     const agent = logAgent('lc-a');
     await agent.workflow.signal('suspend');
-    await agent.hasEvent({ reason: 'SignalRejected', message: containing('annotation fitout.dev/suspend=true') });
-    await agent.annotate({ 'fitout.dev/suspend': 'true' });
+    await agent.hasEvent({ reason: 'SignalAccepted', message: 'A signal suspended the addon.' });
     await agent.reaches('Running', { reason: containing('while the annotation fitout.dev/suspend is true') });
     await rig.home.delete('DaemonSet', 'kube-system/logagent');
     await agent.reaches('Checking');
     expect(await daemonSet()).toBeUndefined();
 
-    await agent.annotate({ 'fitout.dev/suspend': null });
+    await agent.workflow.signal('resume');
     await agent.runs(3);
     expect(imageOf(await daemonSet())).toBe(`${REGISTRY}/log-agent:v2`);
   });

@@ -23,10 +23,9 @@ export function tke(context: IntegrationContext, options: TkeOptions): Integrati
   const { home, namespace } = context;
   const { tkeRegistry: registry = 'tkestack', tkeLogagentKubeconfig: kubeconfig } = options;
   if (!registrySchema.safeParse(registry).success) {
-    throw invalid('InvalidOption', '--tke-registry must be DOMAIN/NAMESPACE, with no scheme and no final slash.');
+    throw invalid('InvalidFlag', '--tke-registry must be DOMAIN/NAMESPACE, with no scheme and no final slash.');
   }
-  if (kubeconfig !== undefined && !options.tke)
-    throw invalid('InvalidOption', '--tke-logagent-kubeconfig needs --tke.');
+  if (kubeconfig !== undefined && !options.tke) throw invalid('InvalidFlag', '--tke-logagent-kubeconfig needs --tke.');
 
   const platform = new Platform(home);
   const builtins = [csiOperator({ namespace, registry }, platform), logAgent({ namespace, registry })];

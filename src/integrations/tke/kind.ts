@@ -1,5 +1,5 @@
 import { isTrue } from '../../api/conditions.js';
-import { refusal, type Problem } from '../../api/fault.js';
+import type { Problem } from '../../api/fault.js';
 import type { KubeObject } from '../../api/object.js';
 import type { SpecEdit } from '../../api/signals.js';
 import type { AddonStatus } from '../../api/status.js';
@@ -68,9 +68,7 @@ export class TkeKind implements Kind {
       return !invalid && spec.version === edit.version ? undefined : { spec: { version: edit.version } };
     }
     const suspend = edit.type === 'suspend';
-    if (spec.suspend === suspend) return undefined;
-    const advice = `${suspend ? 'give it' : 'remove'} the annotation ${SUSPEND}=true`;
-    throw refusal('NoSuchField', `a ${this.resource.kind} has no spec.suspend, so ${advice}`);
+    return spec.suspend === suspend ? undefined : { metadata: { annotations: { [SUSPEND]: suspend ? 'true' : null } } };
   }
 
   async report(subject: Subject, status: AddonStatus): Promise<{ news: Problem[] }> {
