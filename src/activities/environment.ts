@@ -1,7 +1,8 @@
 import type { Identity, Notice } from '../api/activities.js';
 import { invalid, outage } from '../api/fault.js';
 import type { Log } from '../api/log.js';
-import { splitKey, workflowIdOf, type AddonRef } from '../api/names.js';
+import { SET_KIND, splitKey, workflowIdOf, type AddonRef } from '../api/names.js';
+import type { KubeObject } from '../api/object.js';
 import { superseded } from '../apply/attempt.js';
 import type { DriftControl } from '../apply/drift.js';
 import { Records } from '../apply/records.js';
@@ -11,7 +12,7 @@ import type { KubeClient } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import { publishEvent } from '../kube/events.js';
 import { explained } from '../kube/explain.js';
-import { pathOf } from '../kube/paths.js';
+import { pathOf, type Resource } from '../kube/paths.js';
 import type { RenderCache } from '../render/cache.js';
 import type { Extensions } from '../render/extensions.js';
 
@@ -40,16 +41,25 @@ export function kindOf({ kinds }: Environment, ref: AddonRef): Kind {
 }
 
 /** `undefined` only if the server says of this very resource that it does not exist. */
-export async function findSubject(env: Environment, ref: AddonRef): Promise<Subject | undefined> {
-  const kind = kindOf(env, ref);
+export async function findResource(
+  client: KubeClient,
+  resource: Resource,
+  ref: AddonRef,
+): Promise<KubeObject | undefined> {
   const key = splitKey(ref.key);
   try {
-    return kind.interpret(await kind.client.request({ path: pathOf(kind.resource, key) }));
+    return await client.request({ path: pathOf(resource, key) });
   } catch (error) {
-    if (!hasCode(error, 404)) return explained({ kind: kind.resource.kind, ...key })(error);
+    if (!hasCode(error, 404)) return explained({ kind: resource.kind, ...key })(error);
     if (error.status.details?.name) return undefined;
-    throw outage('KindNotServed', `The management cluster does not serve ${kind.resource.kind}. Install the CRDs.`);
+    throw outage('KindNotServed', `The management cluster does not serve ${resource.kind}. Install the CRDs.`);
   }
+}
+
+export async function findSubject(env: Environment, ref: AddonRef): Promise<Subject | undefined> {
+  const kind = kindOf(env, ref);
+  const object = await findResource(kind.client, kind.resource, ref);
+  return object && kind.interpret(object);
 }
 
 export async function loadSubject(env: Environment, addon: Identity): Promise<Subject> {
@@ -64,13 +74,13 @@ export function recordsOf(env: Environment, ref: AddonRef): Records {
 
 /** Logs it and publishes it as an event. An event that cannot be published stops nothing. */
 export async function announce(
-  env: Environment,
-  subject: Subject,
+  env: ActivityOptions,
+  { ref, object }: Pick<Subject, 'ref' | 'object'>,
   notice: Omit<Notice, 'at'> & { at?: number },
 ): Promise<void> {
-  const fields = { addon: workflowIdOf(subject.ref), reason: notice.reason };
+  const fields = { [ref.kind === SET_KIND ? 'addonSet' : 'addon']: workflowIdOf(ref), reason: notice.reason };
   env.log[notice.type === 'Warning' ? 'warn' : 'info'](fields, notice.message);
-  await publishEvent(env.home, subject.object, { at: Date.now(), ...notice }).catch((error: unknown) => {
+  await publishEvent(env.home, object, { at: Date.now(), ...notice }).catch((error: unknown) => {
     env.log.debug({ ...fields, err: error }, 'The event could not be published.');
   });
 }

@@ -1,6 +1,6 @@
 import { UNINSTALL_FINALIZER } from '../api/names.js';
-import { refOf } from '../api/object.js';
-import type { Subject } from '../kinds/kind.js';
+import { refOf, type ObjectMeta } from '../api/object.js';
+import type { Kind, Subject } from '../kinds/kind.js';
 import { ignoring, retryingConflicts } from '../kube/errors.js';
 import { explained } from '../kube/explain.js';
 import { pathOf } from '../kube/paths.js';
@@ -13,16 +13,24 @@ export async function setFinalizer(env: Environment, subject: Subject, wanted: b
     const metadata = (known ?? (await findSubject(env, subject.ref)))?.object.metadata;
     known = undefined;
     if (!metadata || metadata.uid !== subject.object.metadata.uid) return;
-    const { finalizers: present = [], resourceVersion, deletionTimestamp } = metadata;
-    if (present.includes(UNINSTALL_FINALIZER) === wanted || (wanted && deletionTimestamp)) return;
-    const finalizers = wanted
-      ? [...present, UNINSTALL_FINALIZER]
-      : present.filter((name) => name !== UNINSTALL_FINALIZER);
-    const { client, resource } = kindOf(env, subject.ref);
-    await client.patch(pathOf(resource, metadata), { metadata: { resourceVersion, finalizers } }).catch(ignoring(404));
+    await writeFinalizer(kindOf(env, subject.ref), metadata, wanted).catch(ignoring(404));
   }).catch(explained(refOf(subject.object)));
 }
 
-export function hasFinalizer({ object }: Subject): boolean {
+/** One try, against the metadata as it was read. A 409 means that the object has changed since. */
+export async function writeFinalizer(
+  { client, resource }: Pick<Kind, 'client' | 'resource'>,
+  metadata: ObjectMeta,
+  wanted: boolean,
+): Promise<void> {
+  const { finalizers: present = [], resourceVersion, deletionTimestamp } = metadata;
+  if (present.includes(UNINSTALL_FINALIZER) === wanted || (wanted && deletionTimestamp)) return;
+  const finalizers = wanted
+    ? [...present, UNINSTALL_FINALIZER]
+    : present.filter((name) => name !== UNINSTALL_FINALIZER);
+  await client.patch(pathOf(resource, metadata), { metadata: { resourceVersion, finalizers } });
+}
+
+export function hasFinalizer({ object }: Pick<Subject, 'object'>): boolean {
   return object.metadata.finalizers?.includes(UNINSTALL_FINALIZER) ?? false;
 }

@@ -16,7 +16,7 @@ export function referenceKey({ kind, name }: Pick<Reference, 'kind' | 'name'>): 
   return `${kind}/${name}`;
 }
 
-export function overridesFor({ overrides }: Template, { name, labels }: Cluster): Template['overrides'] {
+function overridesFor({ overrides }: Template, { name, labels }: Cluster): Template['overrides'] {
   return overrides.filter(({ clusters, selector }) =>
     selector ? matches(selector, labels) : clusters?.includes(name),
   );

@@ -1,7 +1,7 @@
 import { refusal } from '../api/fault.js';
 import type { Command } from '../api/signals.js';
 import type { SetRecord } from './model.js';
-import { beginRollout, withRollout } from './plan.js';
+import { beginRollout, withRollout } from './rollout.js';
 
 /** The record after a user's `retry` or `rollback`. Throws a refusal if it cannot be obeyed. */
 export function obey(record: SetRecord, command: Command & { type: 'retry' | 'rollback' }): SetRecord {

@@ -1,8 +1,8 @@
-import type { ClusterFailure, Wave } from '../api/addon-set.js';
+import type { Wave } from '../api/addon-set.js';
 import { formatDuration, parseDuration } from '../api/duration.js';
 import type { Move } from '../api/set-activities.js';
 import { count, namesOf, type Course, type Decision } from './decision.js';
-import { isRefused, type Member, type Situation } from './members.js';
+import { failuresOf, isRefused, type Member, type Situation } from './members.js';
 import type { Rollout } from './model.js';
 import { budgetOf, wavesOf } from './selection.js';
 
@@ -56,14 +56,6 @@ export function catchUp(situation: Situation, rollout: Rollout, members: Member[
     return { ...course, reason: 'Complete', message: `The addon is Ready on ${count(members.length, 'cluster')}.` };
   const message = `The rollout is complete, but the addon is not Ready at this revision on ${namesOf(behind)}.`;
   return { ...course, reason: 'ClustersBehind', message };
-}
-
-export function failuresOf(members: Member[]): ClusterFailure[] {
-  return members.slice(0, 20).map(({ cluster, problem }) => ({
-    cluster: cluster.name,
-    reason: problem?.reason ?? 'Failed',
-    message: (problem?.message ?? '').slice(0, 600),
-  }));
 }
 
 function groupsOf({ spec }: Situation, members: Member[]): Group[] {

@@ -45,6 +45,18 @@ export function isRefused({ refused }: Situation, cluster: string): boolean {
   return refused.some((failure) => failure.cluster === cluster);
 }
 
+export function childrenOf({ fleet, name }: Pick<Situation, 'fleet' | 'name'>): Child[] {
+  return [...fleet.addons.values()].filter(({ set }) => set === name);
+}
+
+export function failuresOf(members: Member[]): ClusterFailure[] {
+  return members.slice(0, 20).map(({ cluster, problem }) => ({
+    cluster: cluster.name,
+    reason: problem?.reason ?? 'Failed',
+    message: (problem?.message ?? '').slice(0, 600),
+  }));
+}
+
 export function membersOf(situation: Situation, rollout: Rollout): Member[] {
   const { spec, fleet } = situation;
   const waves = wavesOf(spec);

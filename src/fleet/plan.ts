@@ -1,21 +1,14 @@
-import { LAST_WAVE, type AddonSetStatus } from '../api/addon-set.js';
 import type { Move, Plan } from '../api/set-activities.js';
-import type { Condition } from '../api/status.js';
 import { undo, WAY_ON } from './backward.js';
 import { count, type Course, type Decision } from './decision.js';
-import { advanceWaves, catchUp, failuresOf } from './forward.js';
-import { isRefused, membersOf, type Member, type Situation } from './members.js';
+import { advanceWaves, catchUp } from './forward.js';
+import { childrenOf, isRefused, membersOf, type Member, type Situation } from './members.js';
 import type { Child, Rollout, SetRecord } from './model.js';
-import { wavesOf } from './selection.js';
+import { withRollout } from './rollout.js';
+import { statusOf, type Heading } from './status.js';
 
 /** Keeps each step's payload, and the time that it takes, small. */
 const MAX_MOVES = 50;
-
-export interface Heading {
-  generation: number;
-  workflowId: string;
-  deleting: boolean;
-}
 
 /** A set's next step: a record to store before deciding again, or a plan. Pure. */
 export function decide(situation: Situation, heading: Heading): { record: SetRecord } | Plan {
@@ -47,33 +40,6 @@ export function decide(situation: Situation, heading: Heading): { record: SetRec
     ...housekeeping(situation, members),
   ];
   return planOf({ ...decision, moves });
-}
-
-/** Completing a rollout proves its revision, and undoing it takes that back. */
-export function withRollout(record: SetRecord, rollout: Rollout): SetRecord {
-  const stored = record.revisions[rollout.revision];
-  const proven = { Complete: true, RollingBack: rollout.revision === rollout.base }[rollout.state as string];
-  if (!stored || proven === undefined) return { ...record, rollout };
-  return { rollout, revisions: { ...record.revisions, [rollout.revision]: { ...stored, proven } } };
-}
-
-/** From the first wave, whatever the last rollout had come to. */
-export function beginRollout({ rollout: last }: SetRecord, revision: string): Rollout {
-  const number = (last?.number ?? 0) + 1;
-  const base = last?.state === 'Complete' ? last.revision : last?.base;
-  return {
-    number,
-    since: last?.revision === revision ? last.since : number,
-    revision,
-    base,
-    state: 'Progressing',
-    attempt: last?.attempt ?? 0,
-    cleared: [],
-  };
-}
-
-export function childrenOf({ fleet, name }: Pick<Situation, 'fleet' | 'name'>): Child[] {
-  return [...fleet.addons.values()].filter(({ set }) => set === name);
 }
 
 function withRefusal({ refused: [first] }: Situation, course: Course): Course {
@@ -152,56 +118,4 @@ function dismantle(situation: Situation): Course {
 
 function removal({ name, cluster = '', deleting, orphans }: Child, orphan: boolean): Move[] {
   return deleting && (orphans || !orphan) ? [] : [{ type: 'remove', addon: name, cluster, orphan }];
-}
-
-function statusOf(
-  { spec, record, refused }: Situation,
-  heading: Heading,
-  course: Course,
-  members: Member[],
-): AddonSetStatus {
-  const { phase, reason, message, wave } = course;
-  const { rollout } = record;
-  const { generation: observedGeneration, workflowId } = heading;
-  const condition = (type: string, holds: boolean): Condition => ({
-    type,
-    status: holds ? 'True' : 'False',
-    reason,
-    message,
-    observedGeneration,
-  });
-  const inState = (all: Member[], state: Member['state']) => all.filter((member) => member.state === state);
-  const waves = wavesOf(spec).map(({ name }) => {
-    const all = members.filter((member) => member.wave.name === name);
-    const [updated = 0, failed = 0, unreachable = 0] = (['passed', 'failed', 'unreachable'] as const).map(
-      (state) => inState(all, state).length,
-    );
-    return { name, total: all.length, updated, failed, unreachable, pinned: all.filter(({ pinned }) => pinned).length };
-  });
-  // Those that stopped the rollout stay listed after they have been returned.
-  const failures = [
-    ...(rollout?.stop?.failures ?? []),
-    ...refused,
-    ...failuresOf([...inState(members, 'failed'), ...inState(members, 'unreachable')]),
-  ];
-  const stalled = phase === 'Halted' || phase === 'RolledBack';
-  return {
-    phase,
-    reason,
-    message,
-    observedGeneration,
-    revision: rollout?.revision,
-    version: record.revisions[(rollout?.state === 'Complete' ? rollout.revision : rollout?.base) ?? '']?.version,
-    wave,
-    workflowId,
-    waves: waves.filter(({ name, total }) => total > 0 || name !== LAST_WAVE),
-    failures: failures
-      .filter(({ cluster }, index) => failures.findIndex((other) => other.cluster === cluster) === index)
-      .slice(0, 20),
-    conditions: [
-      condition('Ready', phase === 'Complete' && ['Complete', 'NoClusters'].includes(reason)),
-      condition('Progressing', !stalled && phase !== 'Complete' && reason !== 'Suspended'),
-      ...(stalled ? [condition('Stalled', true)] : []),
-    ],
-  };
 }

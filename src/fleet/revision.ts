@@ -3,7 +3,7 @@ import { Fault, invalid } from '../api/fault.js';
 import { digestOf } from '../kube/json.js';
 import { hasClusterSource, pinOf, referenceKey, sharedReferences, sourceOf, type Reference } from './child-spec.js';
 import type { Child, Cluster, SetRecord, StoredRevision, Template } from './model.js';
-import { beginRollout } from './plan.js';
+import { beginRollout } from './rollout.js';
 
 type Take = (reference: Reference) => Promise<string | undefined>;
 

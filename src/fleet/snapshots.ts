@@ -10,7 +10,7 @@ import { CONFIG_MAPS, pathOf, SECRETS } from '../kube/paths.js';
 import { readerOf, type DataObject } from '../kube/reader.js';
 import type { Reference } from './child-spec.js';
 
-export const SNAPSHOT_LABEL = `${GROUP}/snapshot-of`;
+const SNAPSHOT_LABEL = `${GROUP}/snapshot-of`;
 const RESOURCES = { ConfigMap: CONFIG_MAPS, Secret: SECRETS };
 
 export interface DataVersion {

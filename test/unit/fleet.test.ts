@@ -3,8 +3,9 @@ import { describe, expect, test } from 'vitest';
 import { addonSetSpec } from '../../src/api/addon-set.js';
 import { nextStamp } from '../../src/fleet/children.js';
 import { obey } from '../../src/fleet/commands.js';
-import { beginRollout, decide } from '../../src/fleet/plan.js';
+import { decide } from '../../src/fleet/plan.js';
 import { withWanted } from '../../src/fleet/revision.js';
+import { beginRollout } from '../../src/fleet/rollout.js';
 import { matches } from '../../src/fleet/selection.js';
 import { nextOpening } from '../../src/fleet/windows.js';
 

@@ -5,9 +5,8 @@ import type { Command } from '../../api/signals.js';
 import { obey } from '../../fleet/commands.js';
 import { assertEditable } from '../../kinds/spec-edits.js';
 import { retryingConflicts } from '../../kube/errors.js';
-import { explained } from '../../kube/explain.js';
 import { pathOf } from '../../kube/paths.js';
-import { findSet, keyOfSet, specOf, storeOf, type SetEnvironment } from './environment.js';
+import { findSet, specOf, storeOf, type SetEnvironment } from './environment.js';
 
 export async function commandSet(env: SetEnvironment, ref: AddonRef, command: Command): Promise<null> {
   if (!env.signalWrites && !command.requested)
@@ -31,6 +30,6 @@ export async function commandSet(env: SetEnvironment, ref: AddonRef, command: Co
       metadata: { resourceVersion: set.metadata.resourceVersion },
       spec,
     });
-  }).catch(explained({ kind: ADDON_SETS.kind, ...keyOfSet(ref) }));
+  });
   return null;
 }

@@ -1,7 +1,6 @@
 import type { LRUCache } from 'lru-cache';
 import { ADDONS } from '../../api/addon.js';
 import { ADDON_SETS, addonSetSpec, type AddonSetSpec } from '../../api/addon-set.js';
-import { outage } from '../../api/fault.js';
 import { parseSpec } from '../../api/fields.js';
 import { splitKey, type AddonRef } from '../../api/names.js';
 import { describe, refOf, type KubeObject } from '../../api/object.js';
@@ -10,11 +9,9 @@ import { childOf, clusterOf } from '../../fleet/children.js';
 import type { Child, Cluster, Template } from '../../fleet/model.js';
 import { Snapshots, type SetKey } from '../../fleet/snapshots.js';
 import { SetStore, templateCache } from '../../fleet/store.js';
-import { hasCode } from '../../kube/errors.js';
-import { explained } from '../../kube/explain.js';
 import { Mirrors } from '../../kube/mirror.js';
-import { CONFIG_MAPS, pathOf, SECRETS, type Resource } from '../../kube/paths.js';
-import type { ActivityOptions } from '../environment.js';
+import { CONFIG_MAPS, SECRETS, type Resource } from '../../kube/paths.js';
+import { findResource, type ActivityOptions } from '../environment.js';
 
 /** A set is looked at after every change to any of its Addons, so the fleet is read from mirrors, not listed each time. */
 export interface SetEnvironment extends ActivityOptions {
@@ -53,16 +50,8 @@ export function storeOf(env: SetEnvironment, ref: AddonRef): SetStore {
   return new SetStore(env.home, ref, keyOfSet(ref).namespace, env.templates);
 }
 
-/** `undefined` only if the server says of this very set that it does not exist. */
-export async function findSet({ home }: SetEnvironment, ref: AddonRef): Promise<KubeObject | undefined> {
-  const key = keyOfSet(ref);
-  try {
-    return await home.request({ path: pathOf(ADDON_SETS, key) });
-  } catch (error) {
-    if (!hasCode(error, 404)) return explained({ kind: ADDON_SETS.kind, ...key })(error);
-    if (error.status.details?.name) return undefined;
-    throw outage('KindNotServed', 'The management cluster does not serve AddonSet. Install the CRDs.');
-  }
+export function findSet({ home }: SetEnvironment, ref: AddonRef): Promise<KubeObject | undefined> {
+  return findResource(home, ADDON_SETS, ref);
 }
 
 export function specOf(set: KubeObject): AddonSetSpec {

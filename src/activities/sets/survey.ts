@@ -1,16 +1,18 @@
 import type { Notice } from '../../api/activities.js';
 import { ADDON_SETS, type AddonSetStatus, type ClusterFailure } from '../../api/addon-set.js';
 import { Fault } from '../../api/fault.js';
-import { UNINSTALL_FINALIZER, workflowIdOf, type AddonRef } from '../../api/names.js';
+import { workflowIdOf, type AddonRef } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import type { Plan, Survey } from '../../api/set-activities.js';
+import { childrenOf } from '../../fleet/members.js';
 import type { SetRecord } from '../../fleet/model.js';
-import { childrenOf, decide } from '../../fleet/plan.js';
+import { decide } from '../../fleet/plan.js';
 import { withoutUnused } from '../../fleet/revision.js';
+import { unplannableStatus, type Heading } from '../../fleet/status.js';
 import type { SetStore } from '../../fleet/store.js';
 import { writeStatus } from '../../kinds/status-writer.js';
-import { publishEvent } from '../../kube/events.js';
-import { pathOf } from '../../kube/paths.js';
+import { announce } from '../environment.js';
+import { hasFinalizer, writeFinalizer } from '../finalizer.js';
 import { basisOf, findSet, keyOfSet, storeOf, type SetEnvironment } from './environment.js';
 import { situationOf, type Look } from './situation.js';
 
@@ -24,25 +26,22 @@ export async function surveySet(
 ): Promise<Survey | null> {
   const store = storeOf(env, ref);
   const set = await findSet(env, ref);
-  const { finalizers = [], deletionTimestamp } = set?.metadata ?? {};
-  const guarded = finalizers.includes(UNINSTALL_FINALIZER);
   // A set whose finalizer was taken off leaves its Addons, and the snapshots that they read.
-  if (!set || (deletionTimestamp && !guarded)) return store.trim().then(() => null);
-  if (!guarded) await setFinalizers(env, set, [...finalizers, UNINSTALL_FINALIZER]);
-  for (const notice of notices) await announce(env, ref, set, notice);
+  if (!set || (set.metadata.deletionTimestamp && !hasFinalizer({ object: set }))) return store.trim().then(() => null);
+  const sets = { client: env.home, resource: ADDON_SETS };
+  await writeFinalizer(sets, set.metadata, true);
+  for (const notice of notices) await announce(env, { ref, object: set }, notice);
 
-  const plan = await settle(env, ref, { set, store, refused }).catch((error: unknown) => {
+  const { generation = 0, deletionTimestamp } = set.metadata;
+  const heading = { generation, workflowId: workflowIdOf(ref), deleting: deletionTimestamp !== undefined };
+  const plan = await settle(env, ref, heading, { set, store, refused }).catch((error: unknown): Plan => {
     if (!(error instanceof Fault) || error.faultClass === 'outage') throw error;
-    return unplannable(ref, set, error);
+    return { status: unplannableStatus(heading, error), moves: [] };
   });
   if (!plan) {
     await env.snapshots.deleteAllBut(keyOfSet(ref), new Set());
     await store.trim();
-    await setFinalizers(
-      env,
-      set,
-      finalizers.filter((name) => name !== UNINSTALL_FINALIZER),
-    );
+    await writeFinalizer(sets, set.metadata, false);
     return null;
   }
   await report(env, ref, set, plan.status);
@@ -56,11 +55,10 @@ export async function surveySet(
 async function settle(
   env: SetEnvironment,
   ref: AddonRef,
+  heading: Heading,
   look: Omit<Look, 'record' | 'fresh'>,
 ): Promise<Plan | undefined> {
   const { set, store } = look;
-  const { generation = 0, deletionTimestamp } = set.metadata;
-  const heading = { generation, workflowId: workflowIdOf(ref), deleting: deletionTimestamp !== undefined };
   const record = await store.read();
   const lagging = await situationOf(env, { ...look, record, fresh: false });
   const guess = decide(lagging, heading);
@@ -97,53 +95,14 @@ async function save(
   await env.snapshots.deleteAllBut(keyOfSet(ref), new Set(needed));
 }
 
-/** For a spec or a record that cannot be read. Nothing is written but the status. */
-function unplannable(ref: AddonRef, set: KubeObject, { reason, message }: Fault): Plan {
-  const observedGeneration = set.metadata.generation ?? 0;
-  const conditions = Object.entries({ Ready: 'False', Progressing: 'False', Stalled: 'True' } as const).map(
-    ([type, status]) => ({
-      type,
-      status,
-      reason,
-      message,
-      observedGeneration,
-    }),
-  );
-  const status = {
-    reason,
-    message,
-    observedGeneration,
-    workflowId: workflowIdOf(ref),
-    waves: [],
-    failures: [],
-    conditions,
-  };
-  return { status: { phase: 'Halted', ...status }, moves: [] };
-}
-
 async function report(env: SetEnvironment, ref: AddonRef, set: KubeObject, status: AddonSetStatus): Promise<void> {
   const stored = set.status as Partial<AddonSetStatus> | undefined;
   await writeStatus(env.home, ADDON_SETS, set, status);
   if ((['phase', 'reason', 'wave', 'revision'] as const).every((field) => stored?.[field] === status[field])) return;
   const type = WARNINGS.includes(status.phase) ? 'Warning' : 'Normal';
-  await announce(env, ref, set, {
-    type,
-    reason: status.reason,
-    message: `${status.phase}: ${status.message}`,
-    at: Date.now(),
-  });
-}
-
-async function announce({ home, log }: SetEnvironment, ref: AddonRef, set: KubeObject, notice: Notice): Promise<void> {
-  const fields = { addonSet: workflowIdOf(ref), reason: notice.reason };
-  log[notice.type === 'Warning' ? 'warn' : 'info'](fields, notice.message);
-  await publishEvent(home, set, notice).catch((error: unknown) =>
-    log.debug({ ...fields, err: error }, 'The event could not be published.'),
+  await announce(
+    env,
+    { ref, object: set },
+    { type, reason: status.reason, message: `${status.phase}: ${status.message}` },
   );
-}
-
-async function setFinalizers({ home }: SetEnvironment, { metadata }: KubeObject, finalizers: string[]): Promise<void> {
-  await home.patch(pathOf(ADDON_SETS, metadata), {
-    metadata: { resourceVersion: metadata.resourceVersion, finalizers },
-  });
 }
