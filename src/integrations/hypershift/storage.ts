@@ -55,7 +55,7 @@ export function wishesOf({ spec }: Storage, owner: string): Wishes {
   return { managementState: 'Managed', settings: { removed: false, logLevel, proxy } };
 }
 
-export function conditionTypes(prefix: string): [progressing: string, degraded: string] {
+function conditionTypes(prefix: string): [progressing: string, degraded: string] {
   return [`${prefix}Progressing`, `${prefix}CSIDriverOperatorDeploymentDegraded`];
 }
 

@@ -5,21 +5,20 @@ import { linkOfSubject, noteOf } from './link.js';
 /** Suspends an Addon while its guest is Unmanaged or has never been read, and says so in its status. */
 export function obeyingGuests(addons: Kind): Kind {
   const asWritten = ({ object }: Subject) => addons.interpret(object);
-  const changes: Pick<Kind, 'interpret' | 'patchFor' | 'report'> = {
+  return {
+    name: addons.name,
+    resource: addons.resource,
+    client: addons.client,
     interpret(object) {
       const subject = addons.interpret(object);
       return guestsWord(subject)?.suspends ? { ...subject, spec: { ...subject.spec, suspend: true } } : subject;
     },
+    locate: (subject, reader) => addons.locate(subject, reader),
+    unmetDependency: (subject, reader) => addons.unmetDependency(subject, reader),
+    remainingDependant: (subject) => addons.remainingDependant(subject),
     patchFor: (subject, edit) => addons.patchFor(asWritten(subject), edit),
     report: (subject, status) => addons.report(subject, reworded(asWritten(subject), status)),
   };
-  // Everything else is the adapter's own. Its methods are bound to it, as they use private fields.
-  return new Proxy(addons, {
-    get(target, key) {
-      const member: unknown = Reflect.get(Object.hasOwn(changes, key) ? changes : target, key);
-      return typeof member === 'function' ? (member.bind(target) as unknown) : member;
-    },
-  });
 }
 
 function guestsWord(subject: Subject): { suspends: boolean; sentence: string } | undefined {
