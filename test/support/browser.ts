@@ -1,5 +1,5 @@
 import { chromium } from 'playwright-core';
-import { onPath } from './monitoring.js';
+import { onPath } from './programs.js';
 
 export const CHROMIUM = onPath('chromium');
 

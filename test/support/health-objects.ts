@@ -49,7 +49,7 @@ export const daemonSet = workload('DaemonSet', {
 export const job = (status: Fields, spec: Fields = {}): KubeObject => object('batch/v1', 'Job', { spec, status });
 export const custom = (status?: unknown): KubeObject => object('example.com/v1', 'Widget', { status });
 
-export function ownedBy(child: KubeObject, { apiVersion, kind, metadata }: KubeObject): KubeObject {
+function ownedBy(child: KubeObject, { apiVersion, kind, metadata }: KubeObject): KubeObject {
   return withMeta(child, { ownerReferences: [{ apiVersion, kind, name: metadata.name, uid: metadata.uid ?? '' }] });
 }
 

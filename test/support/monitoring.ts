@@ -1,7 +1,8 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { parse } from 'yaml';
+import { onPath } from './programs.js';
 
 const DEPLOY = join(import.meta.dirname, '../../deploy');
 export const ALERTS_FILE = join(DEPLOY, 'monitoring/alerts.yaml');
@@ -11,14 +12,6 @@ export const alertRules = () => parse(readFileSync(ALERTS_FILE, 'utf8')).groups.
 export function dashboardQueries() {
   const { panels } = JSON.parse(readFileSync(join(DEPLOY, 'monitoring/dashboard.json'), 'utf8'));
   return panels.flatMap(({ targets = [] }) => targets.map(({ expr }) => expr.replaceAll('$__rate_interval', '5m')));
-}
-
-/** The full path of a program that not every machine has. */
-export function onPath(name) {
-  return (process.env.PATH ?? '')
-    .split(delimiter)
-    .map((folder) => join(folder, name))
-    .find(existsSync);
 }
 
 /** Every sample of a scrape. Its labels are beside `name` and `value`. */

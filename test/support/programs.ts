@@ -1,4 +1,8 @@
 import { execFile } from 'node:child_process';
+import { findExecutable } from '../../src/sandbox/executable.js';
+
+/** The full path of a program that not every machine has. */
+export const onPath = (name) => findExecutable(name, process.env.PATH);
 
 /** Runs a program to its end, whatever its exit code. */
 export function run(program, args, { input = '', ...options } = {}) {

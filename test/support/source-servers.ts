@@ -15,7 +15,7 @@ export const registryProgram = findExecutable('docker-registry', process.env.PAT
 const BASIC = `Basic ${btoa(`${LOGIN.username}:${LOGIN.password}`)}`;
 
 /** A text is a file, and `{link}` a symbolic link. */
-export function writeTree(dir, files) {
+function writeTree(dir, files) {
   for (const [name, content] of Object.entries(files)) {
     mkdirSync(dirname(join(dir, name)), { recursive: true });
     if (typeof content === 'object') symlinkSync(content.link, join(dir, name));

@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
-import { alertRules, argoHealth, dashboardQueries, LUA, onPath, samplesOf } from '../support/monitoring.js';
+import { alertRules, argoHealth, dashboardQueries, LUA, samplesOf } from '../support/monitoring.js';
 import { configMap, deployment, inline, widget } from '../support/objects.js';
-import { run } from '../support/programs.js';
+import { onPath, run } from '../support/programs.js';
 import { startProxy } from '../support/proxy.js';
 import { useRig } from '../support/rig.js';
 import { launchServed } from '../support/served.js';

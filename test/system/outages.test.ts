@@ -1,10 +1,30 @@
-import { expect, test } from 'vitest';
-import { configMap, deployment, imageOf, inline, namespace, ownerOf } from '../support/objects.js';
+import { chmodSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, describe, expect, test } from 'vitest';
+import { textOf } from '../support/addon.js';
+import { configMap, deployment, imageOf, inline, namespace, ownerOf, secret, yaml } from '../support/objects.js';
 import { startProxy } from '../support/proxy.js';
 import { useRig } from '../support/rig.js';
 import { eventually, throughout } from '../support/wait.js';
 
-const rig = useRig({ remotes: ['edge'] });
+const plugins = mkdtempSync(join(tmpdir(), 'fitout-plugins-'));
+afterAll(() => rmSync(plugins, { recursive: true }));
+writeFileSync(
+  join(plugins, 'login'),
+  `#!/bin/sh\necho "$1" >> "${plugins}/calls"\nprintf '{"status":{"token":"%s"}}' "$(cat "${plugins}/token")"\n`,
+);
+chmodSync(join(plugins, 'login'), 0o755);
+writeFileSync(
+  join(plugins, 'plugins.yaml'),
+  yaml({
+    plugins: {
+      cloud: { command: join(plugins, 'login'), args: ['${name}'], params: { name: { pattern: '[a-z-]+' } } },
+    },
+  }),
+);
+
+const rig = useRig({ remotes: ['edge'], operator: ['--exec-plugins', join(plugins, 'plugins.yaml')] });
 const failure = (code) => JSON.stringify({ kind: 'Status', code, message: 'no' });
 const readyOf = async (name) => (await rig.home.get('TargetCluster', `fitout-system/${name}`)).status.conditions?.[0];
 
@@ -134,4 +154,46 @@ test('a cluster rebuilt under its name gets a clean install, and no uninstall th
   await staying.remove();
   await rig.running('staying', spec);
   expect(ownerOf(await home.get('Deployment', 'staying/app'))).toBe('fitout-system.staying');
+});
+
+describe.concurrent('credentials', () => {
+  test("Cluster API's Secret is read from its own namespace, and followed when it rotates", async () => {
+    const store = (value) => rig.home.apply(secret('workload-kubeconfig', { value }, { namespace: 'capi' }));
+    await rig.home.apply(namespace('capi'));
+    await store(rig.home.cluster.kubeconfig.replace(/token: \S+/, 'token: expired'));
+    await rig.register('capi', '', { kubeconfigSecretRef: { name: 'workload-kubeconfig', namespace: 'capi' } });
+    const addon = await rig.addon('on-capi', {
+      cluster: 'capi',
+      source: inline(deployment('app')),
+      retry: { maxInterval: '1h' },
+    });
+    await addon.reaches('Initializing', { reason: 'ClusterUnreachable' });
+    await store(rig.home.cluster.kubeconfig);
+    await addon.reaches('Running');
+    expect(imageOf(await rig.home.get('Deployment', 'on-capi/app'))).toBe('app:v1');
+  });
+
+  test("a credential command is the admin's, takes only declared parameters, and runs again for a stale token", async () => {
+    const [, token] = /token: (\S+)/.exec(rig.home.cluster.kubeconfig);
+    const register = (auth) => rig.register('cloud', rig.home.cluster.kubeconfig.replace(token, 'unused'), { auth });
+    writeFileSync(join(plugins, 'token'), 'stale');
+    await register({ plugin: 'sh' });
+    const addon = await rig.addon('on-cloud', { cluster: 'cloud', source: inline(configMap('app')) });
+    const refused = (text) => addon.reaches('InvalidConfig', { message: expect.stringContaining(text) });
+    await refused('does not define "sh"');
+    await register({ plugin: 'cloud', params: { name: '--help' } });
+    await refused('params.name must match');
+    await register({ plugin: 'cloud', params: { name: 'edge', other: 'x' } });
+    await refused('no parameter "other"');
+
+    await register({ plugin: 'cloud', params: { name: 'edge' } });
+    await addon.reaches('Initializing', { message: expect.stringContaining('401') });
+    writeFileSync(join(plugins, 'token'), token);
+    await addon.reaches('Running');
+    const calls = readFileSync(join(plugins, 'calls'), 'utf8');
+    expect(new Set(calls.trim().split('\n'))).toEqual(new Set(['edge']));
+    await addon.checked(2);
+    expect(readFileSync(join(plugins, 'calls'), 'utf8')).toBe(calls);
+    expect(textOf(await addon.histories()) + (await rig.log())).not.toContain(token);
+  });
 });

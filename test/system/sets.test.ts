@@ -1,45 +1,16 @@
 import { once } from 'node:events';
-import { chmodSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { afterAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { textOf } from '../support/addon.js';
-import {
-  configMap,
-  deployment,
-  imageOf,
-  inline,
-  namespace,
-  ownerOf,
-  secret,
-  workload,
-  yaml,
-} from '../support/objects.js';
+import { configMap, deployment, inline, ownerOf, secret, workload, yaml } from '../support/objects.js';
 import { startProxy } from '../support/proxy.js';
 import { useRig } from '../support/rig.js';
 import { SetHandle } from '../support/set.js';
 import { eventually, throughout } from '../support/wait.js';
 import { serveWebhook, webhookConfiguration } from '../support/webhook.js';
 
-const plugins = mkdtempSync(join(tmpdir(), 'fitout-plugins-'));
-afterAll(() => rmSync(plugins, { recursive: true }));
-writeFileSync(
-  join(plugins, 'login'),
-  `#!/bin/sh\necho "$1" >> "${plugins}/calls"\nprintf '{"status":{"token":"%s"}}' "$(cat "${plugins}/token")"\n`,
-);
-chmodSync(join(plugins, 'login'), 0o755);
-writeFileSync(
-  join(plugins, 'plugins.yaml'),
-  yaml({
-    plugins: {
-      cloud: { command: join(plugins, 'login'), args: ['${name}'], params: { name: { pattern: '[a-z-]+' } } },
-    },
-  }),
-);
-
 // Every TargetCluster here is the one real API server, and gets a namespace of its own on it.
-const rig = useRig({ operator: ['--exec-plugins', join(plugins, 'plugins.yaml')] });
+const rig = useRig();
 const wave = (name, options) => ({ name, selector: { matchLabels: { stage: name } }, ...options });
 const app = inline(deployment('app'));
 const light = inline(configMap('app'));
@@ -401,43 +372,5 @@ describe.concurrent('clusters out of reach', () => {
     await fleet('away', { b: 'x' });
     await set.reaches('Complete', { Ready: 'True' });
     expect(await versionsOf(set)).toEqual({ a: 'v2', b: 'v2' });
-  });
-});
-
-describe.concurrent('credentials', () => {
-  test("Cluster API's Secret is read from its own namespace, and followed when it rotates", async () => {
-    const store = (value) => rig.home.apply(secret('workload-kubeconfig', { value }, { namespace: 'capi' }));
-    await rig.home.apply(namespace('capi'));
-    await store(rig.home.cluster.kubeconfig.replace(/token: \S+/, 'token: expired'));
-    await rig.register('capi', '', { kubeconfigSecretRef: { name: 'workload-kubeconfig', namespace: 'capi' } });
-    const addon = await rig.addon('on-capi', { cluster: 'capi', source: app, retry: { maxInterval: '1h' } });
-    await addon.reaches('Initializing', { reason: 'ClusterUnreachable' });
-    await store(rig.home.cluster.kubeconfig);
-    await addon.reaches('Running');
-    expect(imageOf(await rig.home.get('Deployment', 'on-capi/app'))).toBe('app:v1');
-  });
-
-  test("a credential command is the admin's, takes only declared parameters, and runs again for a stale token", async () => {
-    const [, token] = /token: (\S+)/.exec(rig.home.cluster.kubeconfig);
-    const register = (auth) => rig.register('cloud', rig.home.cluster.kubeconfig.replace(token, 'unused'), { auth });
-    writeFileSync(join(plugins, 'token'), 'stale');
-    await register({ plugin: 'sh' });
-    const addon = await rig.addon('on-cloud', { cluster: 'cloud', source: light });
-    const refused = (text) => addon.reaches('InvalidConfig', { message: expect.stringContaining(text) });
-    await refused('does not define "sh"');
-    await register({ plugin: 'cloud', params: { name: '--help' } });
-    await refused('params.name must match');
-    await register({ plugin: 'cloud', params: { name: 'edge', other: 'x' } });
-    await refused('no parameter "other"');
-
-    await register({ plugin: 'cloud', params: { name: 'edge' } });
-    await addon.reaches('Initializing', { message: expect.stringContaining('401') });
-    writeFileSync(join(plugins, 'token'), token);
-    await addon.reaches('Running');
-    const calls = readFileSync(join(plugins, 'calls'), 'utf8');
-    expect(new Set(calls.trim().split('\n'))).toEqual(new Set(['edge']));
-    await addon.checked(2);
-    expect(readFileSync(join(plugins, 'calls'), 'utf8')).toBe(calls);
-    expect(textOf(await addon.histories()) + (await rig.log())).not.toContain(token);
   });
 });

@@ -3,8 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { tick } from '../../src/starter/phase-clock.js';
-import { alertRules, ALERTS_FILE, dashboardQueries, onPath } from '../support/monitoring.js';
-import { output } from '../support/programs.js';
+import { alertRules, ALERTS_FILE, dashboardQueries } from '../support/monitoring.js';
+import { onPath, output } from '../support/programs.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'fitout-monitoring-'));
 afterAll(() => rmSync(dir, { recursive: true }));
