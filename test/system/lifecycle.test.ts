@@ -251,6 +251,7 @@ describe.concurrent('an addon', () => {
     const query =
       "AddonName='shown' AND AddonPhase='Running' AND AddonVersion='v1_*x*' AND AddonCluster='(management)'";
     await eventually(async () => expect(await json('list', '--query', query)).toHaveLength(1));
+    await addon.signal('reconcile');
     await eventually(async () => {
       const { events } = await addon.workflow.fetchHistory();
       const named = events.filter(
