@@ -41,8 +41,21 @@ export interface AddonRef {
   key: string;
 }
 
-export function workflowIdOf({ kind, key }: AddonRef): string {
+/** What Temporal's PostgreSQL and MySQL schemas hold. */
+const MAX_WORKFLOW_ID = 255;
+
+export function fullNameOf({ kind, key }: AddonRef): string {
   return `${kind}/${key}`;
+}
+
+/** The full name, or as much of it as fits before a hash. No resource's name has a `~`, and the namespace is never cut. */
+export function workflowIdOf(ref: AddonRef): string {
+  const name = fullNameOf(ref);
+  if (name.length <= MAX_WORKFLOW_ID) return name;
+  // FNV-1a, since workflows have no `node:crypto`.
+  let hash = 0xcbf29ce484222325n;
+  for (const letter of name) hash = BigInt.asUintN(64, (hash ^ BigInt(letter.charCodeAt(0))) * 0x100000001b3n);
+  return `${name.slice(0, MAX_WORKFLOW_ID - 17)}~${hash.toString(16).padStart(16, '0')}`;
 }
 
 export function keyOf({ namespace, name }: { namespace?: string; name: string }): string {

@@ -48,6 +48,8 @@ export function send(pool: Agent, credentials: Credentials, what: Request): Prom
     let response: IncomingMessage | undefined;
     const outgoing = request(url, {
       ...tls,
+      // As for kubectl, the given authority need not be a root.
+      allowPartialTrustChain: true,
       agent,
       method: what.method ?? 'GET',
       signal: what.signal,

@@ -1,4 +1,4 @@
-import { keyOf, REQUEST_ANNOTATION, splitKey, workflowIdOf } from '../api/names.js';
+import { keyOf, REQUEST_ANNOTATION, splitKey, fullNameOf } from '../api/names.js';
 import { isRecord, type KubeObject } from '../api/object.js';
 import type { Ledger } from '../apply/ledger.js';
 import { addonOfLedger, decodeLedger, LEDGER_SELECTOR } from '../apply/records.js';
@@ -38,7 +38,7 @@ interface Tracked {
   target?: Connection;
 }
 
-/** Calls `wake` with a workflow's id whenever its resource, or anything that it refers to or manages, changes. */
+/** Calls `wake` with an addon's full name whenever its resource, or anything that it refers to or manages, changes. */
 export class AddonWatcher {
   readonly #tracked = new Map<string, Tracked>();
   /** From the ledgers: what each addon has on its target. */
@@ -85,7 +85,7 @@ export class AddonWatcher {
   }
 
   #watchResources(kind: Kind): Watch {
-    const idOf = ({ metadata }: KubeObject) => workflowIdOf({ kind: kind.name, key: keyOf(metadata) });
+    const idOf = ({ metadata }: KubeObject) => fullNameOf({ kind: kind.name, key: keyOf(metadata) });
     return loggedWatch(kind.client, this.options, {
       path: pathOf(kind.resource),
       ...mirror(idOf, {
@@ -118,7 +118,7 @@ export class AddonWatcher {
     this.#askForSurvey(id);
     // A dependency that is being deleted may have been waiting for this.
     for (const name of dependenciesOf(before?.object)) {
-      const dependency = workflowIdOf({ kind: 'addon', key: keyOf({ namespace: before?.namespace, name }) });
+      const dependency = fullNameOf({ kind: 'addon', key: keyOf({ namespace: before?.namespace, name }) });
       if (this.#tracked.get(dependency)?.subject.object.metadata.deletionTimestamp) this.options.wake(dependency);
     }
   }
@@ -152,7 +152,7 @@ export class AddonWatcher {
       const { namespace } = splitKey(ref.key);
       return (namespace ?? this.options.namespace) === secret.metadata.namespace &&
         kind.resource.namespaced === Boolean(namespace)
-        ? workflowIdOf(ref)
+        ? fullNameOf(ref)
         : undefined;
     };
     return loggedWatch(this.options.home, this.options, {

@@ -1,6 +1,6 @@
 import { ADDONS } from '../api/addon.js';
 import { ADDON_SETS, addonSetSpec } from '../api/addon-set.js';
-import { keyOf, RECORD_LABEL, REQUEST_ANNOTATION, SET_KIND, SET_LABEL, workflowIdOf } from '../api/names.js';
+import { keyOf, RECORD_LABEL, REQUEST_ANNOTATION, SET_KIND, SET_LABEL, fullNameOf } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import { TARGET_CLUSTERS } from '../api/target-cluster.js';
 import { namePatternsOf } from '../fleet/child-spec.js';
@@ -101,5 +101,5 @@ export class SetWatcher {
 }
 
 function idOf(key: { namespace?: string; name: string }): string {
-  return workflowIdOf({ kind: SET_KIND, key: keyOf(key) });
+  return fullNameOf({ kind: SET_KIND, key: keyOf(key) });
 }

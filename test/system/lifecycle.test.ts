@@ -18,7 +18,7 @@ const rig = useRig();
 describe.concurrent('an addon', () => {
   test('is installed, upgraded by signal and removed', async () => {
     const { home } = rig;
-    const objects = [workload('DaemonSet', 'node'), deployment('web', { replicas: 2 }), workload('StatefulSet', 'db')];
+    const objects = [workload('DaemonSet', 'node'), deployment('web', { replicas: 2, delay: '8s' }), workload('StatefulSet', 'db')];
     const addon = await rig.addon('life', { source: inline(...objects, configMap('settings')) });
 
     const status = await addon.reaches('Running', {
@@ -229,6 +229,9 @@ describe.concurrent('an addon', () => {
   test('works with a name as long as Kubernetes allows', async () => {
     const addon = await rig.running('n'.repeat(253), { targetNamespace: 'long', source: inline(configMap('a')) });
     await addon.hasEvent({ reason: 'Healthy' });
+    const { workflowId } = await addon.status();
+    expect(workflowId).toMatch(/^addon\/fitout-system\/n{218}~[0-9a-f]{16}$/);
+    expect(await rig.temporalClient.workflow.getHandle(workflowId).query('status')).toMatchObject({ phase: 'Running' });
     await rig.home.delete('ConfigMap', 'long/a');
     await eventually(async () => expect(await rig.home.get('ConfigMap', 'long/a')).toBeDefined());
     await addon.remove();
