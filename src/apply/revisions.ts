@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
+import { outage } from '../api/fault.js';
 import { isRecord, type KubeObject } from '../api/object.js';
 import type { Release } from '../api/source.js';
 import { stringifyJson } from '../kube/json.js';
@@ -50,7 +51,7 @@ export class Revisions {
     this.#cache.set(cacheKey(records, revision, packed), packed.manifests);
   }
 
-  /** `undefined` if a part is missing or damaged. */
+  /** `undefined` if a part is missing or damaged. One that a later release wrote is not lost, so it throws. */
   async load(records: Records, ledger: Ledger, revision: number): Promise<Manifests | undefined> {
     const shelf = ledger.shelves[revision];
     if (!shelf) return undefined;
@@ -62,6 +63,9 @@ export class Revisions {
     const stored = unpack(Buffer.concat(parts.map((part) => (part ? contentOf(part) : Buffer.alloc(0)))));
     if (!isRecord(stored)) return undefined;
     const { format, ...manifests } = stored as unknown as Manifests & { format: unknown };
+    if (typeof format === 'number' && format > REVISION_FORMAT) {
+      throw outage('RevisionUnreadable', `Revision ${revision} has format ${format}, which needs a newer Fitout.`);
+    }
     if (format !== REVISION_FORMAT || contentDigest(manifests) !== shelf.content) return undefined;
     this.#cache.set(key, manifests);
     return manifests;

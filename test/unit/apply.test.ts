@@ -4,6 +4,8 @@ import { withLiveValues } from '../../src/apply/ignore.js';
 import { isKept } from '../../src/apply/keep.js';
 import { normalise } from '../../src/apply/normalise.js';
 import { inStages } from '../../src/apply/order.js';
+import { pack } from '../../src/apply/records.js';
+import { Revisions } from '../../src/apply/revisions.js';
 
 const thing = (fields, metadata) => ({
   apiVersion: 'v1',
@@ -90,4 +92,14 @@ test("a manifest loses what is the server's or a controller's to set", () => {
     rules: undefined,
     metadata: { name: 'a', labels: { 'fitout.dev/owner': 'me' } },
   });
+});
+
+test('a damaged revision counts as lost, but one from a later release does not', async () => {
+  const load = (content) => {
+    const read = async () => ({ data: { 'json.gz': content.toString('base64') } });
+    return new Revisions().load({ read, nameOf: String }, { shelves: { 3: { content: 'abc', parts: 1 } } }, 3);
+  };
+  expect(await load(Buffer.from('rubbish'))).toBeUndefined();
+  expect(await load(await pack({ format: 1, objects: [] }))).toBeUndefined();
+  await expect(load(await pack({ format: 2 }))).rejects.toThrow('Revision 3 has format 2, which needs a newer Fitout.');
 });
