@@ -203,11 +203,14 @@ describe.concurrent('the command line', () => {
     const token = (await rig.home.kubectl(['create', 'token', 'weak'])).trim();
     const weak = join(rig.dir, 'weak.kubeconfig');
     writeFileSync(weak, rig.home.cluster.kubeconfig.replace(/token: \S+/, `token: ${token}`));
+    writeFileSync(join(rig.dir, 'helm'), '#!/bin/sh\necho v3.18.4+gd80839c\n', { mode: 0o755 });
     const { code, stdout } = await fitout(`doctor --kubeconfig ${weak}`, {
+      PATH: `${rig.dir}:${rig.env.PATH}`,
       TEMPORAL_ADDRESS: `127.0.0.1:${await freePort()}`,
     });
     expect(code).toBe(1);
     expect(stdout).toMatch(/FAIL +Permissions .*get addons[^]*FAIL +Temporal .*Check TEMPORAL_ADDRESS/);
+    expect(stdout).toMatch(/warn +helm +It is 3.18.4. Install 4.0.0 or later/);
     expect(await fitout(`retry tour --kubeconfig ${weak}`)).toMatchObject({
       code: 1,
       stderr: expect.stringMatching(/cannot get resource/),

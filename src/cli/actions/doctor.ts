@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
+import semver from 'semver';
 import { Connection } from '@temporalio/client';
 import { customResourceDefinitions } from '../../api/crds.js';
 import { GROUP } from '../../api/names.js';
@@ -36,7 +37,11 @@ const NEEDS: [string, string, string[]][] = [
   ['', 'configmaps', ['get', 'list', 'watch', 'create', 'delete']],
   ['', 'events', ['create']],
 ];
-const PROGRAMS = { helm: ['version', '--short'], kustomize: ['version'], git: ['--version'] };
+const PROGRAMS = {
+  helm: { args: ['version', '--short'], least: '4.0.0' },
+  kustomize: { args: ['version'], least: '5.0.0' },
+  git: { args: ['--version'], least: '2.37.0' },
+};
 
 export async function doctor(flags: DoctorFlags): Promise<void> {
   const rows: string[][] = [];
@@ -62,7 +67,7 @@ export async function doctor(flags: DoctorFlags): Promise<void> {
     await examine('Workers', temporal.workers);
   }
   await temporal.close();
-  for (const [name, args] of Object.entries(PROGRAMS)) await examine(name, () => program(name, args), 'warn');
+  for (const [name, wanted] of Object.entries(PROGRAMS)) await examine(name, () => program(name, wanted), 'warn');
   console.log(table(rows));
 }
 
@@ -177,9 +182,11 @@ function temporalChecks(
   };
 }
 
-async function program(name: string, args: string[]): Promise<string> {
+async function program(name: string, { args, least }: { args: string[]; least: string }): Promise<string> {
   const { stdout } = await promisify(execFile)(name, args, { timeout: 10_000 }).catch(() => {
     throw new Error(`It is not on PATH. Workers need it for the sources that use it.`);
   });
+  const found = semver.coerce(stdout);
+  if (found && semver.lt(found, least)) throw new Error(`It is ${found.version}. Install ${least} or later.`);
   return stdout.trim();
 }
