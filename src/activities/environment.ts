@@ -1,7 +1,7 @@
 import type { Identity, Notice } from '../api/activities.js';
 import { invalid, outage } from '../api/fault.js';
-import type { Log } from '../api/log.js';
-import { SET_KIND, splitKey, workflowIdOf, type AddonRef } from '../api/names.js';
+import { about, type Log } from '../api/log.js';
+import { splitKey, workflowIdOf, type AddonRef } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import { superseded } from '../apply/attempt.js';
 import type { DriftControl } from '../apply/drift.js';
@@ -78,7 +78,7 @@ export async function announce(
   { ref, object }: Pick<Subject, 'ref' | 'object'>,
   notice: Omit<Notice, 'at'> & { at?: number },
 ): Promise<void> {
-  const fields = { [ref.kind === SET_KIND ? 'addonSet' : 'addon']: workflowIdOf(ref), reason: notice.reason };
+  const fields = { ...about(workflowIdOf(ref)), reason: notice.reason };
   env.log[notice.type === 'Warning' ? 'warn' : 'info'](fields, notice.message);
   await publishEvent(env.home, object, { at: Date.now(), ...notice }).catch((error: unknown) => {
     env.log.debug({ ...fields, err: error }, 'The event could not be published.');

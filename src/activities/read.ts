@@ -1,7 +1,7 @@
 import type { Facts, Settings } from '../api/activities.js';
 import type { AddonSpec } from '../api/addon.js';
 import { parseDuration } from '../api/duration.js';
-import { Fault, type Problem } from '../api/fault.js';
+import { Fault, isDefinite, type Problem } from '../api/fault.js';
 import type { AddonRef } from '../api/names.js';
 import { emptyLedger, summarise } from '../apply/ledger.js';
 import { validateChecks } from '../health/checks.js';
@@ -72,6 +72,6 @@ function damageOf(error: unknown): Problem {
 }
 
 function problemOf(error: unknown): Problem {
-  if (!(error instanceof Fault) || error.faultClass === 'outage') throw error;
+  if (!isDefinite(error)) throw error;
   return { reason: error.reason, message: error.message };
 }

@@ -5,6 +5,9 @@ export interface Problem {
   message: string;
 }
 
+/** Ends the message of an addon that will not go on by itself. */
+export const WAY_OUT = 'Change the spec, or send the signal "retry".';
+
 /**
  * - `invalid`: the inputs are wrong, and only a change to them can help.
  * - `refusal`: a server said no. Trying again spends a retry.
@@ -28,3 +31,8 @@ export class Fault extends Error implements Problem {
 export const invalid = (reason: string, message: string): Fault => new Fault('invalid', reason, message);
 export const refusal = (reason: string, message: string): Fault => new Fault('refusal', reason, message);
 export const outage = (reason: string, message: string): Fault => new Fault('outage', reason, message);
+
+/** Whether it is an answer, which asking again would not change. Anything else leaves the matter in doubt. */
+export function isDefinite(error: unknown): error is Fault {
+  return error instanceof Fault && error.faultClass !== 'outage';
+}

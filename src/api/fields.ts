@@ -47,10 +47,23 @@ export function duration(fallback: string, least = '100ms'): z.ZodDefault<z.ZodS
     .default(fallback);
 }
 
-/** Fills in defaults, or throws an `invalid` fault that names each wrong field. */
+/** Fills in defaults, or throws an `invalid` fault that names `owner` and each wrong field, but no value. */
+export function parseFields<T>(schema: z.ZodType<T>, given: unknown, owner: string, reason: string): T {
+  const result = schema.safeParse(given);
+  if (result.success) return result.data;
+  throw invalid(reason, `${owner}: ${listIssues(result.error, [])}.`);
+}
+
+/** The same for the `spec` of one of Fitout's resources. */
 export function parseSpec<T>(schema: z.ZodType<T>, spec: unknown, owner: string): T {
   const result = schema.safeParse(spec);
   if (result.success) return result.data;
-  const issues = result.error.issues.map(({ path, message }) => `${z.core.toDotPath(['spec', ...path])}: ${message}`);
-  throw invalid('InvalidSpec', `${owner}: ${issues.slice(0, 5).join('; ')}.`);
+  throw invalid('InvalidSpec', `${owner}: ${listIssues(result.error, ['spec'])}.`);
+}
+
+function listIssues({ issues }: z.ZodError, prefix: string[]): string {
+  return issues
+    .slice(0, 5)
+    .map(({ path, message }) => [z.core.toDotPath([...prefix, ...path]), message].filter(Boolean).join(': '))
+    .join('; ');
 }

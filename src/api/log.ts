@@ -1,3 +1,5 @@
+import { SET_KIND } from './names.js';
+
 type Write = (fields: object, message: string) => void;
 
 /** The part of pino that the operator uses. Fields may name objects, but never hold their content. */
@@ -6,4 +8,9 @@ export interface Log {
   info: Write;
   warn: Write;
   error: Write;
+}
+
+/** The field that says which workflow a line is about. */
+export function about(workflowId: string): Record<string, string> {
+  return { [workflowId.startsWith(`${SET_KIND}/`) ? 'addonSet' : 'addon']: workflowId };
 }

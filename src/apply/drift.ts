@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Drift } from '../api/activities.js';
-import { Fault } from '../api/fault.js';
+import { isDefinite } from '../api/fault.js';
 import { describe, idOf, type KubeObject } from '../api/object.js';
 import { hasCode } from '../kube/errors.js';
 import { explain } from '../kube/explain.js';
@@ -100,7 +100,7 @@ export class DriftControl {
       return { item, live: repaired.live, drift: { object, action: 'Repaired', detail } };
     } catch (error) {
       const fault = faultOf(error, item, context.secrets);
-      if (!(fault instanceof Fault) || fault.faultClass === 'outage') throw fault;
+      if (!isDefinite(fault)) throw fault;
       const detail = fault.message.replace(object, '').replace(/^:? /, '').replace(/\.$/, '');
       return { item, live, drift: { object, action: 'Refused', detail } };
     }

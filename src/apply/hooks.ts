@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HOOK_RUNNING } from '../api/activities.js';
 import { formatDuration, parseDuration } from '../api/duration.js';
-import { Fault, outage, refusal } from '../api/fault.js';
+import { Fault, isDefinite, outage, refusal } from '../api/fault.js';
 import { describe, idOf, type KubeObject } from '../api/object.js';
 import { judge } from '../health/judge.js';
 import { ignoring } from '../kube/errors.js';
@@ -66,7 +66,7 @@ export class Hooks {
       try {
         await this.#runOne(when, index, hook);
       } catch (error) {
-        if (!(error instanceof Fault) || error.faultClass === 'outage') throw error;
+        if (!isDefinite(error)) throw error;
         await this.#note(when, index, { outcome: 'Failed' });
         await cleanUp(site, attempt, this.#round(when));
         throw refusal(

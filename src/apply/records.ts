@@ -78,7 +78,7 @@ export class Records {
       const stored = this.#ledger?.secret?.metadata;
       const dropped = Object.keys(before.shelves).some((revision) => !(revision in ledger.shelves));
       this.mayHoldStrays ||= dropped || (stored !== undefined && before.epoch === 0);
-      const fresh = this.#secret('ledger', 'ledger', await pack(ledger));
+      const fresh = this.secretOf('ledger', 'ledger', await pack(ledger));
       this.#ledger = undefined;
       const secret = await this.client.request<DataObject>(
         stored
@@ -101,7 +101,7 @@ export class Records {
 
   /** The suffix must depend on the content, since a Secret that exists is taken to be the same. */
   async storePart(suffix: string, content: Buffer): Promise<void> {
-    const body = { ...this.#secret(suffix, 'revision', content), immutable: true };
+    const body = { ...this.secretOf(suffix, 'revision', content), immutable: true };
     await this.client
       .request({ method: 'POST', path: pathOf(SECRETS, { namespace: this.namespace }), body })
       .catch(ignoring(409))
@@ -130,13 +130,7 @@ export class Records {
     }
   }
 
-  #known(uid: string): Ledger {
-    const secret = this.#ledger?.secret;
-    const ledger = secret && decodeLedger(secret);
-    return ledger?.uid === uid ? ledger : emptyLedger(uid);
-  }
-
-  #secret(suffix: string, record: 'ledger' | 'revision', content: Buffer): DataObject {
+  secretOf(suffix: string, record: 'ledger' | 'revision' | 'rollout', content: Buffer): DataObject {
     return {
       apiVersion: 'v1',
       kind: 'Secret',
@@ -150,6 +144,12 @@ export class Records {
       },
       data: { [KEY]: content.toString('base64') },
     };
+  }
+
+  #known(uid: string): Ledger {
+    const secret = this.#ledger?.secret;
+    const ledger = secret && decodeLedger(secret);
+    return ledger?.uid === uid ? ledger : emptyLedger(uid);
   }
 
   #explained(suffix: string): (error: unknown) => never {

@@ -4,7 +4,9 @@ import { isRefused, type Member, type Situation } from './members.js';
 import type { Rollout } from './model.js';
 import { wavesOf } from './selection.js';
 
-export const WAY_ON = 'Change the template, or run "fitout retry".';
+export function wayOn({ name, namespace }: Situation): string {
+  return `Change the template, or run "fitout retry addonset/${name} -n ${namespace}".`;
+}
 
 /**
  * Returns each cluster that the rollout wrote to the revision that it had. Windows and approvals do not apply, and the
@@ -62,7 +64,7 @@ export function undo(situation: Situation, rollout: Rollout, members: Member[]):
     unwell.length > 0 ? `Not Ready there: ${namesOf(unwell)}.` : '',
     stranded.length > 0 ? `Left as they are, since they had no earlier spec: ${namesOf(stranded)}.` : '',
     cause,
-    WAY_ON,
+    wayOn(situation),
   ];
   return { phase: 'RolledBack', reason, message: sentences.filter(Boolean).join(' '), wave, moves };
 }

@@ -1,6 +1,7 @@
 // The Addons of a set, and the TargetClusters, as Kubernetes has them.
 import { INPUTS_UNREADABLE } from '../api/activities.js';
 import { addonSpec, ADDONS, type AddonSpec } from '../api/addon.js';
+import { WAY_OUT } from '../api/fault.js';
 import {
   CLUSTER_LABEL,
   GROUP,
@@ -78,7 +79,8 @@ export function childOf(addon: StoredAddon): Child {
     deleting: metadata.deletionTimestamp !== undefined,
     orphans: spec?.deletionPolicy === 'Orphan',
     standing: seen ? standingOf(addon) : 'pending',
-    problem: { reason, message },
+    // A set's Addon is steered through its set.
+    problem: { reason, message: message.replace(` ${WAY_OUT}`, '') },
     lostAt: Math.max(stamp?.at ?? 0, Date.parse(blind?.lastTransitionTime ?? '') || 0),
     podless: workloads.length > 0 && workloads.every(({ desired }) => desired === 0),
   };

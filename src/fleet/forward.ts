@@ -82,7 +82,7 @@ function awaitApproval(
   return {
     phase: 'WaitingForApproval',
     reason: wave.approval ? 'WaitingForApproval' : 'NoProof',
-    message: `${why}Wave ${wave.name} needs approval: fitout approve ${situation.name} --wave ${wave.name} --revision ${revision}`,
+    message: `${why}Wave ${wave.name} needs approval: fitout approve ${situation.name} --wave ${wave.name} --revision ${revision} -n ${situation.namespace}`,
     wave: wave.name,
     moves: [],
   };

@@ -7,6 +7,7 @@ import { matches, wavesOf } from './selection.js';
 /** Everything that a set's next step is decided from. */
 export interface Situation {
   name: string;
+  namespace: string;
   spec: AddonSetSpec;
   record: SetRecord;
   fleet: Fleet;

@@ -1,5 +1,5 @@
 import type { Move, Plan } from '../api/set-activities.js';
-import { undo, WAY_ON } from './backward.js';
+import { undo, wayOn } from './backward.js';
 import { count, type Course, type Decision } from './decision.js';
 import { advanceWaves, catchUp } from './forward.js';
 import { childrenOf, isRefused, membersOf, type Member, type Situation } from './members.js';
@@ -59,7 +59,7 @@ function byState(situation: Situation, rollout: Rollout, members: Member[]): Dec
       return catchUp(situation, rollout, members);
     case 'Halted': {
       const { reason = 'Halted', message = '', wave } = rollout.stop ?? {};
-      const advice = `${WAY_ON} "fitout rollback" returns every cluster to what it had.`;
+      const advice = `${wayOn(situation)} With "rollback" in place of "retry", that returns every cluster to what it had.`;
       return {
         phase: 'Halted',
         reason,

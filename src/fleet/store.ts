@@ -1,11 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import { invalid, refusal } from '../api/fault.js';
-import { RECORD_FINALIZER, RECORD_LABEL, RECORD_OF_LABEL, type AddonRef } from '../api/names.js';
+import type { AddonRef } from '../api/names.js';
 import { isRecord } from '../api/object.js';
 import { contentOf, pack, Records, unpack } from '../apply/records.js';
 import type { KubeClient } from '../kube/client.js';
 import { digestOf, stringifyJson } from '../kube/json.js';
-import { ownerOf } from '../kube/naming.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 import type { DataObject } from '../kube/reader.js';
 import type { SetRecord, Template } from './model.js';
@@ -47,15 +46,12 @@ export class SetStore {
 
   /** Compare-and-swap against what was last read or written. */
   async write(record: SetRecord): Promise<void> {
-    const { namespace } = this;
-    const data = { 'json.gz': (await pack({ format: FORMAT, ...record })).toString('base64') };
-    const labels = { [RECORD_LABEL]: RECORD, [RECORD_OF_LABEL]: ownerOf(this.ref) };
-    const metadata = { name: this.#records.nameOf(RECORD), namespace, labels, finalizers: [RECORD_FINALIZER] };
-    const body = { apiVersion: 'v1', kind: 'Secret', type: `fitout.dev/${RECORD}`, metadata, ...this.#secret, data };
+    const fresh = this.#records.secretOf(RECORD, RECORD, await pack({ format: FORMAT, ...record }));
+    const stored = this.#secret?.metadata;
     this.#secret = await this.client.request<DataObject>(
-      this.#secret
-        ? { method: 'PUT', path: pathOf(SECRETS, metadata), body }
-        : { method: 'POST', path: pathOf(SECRETS, { namespace }), body },
+      stored
+        ? { method: 'PUT', path: pathOf(SECRETS, stored), body: { ...fresh, metadata: stored } }
+        : { method: 'POST', path: pathOf(SECRETS, { namespace: this.namespace }), body: fresh },
     );
   }
 

@@ -40,7 +40,7 @@ export function podProblem(pod: KubeObject, now: number): Problem | undefined {
 
   const scheduled = conditionOf(pod, 'PodScheduled');
   if (scheduled?.status === 'False' && scheduled.reason === 'Unschedulable') {
-    const why = quote(scheduled.message.replace(/ preemption: .*/s, ''));
+    const why = quote(scheduled.message.replace(/( no new claims to deallocate,)? preemption: .*/s, ''));
     return { reason: 'Unschedulable', message: `is Unschedulable${why && `: ${why}`}` };
   }
   return containersOf(pod)

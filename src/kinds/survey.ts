@@ -1,5 +1,5 @@
 import { INPUTS_UNREADABLE } from '../api/activities.js';
-import { Fault, type Problem } from '../api/fault.js';
+import { isDefinite, type Problem } from '../api/fault.js';
 import type { InputsContext } from '../render/extensions.js';
 import { resolveInputs, type Inputs } from '../render/inputs.js';
 import type { Kind, Subject, Target } from './kind.js';
@@ -24,7 +24,7 @@ export async function survey(kind: Kind, subject: Subject, means: Means): Promis
     found.unmetDependency = await kind.unmetDependency(subject, reader);
     found.inputs = await inputsOf(subject, found.target, means);
   } catch (error) {
-    if (!(error instanceof Fault) || error.faultClass === 'outage') throw error;
+    if (!isDefinite(error)) throw error;
     found.invalid = {
       reason: error.faultClass === 'invalid' ? error.reason : INPUTS_UNREADABLE,
       message: error.message,

@@ -1,5 +1,6 @@
 import { Runtime, type LogLevel, type LogMetadata, type MetricsBuffer } from '@temporalio/worker';
 import { pino, type Logger } from 'pino';
+import { about } from '../api/log.js';
 
 /** JSON lines on standard error. */
 export function createLog(level: string): Logger {
@@ -13,7 +14,11 @@ export function installTemporalRuntime(parent: Logger, buffer?: MetricsBuffer): 
   const write = (level: LogLevel, message: string, { sdkComponent, taskToken, error, ...meta }: LogMetadata = {}) => {
     // What the SDK calls information is detail here, and below that it logs whole payloads.
     if (level === 'TRACE' || level === 'DEBUG') return;
-    const fields = { addon: meta.workflowId as unknown, ...meta, err: error as unknown };
+    const fields = {
+      ...(typeof meta.workflowId === 'string' && about(meta.workflowId)),
+      ...meta,
+      err: error as unknown,
+    };
     log[level === 'WARN' ? 'warn' : level === 'ERROR' ? 'error' : 'debug'](fields, message);
   };
   const at = (level: LogLevel) => (message: string, meta?: LogMetadata) => write(level, message, meta);

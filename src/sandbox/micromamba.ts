@@ -70,7 +70,7 @@ export interface Download {
 }
 
 /** Nothing reaches the disk until it matches its checksum, and `path` appears complete or not at all. */
-export async function downloadExecutable({ url, sha256, path }: Download): Promise<void> {
+async function downloadExecutable({ url, sha256, path }: Download): Promise<void> {
   const expected = sha256 ?? (await publishedChecksum(`${url}.sha256`));
   const content = await fetchBytes(url);
   const actual = createHash('sha256').update(content).digest('hex');

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Gauge, type Registry } from 'prom-client';
+import { about } from '../api/log.js';
 import type { Vitals } from '../api/vitals.js';
 import { Queue } from '../kube/queue.js';
 import type { Watch } from '../kube/watch.js';
@@ -44,7 +45,7 @@ export async function runStarter(options: StarterOptions, signal: AbortSignal): 
     onError(addon, error, failures) {
       if (!vitals.failingWakes.has(addon)) vitals.failingWakes.set(addon, Date.now());
       if (up && failures === 1)
-        log.warn({ addon, cause: troubleOf(error).cause }, 'Could not wake a workflow, and will retry.');
+        log.warn({ ...about(addon), cause: troubleOf(error).cause }, 'Could not wake a workflow, and will retry.');
     },
   });
   const rounds = new Rounds((id) => wakes.add(id));

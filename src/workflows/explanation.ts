@@ -1,12 +1,11 @@
 import { HOOK_RUNNING, REMOVING, SUPERSEDED, type Facts } from '../api/activities.js';
 import { formatDuration } from '../api/duration.js';
-import type { Problem } from '../api/fault.js';
+import { WAY_OUT, type Problem } from '../api/fault.js';
 import { revisionOf, type Failure } from '../api/progress.js';
 import type { Phase } from '../api/status.js';
 import { heldRevision, invalidity, isWatchable, rollbackTarget, standingFailure, wasInstalled } from './phase.js';
 import type { Known, Stall } from './state.js';
 
-const WAY_OUT = 'Change the spec, or send the signal "retry".';
 const LET_GO = 'To let go and leave the objects, set spec.deletionPolicy to Orphan.';
 /** Finalizers usually take moments, so they count as blocking only after this long. */
 const PATIENCE_MS = 30_000;

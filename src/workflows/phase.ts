@@ -39,7 +39,7 @@ export function heldRevision({ ledger: { hold }, digest }: Facts): number | unde
 }
 
 /** Whether the current revision is the one that the inputs ask for. */
-export function isWanted({ ledger, digest }: Facts): boolean {
+function isWanted({ ledger, digest }: Facts): boolean {
   return digest !== undefined && revisionOf(ledger, ledger.current?.revision)?.digest === digest;
 }
 

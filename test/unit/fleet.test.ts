@@ -35,6 +35,7 @@ class FleetModel {
     const { spec, clusters, addons } = this;
     const situation = {
       name: 's',
+      namespace: 'n',
       spec,
       fleet: { clusters, addons },
       approvals: {},

@@ -1,6 +1,6 @@
 import { ADDONS } from '../../api/addon.js';
 import type { ClusterFailure } from '../../api/addon-set.js';
-import { Fault } from '../../api/fault.js';
+import { isDefinite } from '../../api/fault.js';
 import { FIELD_MANAGER, WAVE_LABEL, type AddonRef } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import type { Move } from '../../api/set-activities.js';
@@ -41,7 +41,7 @@ export async function moveClusters(
       await retryingConflicts(() => make({ env, key, store, record }, move)).catch(explained(about));
       return [];
     } catch (error) {
-      if (!(error instanceof Fault) || error.faultClass === 'outage') throw error;
+      if (!isDefinite(error)) throw error;
       return [{ cluster: move.cluster, reason: error.reason, message: error.message }];
     }
   });

@@ -1,4 +1,4 @@
-import { Fault, type Problem } from '../../api/fault.js';
+import { Fault, isDefinite, type Problem } from '../../api/fault.js';
 import { APPROVAL_PREFIX } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import { childSpec, pinOf, type Reference } from '../../fleet/child-spec.js';
@@ -48,7 +48,7 @@ export async function situationOf(
       record = wanted;
     }
   } catch (error) {
-    if (!(error instanceof Fault) || error.faultClass === 'outage') throw error;
+    if (!isDefinite(error)) throw error;
     invalid = { reason: error.reason, message: error.message };
   }
 
@@ -64,6 +64,7 @@ export async function situationOf(
   const wanted = wanting(env, name, record, templates);
   return {
     name,
+    namespace,
     spec,
     record,
     fleet: { clusters, addons },

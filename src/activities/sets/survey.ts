@@ -1,6 +1,6 @@
 import type { Notice } from '../../api/activities.js';
 import { ADDON_SETS, type AddonSetStatus, type ClusterFailure } from '../../api/addon-set.js';
-import { Fault } from '../../api/fault.js';
+import { isDefinite } from '../../api/fault.js';
 import { workflowIdOf, type AddonRef } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import type { Plan, Survey } from '../../api/set-activities.js';
@@ -35,7 +35,7 @@ export async function surveySet(
   const { generation = 0, deletionTimestamp } = set.metadata;
   const heading = { generation, workflowId: workflowIdOf(ref), deleting: deletionTimestamp !== undefined };
   const plan = await settle(env, ref, heading, { set, store, refused }).catch((error: unknown): Plan => {
-    if (!(error instanceof Fault) || error.faultClass === 'outage') throw error;
+    if (!isDefinite(error)) throw error;
     return { status: unplannableStatus(heading, error), moves: [] };
   });
   if (!plan) {

@@ -3,7 +3,7 @@ import { stripVTControlCharacters, styleText } from 'node:util';
 const GOOD = ['Running', 'Complete', 'Healthy', 'True', 'ok'];
 const BAD = ['Failed', 'InvalidConfig', 'Halted', 'RolledBack', 'Warning', 'FAIL'];
 
-export function isLive(): boolean {
+function isLive(): boolean {
   return process.stdout.isTTY && process.env.TERM !== 'dumb';
 }
 

@@ -1,10 +1,9 @@
 import { isIPv6 } from 'node:net';
 import { z } from 'zod';
 import { invalid } from '../../api/fault.js';
-import { objectName } from '../../api/fields.js';
+import { objectName, parseFields } from '../../api/fields.js';
 import { describe, refOf, type KubeObject } from '../../api/object.js';
 import type { Credentials } from '../../kube/transport.js';
-import { parseFields } from './fields.js';
 
 /** In TKEStack's order of preference. It never uses the other types. */
 const ADDRESS_TYPES = ['Internal', 'Advertise', 'Real'];

@@ -1,11 +1,10 @@
 import { z } from 'zod';
 import { addonSpec, type AddonSpec } from '../../api/addon.js';
 import { Fault } from '../../api/fault.js';
-import { duration, objectName } from '../../api/fields.js';
+import { duration, objectName, parseFields } from '../../api/fields.js';
 import { GROUP } from '../../api/names.js';
 import { describe, refOf, type KubeObject } from '../../api/object.js';
 import { MAX_VERSION_LENGTH } from '../../api/signals.js';
-import { parseFields } from './fields.js';
 import { SYSTEM_NAMESPACE, type Product } from './products.js';
 
 // TKEStack's API servers drop fields that they do not know, so what its kinds have no field for is an annotation.

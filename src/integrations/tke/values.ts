@@ -1,11 +1,11 @@
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { invalid } from '../../api/fault.js';
+import { parseFields } from '../../api/fields.js';
 import { describe } from '../../api/object.js';
 import { CONFIG_MAPS } from '../../kube/paths.js';
 import type { DataObject } from '../../kube/reader.js';
 import type { BuiltinRequest, InputsContext } from '../../render/extensions.js';
-import { parseFields } from './fields.js';
 
 /** In the operator's namespace. Its keys are `<addon>` and `<addon>.<cluster>`, and hold default values as YAML. */
 const DEFAULTS = 'fitout-builtins';

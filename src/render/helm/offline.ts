@@ -5,7 +5,7 @@ import type { Request } from '../../kube/transport.js';
 import { discoveryDocument, type Capabilities } from './capabilities.js';
 import type { Cluster } from './predecessor.js';
 
-export const OFFLINE_VERSION = '1.34.0';
+const OFFLINE_VERSION = '1.34.0';
 
 /** The kinds that Kubernetes 1.34 serves by default and that manifests hold. A star marks those without a namespace. */
 const KINDS = {
