@@ -44,6 +44,7 @@ class Mirror<T> {
       metadataOnly,
       onList: (objects) => {
         this.#ahead.clear();
+        this.#reached = objects.map(versionOf).reduce((a, b) => (a > b ? a : b), 0n);
         this.items = new Map(objects.map((object) => [object.metadata.name, this.options.summarise(object)]));
         for (const waiter of this.#waiting.splice(0)) waiter.resolve();
       },
