@@ -22,7 +22,7 @@ export async function runOperator(halves: Half[], options: OperatorOptions, sign
   const { taskQueue, signalWrites = true, resync: resyncMs = 30 * 60_000, watchTimeout: watchTimeoutMs } = options;
   const { workflowCache = 1500 } = options;
   // With memory to spare, V8 lets a heap grow to four times what is live before it collects.
-  setFlagsFromString('--heap-growing-percent=40');
+  setFlagsFromString('--heap-growing-percent=15');
   const log = createLog(options.logLevel);
   const parts = assemble(connectToManagement(options).client, options, log);
   const temporal = temporalSettings(process.env);

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import type { Registry } from 'prom-client';
 import type { Log } from '../api/log.js';
@@ -57,7 +58,7 @@ async function serve(options: WorkerOptions, signal: AbortSignal): Promise<void>
   try {
     // Creating a worker compiles the bundle, which is too dear to repeat while a namespace is missing.
     await ask(10_000);
-    const worker = await createWorker(connection, options);
+    const worker = await withSmallNursery(() => createWorker(connection, options));
     const running = worker.run();
     const answers = poll(ask, (error) => log.warn(troubleOf(error), WAITING), closing.signal);
     readiness.add(READY, () => worker.getState() === 'RUNNING' && answers());
@@ -76,6 +77,12 @@ async function serve(options: WorkerOptions, signal: AbortSignal): Promise<void>
   }
 }
 
+/** The SDK has no option for its workflow thread's heap, whose young generation would otherwise take 32 MB. */
+function withSmallNursery<T>(startThread: () => Promise<T>): Promise<T> {
+  setFlagsFromString('--max-semi-space-size=4');
+  return startThread().finally(() => setFlagsFromString('--max-semi-space-size=0'));
+}
+
 function createWorker(connection: NativeConnection, options: WorkerOptions): Promise<Worker> {
   const { namespace, taskQueue, activities } = options;
   return Worker.create({
@@ -86,7 +93,10 @@ function createWorker(connection: NativeConnection, options: WorkerOptions): Pro
     workflowBundle: { codePath: join(import.meta.dirname, '../workflow-bundle.js') },
     maxCachedWorkflows: options.workflowCache,
     // Few, so that a burst of addons is finished a few at a time and not begun all at once.
-    maxConcurrentWorkflowTaskExecutions: Math.min(10, options.workflowCache),
+    maxConcurrentWorkflowTaskExecutions: 12,
+    // A task queue has four partitions. With fewer pollers, a backlog on one can wait out a minute's poll of another.
+    maxConcurrentWorkflowTaskPolls: 10,
+    nonStickyToStickyPollRatio: 0.4,
     maxConcurrentActivityTaskExecutions: SLOTS.all,
     // After a crash, another worker takes over a workflow this soon.
     stickyQueueScheduleToStartTimeout: '1s',

@@ -51,6 +51,8 @@ export async function startTemporal({ programs, ui = false, ...options }: Tempor
         '--sqlite-pragma=journal_mode=WAL',
         '--sqlite-pragma=synchronous=NORMAL',
         '--dynamic-config-value=system.enableActivityEagerExecution=true',
+        '--dynamic-config-value=matching.numTaskqueueReadPartitions=1',
+        '--dynamic-config-value=matching.numTaskqueueWritePartitions=1',
         '--dynamic-config-value=frontend.enableServerVersionCheck=false',
       ],
       env: { TEMPORAL_VERSION_CHECK_DISABLED: 'true' },
