@@ -28,7 +28,7 @@ const samples = new Map();
 // Round by round, so that a slow spell of the machine falls on every tool alike.
 for (let round = 1; round <= Number(values.rounds); round++) {
   for (const [name, list] of chosen) {
-    for (const [measure, value] of Object.entries(await SCENARIOS[name](list?.split(',')))) {
+    for (const [measure, value] of Object.entries(await SCENARIOS[name](list?.split(','), round))) {
       console.error(`round ${round}: ${measure}: ${rounded(value)}`);
       samples.set(measure, [...(samples.get(measure) ?? []), value]);
     }

@@ -1,4 +1,4 @@
-// A thousand addons: installing them, holding them, and repairing one among them.
+// A thousand addons: installing them, repairing one among them, and holding them.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DEPLOYMENTS, fitout, namesOf } from './install.js';
 import { profiled } from './profile.js';
@@ -8,43 +8,49 @@ const COUNT = 1000;
 /** The default health interval, so that every addon's timer fires once. */
 const IDLE_SECONDS = 300;
 
-export function scale() {
+/** The idle figures are means over a thousand checks, so only the first round waits for them. */
+export function scale(_arguments, round) {
   return onStage({ operator: true, auditLog: true, metrics: true }, async (stage) => {
     const install = fitout(stage);
     for (const name of namesOf('warm', 5)) await install(name);
     const names = namesOf('addon', COUNT);
     const total = await seconds(() => Promise.all(names.map(install)));
-
-    await sleep(10_000);
-    const writes = stage.writes();
-    const idle = await profiled(stage, () => sleep(IDLE_SECONDS * 1000));
-    const [after, written] = [stage.usage(), stage.writes() - writes];
-
-    const deployments = await stage.mirror(DEPLOYMENTS);
-    const repairs = [];
-    for (const name of names.filter((_, index) => index % 47 === 0).slice(0, 21)) {
-      await sleep(500);
-      const { uid } = deployments.items.get(name).metadata;
-      const back = deployments.until(name, ({ metadata }) => metadata.uid !== uid);
-      repairs.push(
-        await seconds(() =>
-          Promise.all([stage.client.request({ method: 'DELETE', path: `${DEPLOYMENTS}/${name}` }), back]),
-        ),
-      );
-    }
+    const { peak } = stage.usage();
+    await sleep(5000);
     return {
       '1,000 addons (s)': total,
-      '1,000 addons, memory at rest (MB)': after.memory,
-      '1,000 addons, memory at its peak (MB)': stage.usage().peak,
-      ...Object.fromEntries(
-        idle.cpu.map(([program, used]) => [
-          `1,000 addons, idle CPU: ${program} (% of a core)`,
-          (used / idle.seconds) * 100,
-        ]),
-      ),
-      '1,000 addons, idle requests a second': idle.requests / idle.seconds,
-      '1,000 addons, idle writes': written,
-      '1,000 addons, repair (ms)': median(repairs) * 1000,
+      '1,000 addons, memory at its peak (MB)': peak,
+      '1,000 addons, repair (ms)': await repair(stage, names),
+      ...(round === 1 && (await idle(stage))),
     };
   });
+}
+
+async function repair(stage, names) {
+  const deployments = await stage.mirror(DEPLOYMENTS);
+  const times = [];
+  for (const name of names.filter((_, index) => index % 47 === 0).slice(0, 21)) {
+    await sleep(500);
+    const { uid } = deployments.items.get(name).metadata;
+    const back = deployments.until(name, ({ metadata }) => metadata.uid !== uid);
+    const remove = () => stage.client.request({ method: 'DELETE', path: `${DEPLOYMENTS}/${name}` });
+    times.push(await seconds(() => Promise.all([remove(), back])));
+  }
+  return median(times) * 1000;
+}
+
+async function idle(stage) {
+  await sleep(10_000);
+  const writes = stage.writes();
+  const { cpu, requests } = await profiled(stage, () => sleep(IDLE_SECONDS * 1000));
+  const shares = cpu.map(([program, used]) => [
+    `1,000 addons, idle CPU: ${program} (% of a core)`,
+    (used / IDLE_SECONDS) * 100,
+  ]);
+  return {
+    ...Object.fromEntries(shares),
+    '1,000 addons, idle requests a second': requests / IDLE_SECONDS,
+    '1,000 addons, idle writes': stage.writes() - writes,
+    '1,000 addons, memory at rest (MB)': stage.usage().memory,
+  };
 }

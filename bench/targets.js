@@ -12,6 +12,7 @@ const TARGETS = [
   ['One addon, inline, against Helm', 0.7, ratio('one addon, inline (ms)', 'one addon, helm (ms)')],
   ['Time for each of 1,000 addons, against 100', 1.3, ratio('1,000 addons (s)', '100 addons, inline (s)', 0.1)],
   ['Peak memory with 1,000 addons (MB)', 450, plain('1,000 addons, memory at its peak (MB)')],
+  ['Memory at rest with 1,000 addons (MB)', 450, plain('1,000 addons, memory at rest (MB)')],
   ['Idle CPU with 1,000 addons (% of a core)', 12, plain('1,000 addons, idle CPU: operator (% of a core)')],
   ['Idle writes to Kubernetes', 0, plain('1,000 addons, idle writes')],
   ['A deleted Deployment is back (ms)', 500, plain('1,000 addons, repair (ms)')],
