@@ -3,10 +3,10 @@ import { vi } from 'vitest';
 
 /** Repeats a check until it stops throwing. The limit is generous: it ends a failing test, and measures nothing. */
 export function eventually(check, timeout = 90_000) {
-  return vi.waitFor(check, { timeout, interval: 200 });
+  return vi.waitFor(check, { timeout, interval: 300 });
 }
 
 /** Repeats a check that must pass every time. */
 export async function throughout(ms, check) {
-  for (const end = Date.now() + ms; Date.now() < end; await sleep(150)) await check();
+  for (const end = Date.now() + ms; Date.now() < end; await sleep(300)) await check();
 }

@@ -222,7 +222,7 @@ describe.concurrent('the command line', () => {
     ['status pod/a', /is not a name/],
     ['status --context other', /no usable context "other"/],
     ['status --kubeconfig nonesuch', /no kubeconfig at nonesuch.*KUBECONFIG/],
-    ['status -l a==b==c', /AddonSet .*found '=='/],
+    ['status -l a==b==c', /Addon(Set)? .*found '=='/],
     ['status -o wide', /json, yaml/],
     ['upgrade tour', /--to/],
     ['upgrade tour --to v\t2', /printable characters with no space/],

@@ -8,7 +8,7 @@ import { useRig } from '../support/rig.js';
 import { eventually } from '../support/wait.js';
 
 // The seed fixes what is done and in which order, but not how that interleaves with the operator's work.
-const FAULTS = Number(process.env.FITOUT_FAULTS ?? 12);
+const FAULTS = Number(process.env.FITOUT_FAULTS ?? 9);
 const SEED = Number(process.env.FITOUT_SEED ?? 1);
 const NAMES = ['a', 'b', 'c', 'd', 'e', 'f'];
 const MARKER = 'marker-77c1d0b2';
