@@ -8,7 +8,7 @@ import { hooksFor } from '../apply/hook-runs.js';
 import { abandonHooks, Hooks } from '../apply/hooks.js';
 import type { Inspection } from '../apply/inspect.js';
 import { entriesById, summarise, withConclusion, withProgress, type Ledger } from '../apply/ledger.js';
-import { CRD } from '../apply/order.js';
+import { CRD, JOB } from '../apply/order.js';
 import { planFor } from '../apply/plan.js';
 import { preflight, type Intent } from '../apply/preflight.js';
 import { rollOut, withIntents, withWritten, type Written } from '../apply/rollout.js';
@@ -62,10 +62,10 @@ async function writeRevision(here: Visit, candidate: Candidate): Promise<Applied
   }
   const written = await rollOut(context, attempt, intents, revision);
   await announceTakings(here, written);
-  if (hooks.arePending('post')) {
-    await attempt.update((ledger) => withWritten(ledger, written));
-    await hooks.run('post');
-  }
+  // A Job may finish and be removed at any moment, and the next attempt must not run it again.
+  const hasJob = written.some(({ change }) => groupKindOf(change.item.ref) === JOB);
+  if (hasJob || hooks.arePending('post')) await attempt.update((ledger) => withWritten(ledger, written));
+  if (hooks.arePending('post')) await hooks.run('post');
   return finish(here, context, candidate, written);
 }
 

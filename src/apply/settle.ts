@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { groupKindOf, type KubeObject } from '../api/object.js';
+import { groupKindOf } from '../api/object.js';
 import { judgeAlone } from '../health/rules.js';
 import { pathOf } from '../kube/paths.js';
 import type { Written } from './rollout.js';
@@ -8,35 +8,47 @@ import { forEach, type Site } from './site.js';
 /** About a second in all. */
 const PAUSES_MS = [40, 60, 120, 250, 500];
 const ROLLING = ['Deployment.apps', 'DaemonSet.apps', 'StatefulSet.apps'];
+/** Kinds without a status, whose health cannot change by itself. */
+const INERT = /^(ServiceAccount|ConfigMap|Secret|\w+\.rbac\.authorization\.k8s\.io)$/;
 
 /**
- * Gives workloads that have just been written a moment to become ready, and returns them as they then are. A few reads
- * cost far less than the wake-up and second activity that they can save. Slower pods are left to the health loop.
+ * Gives workloads that have just been written a moment to become ready. A few reads cost far less than the wake-up and
+ * second activity that they can save. Returns the objects as they then are or, if the pods are slower or anything is in
+ * doubt, as they were written, which leaves the verdict to the health loop.
  */
 export async function settle(site: Site, written: Written[]): Promise<Written[]> {
-  let seen = written;
+  let unready = written.filter((one) => !isReady(one));
+  if (unready.length === 0 || !unready.every(isRolling) || site.policy.health.checks.length > 0) return written;
   for (const pause of PAUSES_MS) {
-    const unready = seen.filter(({ live }) => live && !isReady(live));
-    if (unready.length === 0 || !unready.every(isRolling)) break;
     await sleep(pause);
-    const fresh = new Map(await forEach(unready, async (one) => [one, await lookAgain(site, one)] as const));
-    seen = seen.map((one) => fresh.get(one) ?? one);
+    const polled = await lookAgain(site, unready);
+    if (!polled) break;
+    unready = unready.filter((one) => !isReady(polled.get(one) ?? one));
+    if (unready.length > 0) continue;
+    // What was healthy before the wait may be so no longer.
+    const rest = written.filter((one) => one.live && !polled.has(one) && !INERT.test(groupKindOf(one.live)));
+    const others = await lookAgain(site, rest);
+    return others ? written.map((one) => polled.get(one) ?? others.get(one) ?? one) : written;
   }
-  return seen;
+  return written;
 }
 
-function isReady(live: KubeObject): boolean {
-  return judgeAlone(live).state === 'healthy';
+function isReady({ live }: Written): boolean {
+  return !live || judgeAlone(live).state === 'healthy';
 }
 
 function isRolling({ change: { item, action } }: Written): boolean {
   return action !== 'none' && ROLLING.includes(groupKindOf(item.ref));
 }
 
-/** Readiness counts only for the very generation that was written. Anything else is for a health check to explain. */
-async function lookAgain({ client }: Site, written: Written): Promise<Written> {
-  const { resource, ref } = written.change.item;
-  const live = await client.get(pathOf(resource, ref)).catch(() => undefined);
-  const { uid, generation } = written.live?.metadata ?? {};
-  return live && live.metadata.uid === uid && live.metadata.generation === generation ? { ...written, live } : written;
+/** `undefined` unless every object can be read, and is still the very generation that was written. */
+async function lookAgain({ client }: Site, objects: Written[]): Promise<Map<Written, Written> | undefined> {
+  const fresh = new Map<Written, Written>();
+  await forEach(objects, async (one) => {
+    const { resource, ref } = one.change.item;
+    const live = await client.get(pathOf(resource, ref)).catch(() => undefined);
+    const { uid, generation } = one.live?.metadata ?? {};
+    if (live && live.metadata.uid === uid && live.metadata.generation === generation) fresh.set(one, { ...one, live });
+  });
+  return fresh.size === objects.length ? fresh : undefined;
 }

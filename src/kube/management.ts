@@ -26,10 +26,10 @@ export function connectToManagement(options: ManagementOptions = {}): { client: 
   return { client: new KubeClient({ name: 'the management cluster', credentials }), namespace };
 }
 
-async function plainCredentials({ cluster, user, tokenFile }: ChosenContext): Promise<Credentials> {
+async function plainCredentials(context: ChosenContext): Promise<Credentials> {
+  const { cluster, user } = context;
   const read = async (file?: string, data?: string) =>
     file ? readFile(file, 'utf8') : data ? Buffer.from(data, 'base64').toString() : undefined;
-  const token = (await read(tokenFile))?.trim() ?? user.token;
   return {
     server: cluster.server,
     ca: await read(cluster.caFile, cluster.caData),
@@ -37,12 +37,24 @@ async function plainCredentials({ cluster, user, tokenFile }: ChosenContext): Pr
     key: await read(user.keyFile, user.keyData),
     servername: cluster.tlsServerName,
     rejectUnauthorized: !cluster.skipTLSVerify,
-    headers: token ? { authorization: `Bearer ${token}` } : {},
+    headers: await bearerOf(context),
   };
 }
 
+/** The file's token wins, and a file that cannot be read matters only to a user who has nothing else. */
+async function bearerOf({ user, tokenFile }: ChosenContext): Promise<Record<string, string>> {
+  let { token } = user;
+  try {
+    if (tokenFile) token = (await readFile(tokenFile, 'utf8')).trim();
+  } catch (error) {
+    if (!token && !user.certData && !user.certFile) throw error;
+  }
+  return token ? { authorization: `Bearer ${token}` } : {};
+}
+
 /** `KubeConfig` imports every generated API, which takes 0.6 s and 60 MB, so only logins that need it load it. */
-function throughLibrary({ cluster, user }: ChosenContext): () => Promise<Credentials> {
+function throughLibrary(context: ChosenContext): () => Promise<Credentials> {
+  const { cluster, user } = context;
   const loading = import('@kubernetes/client-node/dist/config.js').then(({ KubeConfig }) => {
     const config = new KubeConfig();
     config.loadFromClusterAndUser(cluster, user);
@@ -60,7 +72,7 @@ function throughLibrary({ cluster, user }: ChosenContext): () => Promise<Credent
       key: pem(options.key),
       servername: options.servername,
       rejectUnauthorized: options.rejectUnauthorized ?? true,
-      headers: { ...basic, ...(options.headers as Record<string, string>) },
+      headers: { ...basic, ...(options.headers as Record<string, string>), ...(await bearerOf(context)) },
       agent: cluster.proxyUrl ? (options.agent as Agent) : undefined,
     };
   };

@@ -3,6 +3,7 @@ import { OWNER_LABEL } from '../api/names.js';
 import type { KubeObject, ObjectRef } from '../api/object.js';
 import { contentOf } from '../apply/difference.js';
 import { isSettled, readinessOf } from '../health/readiness.js';
+import { builtInRules } from '../health/rules.js';
 import type { Connection } from '../kube/connections.js';
 import { hasCode } from '../kube/errors.js';
 import { digestOf } from '../kube/json.js';
@@ -82,11 +83,13 @@ export class Observer {
     if (now === undefined) this.#prints.delete(uid);
     else this.#prints.set(uid, now);
     const owner = labels?.[OWNER_LABEL] ?? '';
+    // Only a built-in kind can be known to be healthy here: a CEL check may say otherwise of any other.
+    const news = isSettled(object) && builtInRules(object) ? 'ready' : 'changed';
     // A new object is the addon's own doing, and is news only if it is ready already.
     if (type === 'ADDED') {
-      if (isSettled(object)) this.events.ready(owner);
+      if (isSettled(object)) this.events[news](owner);
     } else if (!now || now.content !== before?.content) this.events.changed(owner);
-    else if (now.readiness !== before.readiness) this.events[isSettled(object) ? 'ready' : 'changed'](owner);
+    else if (now.readiness !== before.readiness) this.events[news](owner);
   }
 }
 

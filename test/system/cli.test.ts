@@ -193,6 +193,18 @@ describe.concurrent('the command line', () => {
     await addon.reaches('Running', { reason: 'RolledBack' });
   });
 
+  test.each(['command', 'file'])('logs in with a token from a %s', async (from) => {
+    const config = parse(rig.home.cluster.kubeconfig);
+    const { token } = config.users[0].user;
+    const [apiVersion, path] = ['client.authentication.k8s.io/v1', join(rig.dir, from)];
+    const credential = JSON.stringify({ apiVersion, kind: 'ExecCredential', status: { token } });
+    writeFileSync(path, from === 'file' ? `${token}\n` : credential);
+    config.users[0].user =
+      from === 'file' ? { tokenFile: from } : { exec: { apiVersion, command: 'cat', args: [path] } };
+    writeFileSync(`${path}.kubeconfig`, JSON.stringify(config));
+    expect(JSON.parse(await succeeds(`status -n default -o json --kubeconfig ${path}.kubeconfig`)).items).toEqual([]);
+  });
+
   test('doctor passes here, and says what to do about what fails', async () => {
     await eventually(async () =>
       expect(await succeeds('doctor')).toMatch(
