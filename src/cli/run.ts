@@ -37,7 +37,7 @@ function operatorCommand(name: string, halves: Half[], description: string): Com
   if (halves.includes('worker')) {
     command
       .option('--no-signal-writes', 'refuse the signals that change anything')
-      .option('--workflow-cache <count>', 'how many workflows stay in memory (default: 1500)', cacheFlag);
+      .option('--workflow-cache <count>', 'how many workflows stay in memory (default: 1200)', cacheFlag);
   }
 
   return command.action(async (options: OperatorOptions) => {

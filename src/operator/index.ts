@@ -20,7 +20,7 @@ import { runWorker } from './worker.js';
 /** Runs the given halves of the operator until the signal aborts. */
 export async function runOperator(halves: Half[], options: OperatorOptions, signal: AbortSignal): Promise<void> {
   const { taskQueue, signalWrites = true, resync: resyncMs = 30 * 60_000, watchTimeout: watchTimeoutMs } = options;
-  const { workflowCache = 1500 } = options;
+  const { workflowCache = 1200 } = options;
   // With memory to spare, V8 lets a heap grow to four times what is live before it collects.
   setFlagsFromString('--heap-growing-percent=15');
   const log = createLog(options.logLevel);
