@@ -50,7 +50,8 @@ function operatorCommand(name: string, halves: Half[], description: string): Com
 }
 
 function cacheFlag(text: string): number {
-  if (!/^\d{1,6}$/.test(text) || Number(text) < 20) throw new InvalidArgumentError('It must be a whole number from 20.');
+  if (!/^\d{1,6}$/.test(text) || Number(text) < 20)
+    throw new InvalidArgumentError('It must be a whole number from 20.');
   return Number(text);
 }
 

@@ -18,7 +18,11 @@ const rig = useRig();
 describe.concurrent('an addon', () => {
   test('is installed, upgraded by signal and removed', async () => {
     const { home } = rig;
-    const objects = [workload('DaemonSet', 'node'), deployment('web', { replicas: 2, delay: '8s' }), workload('StatefulSet', 'db')];
+    const objects = [
+      workload('DaemonSet', 'node'),
+      deployment('web', { replicas: 2, delay: '8s' }),
+      workload('StatefulSet', 'db'),
+    ];
     const addon = await rig.addon('life', { source: inline(...objects, configMap('settings')) });
 
     const status = await addon.reaches('Running', {
