@@ -36,6 +36,6 @@ export function cycles() {
 
 async function checksDone(stage) {
   const metrics = await (await fetch(`http://${stage.httpAddress}/metrics`)).text();
-  const counts = [...metrics.matchAll(/^fitout_activity_duration_seconds_count\{.*"checkHealth".*\} (\d+)$/gm)];
+  const counts = [...metrics.matchAll(/^fitout_activity_duration_seconds_count\{.*"check(?:Health|Up)".*\} (\d+)$/gm)];
   return counts.reduce((sum, [, count]) => sum + Number(count), 0);
 }

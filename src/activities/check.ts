@@ -1,4 +1,4 @@
-import type { Checked } from '../api/activities.js';
+import type { Checked, Checkup } from '../api/activities.js';
 import { parseDuration } from '../api/duration.js';
 import { describe, idOf, refOf } from '../api/object.js';
 import { superseded } from '../apply/attempt.js';
@@ -15,9 +15,18 @@ import { stuckPods } from '../health/stuck-pods.js';
 import { hasCode } from '../kube/errors.js';
 import { PODS } from '../kube/paths.js';
 import { announce } from './environment.js';
+import { factsOf } from './read.js';
 import { inspectionOf, loadRevision, standardOf, visit, type Errand, type Visit } from './visit.js';
 
 const MAX_DRIFT = 50;
+
+export async function checkUp(errand: Errand, leave: string[]): Promise<Checkup> {
+  const { env, subject, attempt } = errand;
+  const { deletionTimestamp, resourceVersion } = subject.object.metadata;
+  if (deletionTimestamp) throw superseded('the addon is deleted');
+  const facts = await factsOf(env, subject, attempt.ledger);
+  return { ...(await checkHealth(errand, leave)), facts, resourceVersion };
+}
 
 export async function checkHealth(errand: Errand, leave: string[]): Promise<Checked> {
   const here = await visit(errand);

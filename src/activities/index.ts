@@ -4,7 +4,7 @@ import { DriftControl } from '../apply/drift.js';
 import { Revisions } from '../apply/revisions.js';
 import { RenderCache } from '../render/cache.js';
 import { applyInputs, restoreRevision } from './apply.js';
-import { checkHealth } from './check.js';
+import { checkHealth, checkUp } from './check.js';
 import { editSpec } from './edit.js';
 import type { ActivityOptions } from './environment.js';
 import { outcomeOf } from './outcome.js';
@@ -30,6 +30,7 @@ export function createActivities(options: ActivityOptions): LocalActivities & Re
     applyInputs: (addon, digest) => onTarget(addon, (errand) => applyInputs(errand, digest)),
     restoreRevision: (addon, revision) => onTarget(addon, (errand) => restoreRevision(errand, revision)),
     checkHealth: (addon, leave) => onTarget(addon, (errand) => checkHealth(errand, leave)),
+    checkUp: (addon, leave) => onTarget(addon, (errand) => checkUp(errand, leave)),
     prune: (addon) => onTarget(addon, prune),
     withdraw: (addon) => onTarget(addon, withdraw),
     uninstall: (addon) => run(addon, (signal) => uninstall(env, addon, signal)),

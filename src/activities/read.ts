@@ -3,8 +3,9 @@ import type { AddonSpec } from '../api/addon.js';
 import { parseDuration } from '../api/duration.js';
 import { Fault, isDefinite, type Problem } from '../api/fault.js';
 import type { AddonRef } from '../api/names.js';
-import { emptyLedger, summarise } from '../apply/ledger.js';
+import { emptyLedger, summarise, type Ledger } from '../apply/ledger.js';
 import { validateChecks } from '../health/checks.js';
+import type { Subject } from '../kinds/kind.js';
 import { survey } from '../kinds/survey.js';
 import { digestOf } from '../kube/json.js';
 import { readerOf } from '../kube/reader.js';
@@ -12,18 +13,27 @@ import { findSubject, kindOf, recordsOf, type Environment } from './environment.
 import { hasFinalizer, setFinalizer } from './finalizer.js';
 
 export async function readAddon(env: Environment, ref: AddonRef): Promise<Facts | null> {
-  const kind = kindOf(env, ref);
   const subject = await findSubject(env, ref);
   if (!subject) return null;
+  const { uid = '', deletionTimestamp } = subject.object.metadata;
+  // Other controllers' finalizers may keep the resource, but our part is done.
+  if (deletionTimestamp && !hasFinalizer(subject)) return null;
+  return factsOf(env, subject, recordsOf(env, ref).readLedger(uid).catch(damageOf));
+}
+
+/** Reads what the resource refers to, and adds its finalizer. */
+export async function factsOf(
+  env: Environment,
+  subject: Subject,
+  stored: Ledger | Promise<Ledger | Problem>,
+): Promise<Facts> {
+  const kind = kindOf(env, subject.ref);
   const { spec, generation } = subject;
   const { uid = '', deletionTimestamp } = subject.object.metadata;
   const deleting = deletionTimestamp !== undefined;
-  // Other controllers' finalizers may keep the resource, but our part is done.
-  if (deleting && !hasFinalizer(subject)) return null;
-
   const [found, ledger, dependant] = await Promise.all([
     survey(kind, subject, { reader: readerOf(env.home), extensions: env.extensions }),
-    recordsOf(env, ref).readLedger(uid).catch(damageOf),
+    stored,
     deleting && spec.deletionPolicy === 'Delete' ? kind.remainingDependant(subject) : undefined,
     setFinalizer(env, subject, true),
   ]);

@@ -22,17 +22,17 @@ export async function reportStatus(
   addon: Identity,
   status: AddonStatus,
   notices: Notice[],
-): Promise<null> {
+): Promise<string | null> {
   const subject = await loadSubject(env, addon);
   for (const notice of notices) await announce(env, subject, notice);
-  const { news } = await kindOf(env, addon)
+  const { news, resourceVersion } = await kindOf(env, addon)
     .report(subject, status)
     .catch(explained(refOf(subject.object)));
   for (const { reason, message } of news) {
     const type = ORDINARY.includes(reason) ? 'Normal' : 'Warning';
     await announce(env, subject, { type, reason, message: `${status.phase}: ${message}` });
   }
-  return null;
+  return resourceVersion ?? null;
 }
 
 export async function recordConclusion(

@@ -65,6 +65,11 @@ export interface Checked {
   drift: Drift[];
 }
 
+export interface Checkup extends Checked {
+  facts: Facts;
+  resourceVersion?: string;
+}
+
 /** Becomes a Kubernetes event. */
 export interface Notice extends Problem {
   type: 'Normal' | 'Warning';
@@ -96,7 +101,8 @@ export interface LocalActivities {
   /** Adds the finalizer. `null` if the resource is gone. */
   readAddon(ref: AddonRef): Promise<Outcome<Facts | null>>;
   recordConclusion(addon: Identity, conclusion: Conclusion): Promise<Outcome<LedgerSummary>>;
-  reportStatus(addon: Identity, status: AddonStatus, notices: Notice[]): Promise<Outcome<null>>;
+  /** Returns the version of the resource that has this status, if its kind can vouch for one. */
+  reportStatus(addon: Identity, status: AddonStatus, notices: Notice[]): Promise<Outcome<string | null>>;
   /** Deletes the records of a resource that went without an uninstall. It does not touch the target. */
   forgetAddon(ref: AddonRef): Promise<Outcome<null>>;
 }
@@ -109,6 +115,8 @@ export interface RemoteActivities {
   restoreRevision(addon: Identity, revision: number): Promise<Outcome<Applied>>;
   /** Judges what is installed and repairs it, except for the objects to `leave`. */
   checkHealth(addon: Identity, leave: string[]): Promise<Outcome<Checked>>;
+  /** `readAddon` and `checkHealth` in one, which halves the cost of an addon at rest. */
+  checkUp(addon: Identity, leave: string[]): Promise<Outcome<Checkup>>;
   /** Removes what the current revision lacks, if it is healthy. */
   prune(addon: Identity): Promise<Outcome<LedgerSummary>>;
   /** Removes what a first install created, if it never finished. */

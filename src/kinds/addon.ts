@@ -9,7 +9,7 @@ import type { AddonStatus } from '../api/status.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Reader } from '../kube/reader.js';
 import { Dependants, unmetDependency, type StoredAddon } from './dependencies.js';
-import type { Kind, Subject, Target } from './kind.js';
+import type { Kind, Reported, Subject, Target } from './kind.js';
 import { writeStatus } from './status-writer.js';
 import type { TargetClusters } from './target-cluster.js';
 
@@ -66,15 +66,15 @@ export class AddonKind implements Kind {
     return spec.suspend === suspend ? undefined : { spec: { suspend } };
   }
 
-  async report({ object }: Subject, status: AddonStatus): Promise<{ news: Problem[] }> {
+  async report({ object }: Subject, status: AddonStatus): Promise<Reported> {
     const { status: stored = {} } = object as StoredAddon;
-    await writeStatus(this.client, ADDONS, object, status);
+    const { resourceVersion } = (await writeStatus(this.client, ADDONS, object, status)).metadata;
     const moved = (['phase', 'reason', 'retryCount'] as const).some((field) => stored[field] !== status[field]);
     const raised = status.conditions
       .filter(({ type }) => ['Degraded', 'Drifted'].includes(type))
       .filter(({ type, reason }) => isTrue(status.conditions, type) && isNew(stored, type, reason))
       .map(({ type, reason, message }) => ({ reason: type === 'Degraded' ? type : reason, message }));
-    return { news: [...(moved ? [status] : []), ...raised] };
+    return { news: [...(moved ? [status] : []), ...raised], resourceVersion };
   }
 }
 

@@ -30,6 +30,13 @@ export interface Target extends Connection {
   facts?: Scope['cluster'];
 }
 
+export interface Reported {
+  /** The changes that are worth an event. */
+  news: Problem[];
+  /** While the resource has this version, the same status need not be reported again. */
+  resourceVersion?: string;
+}
+
 /** What the one workflow needs to know about a kind of resource. */
 export interface Kind {
   /** The first part of its workflow ids. */
@@ -47,6 +54,6 @@ export interface Kind {
   remainingDependant(subject: Subject): Promise<Problem | undefined>;
   /** The merge patch that makes the edit, or `undefined` if it is already made. Throws a refusal if it cannot be. */
   patchFor(subject: Subject, edit: SpecEdit): object | undefined;
-  /** Writes the status if it differs from the stored one, and says whether the change is worth an event. */
-  report(subject: Subject, status: AddonStatus): Promise<{ news: Problem[] }>;
+  /** Writes the status if it differs from the stored one. */
+  report(subject: Subject, status: AddonStatus): Promise<Reported>;
 }

@@ -11,11 +11,11 @@ export async function writeStatus(
   resource: Resource,
   object: KubeObject,
   status: { conditions: Condition[] },
-): Promise<void> {
+): Promise<KubeObject> {
   const stored = object.status as { conditions?: Condition[] } | undefined;
   const value = { ...status, conditions: stampConditions(status.conditions, stored?.conditions, new Date()) };
-  if (digestOf(value) === digestOf(stored)) return;
-  await client.request({
+  if (digestOf(value) === digestOf(stored)) return object;
+  return client.request({
     method: 'PATCH',
     path: `${pathOf(resource, object.metadata)}/status`,
     contentType: 'application/json-patch+json',

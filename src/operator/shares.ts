@@ -8,6 +8,7 @@ const ON_TARGET: Partial<Record<string, boolean>> = {
   applyInputs: true,
   restoreRevision: true,
   checkHealth: true,
+  checkUp: true,
   prune: true,
   withdraw: true,
   uninstall: true,

@@ -3,6 +3,7 @@ import {
   SUPERSEDED,
   type Applied,
   type Checked,
+  type Checkup,
   type Facts,
   type LedgerSummary,
   type Outcome,
@@ -34,6 +35,7 @@ const LANES: Record<Step['type'], Lane | undefined> = {
   withdraw: 'change',
   uninstall: 'change',
   check: 'check',
+  checkup: undefined,
   dismiss: undefined,
   wait: undefined,
 };
@@ -67,7 +69,7 @@ export function advance(before: State, step: Step, outcome: Outcome<unknown>, no
   if (!isKnown(state)) return state;
   switch (step.type) {
     case 'report':
-      return { ...state, reported: step.status, notices: [] };
+      return { ...state, reported: step.status, reportedVersion: (value as string | null) ?? undefined, notices: [] };
     case 'edit':
       return { ...state, commands: state.commands.slice(1), mustRead: true };
     case 'dismiss':
@@ -81,6 +83,8 @@ export function advance(before: State, step: Step, outcome: Outcome<unknown>, no
     }
     case 'check':
       return afterCheck(state, value as Checked, now);
+    case 'checkup':
+      return afterCheckup(state, value as Checkup, now);
     case 'prune':
     case 'withdraw':
       return withLedger(state, value as LedgerSummary);
@@ -96,6 +100,13 @@ function afterRead(before: State, facts: Facts | null): State {
   let state: State = { ...before, facts, mustRead: false, woken: false, checkDue: true };
   if (before.woken) state = hurry(state);
   return last ? afterChange(state, last, facts) : state;
+}
+
+function afterCheckup(before: Known, checkup: Checkup, now: number): State {
+  const state = afterCheck({ ...afterRead(before, checkup.facts), facts: checkup.facts }, checkup, now);
+  // Nobody can have overwritten the status of a resource that has not changed.
+  const untouched = before.reportedVersion !== undefined && before.reportedVersion === checkup.resourceVersion;
+  return untouched ? { ...state, reported: before.reported } : state;
 }
 
 /** Drops what the differences between two reads have made out of date. */
@@ -138,6 +149,8 @@ function afterRecord(state: Known, { type }: Conclusion): State {
 }
 
 function afterFault(before: State, step: Step, fault: Problem & { faultClass: FaultClass }, now: number): State {
+  // A read and a check of their own tell which cluster is at fault.
+  if (step.type === 'checkup') return { ...before, checkDue: true };
   const { faultClass, ...problem } = fault;
   const lane = LANES[step.type] ?? 'home';
   // The step may have changed the ledger before it failed.

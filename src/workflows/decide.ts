@@ -22,7 +22,7 @@ const ANNOUNCED: Step['type'][] = ['apply', 'restore', 'uninstall', 'wait'];
 export function nextStep(ref: AddonRef, state: State, now: number): Step {
   const { home, report } = state.stalls;
   if (home && home.until > now) return { type: 'wait', until: home.until, summary: 'Wait for the management cluster' };
-  if (state.mustRead) return { type: 'read' };
+  if (state.mustRead) return checkup(state, now) ?? { type: 'read' };
   if (!isKnown(state)) return { type: 'forget' };
 
   const conclusion = conclusionOf(state);
@@ -37,6 +37,14 @@ export function nextStep(ref: AddonRef, state: State, now: number): Step {
     if (step.type === 'wait' && report.until < step.until) return { ...step, until: report.until };
   }
   return step;
+}
+
+/** For a Running addon whose health timer has fired, and to which nothing else is known to have happened. */
+function checkup(state: State, now: number): Step | undefined {
+  const busy = state.woken || state.checkDue || state.commands.length > 0 || Object.values(state.stalls).some(Boolean);
+  if (busy || !isKnown(state) || phaseOf(state) !== 'Running') return undefined;
+  const step = phaseStep(state, now);
+  return step.type === 'check' ? { ...step, type: 'checkup' } : undefined;
 }
 
 /** The phase table: what each phase does once nothing is left to record. */

@@ -38,6 +38,8 @@ function call(ref: AddonRef, state: State, step: Exclude<Step, { type: 'wait' }>
       return durable(`Restore revision ${step.revision}`).restoreRevision(addon, step.revision);
     case 'check':
       return durable('Check health and drift').checkHealth(addon, step.leave);
+    case 'checkup':
+      return durable('Routine check').checkUp(addon, step.leave);
     case 'prune':
       return durable('Prune what is no longer wanted').prune(addon);
     case 'withdraw':

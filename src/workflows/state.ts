@@ -73,6 +73,8 @@ export interface State {
   drift: Drift[];
   fights: Fight[];
   reported?: AddonStatus;
+  /** The resource's version just after that report. */
+  reportedVersion?: string;
 }
 
 /** A state whose resource has been read. */
@@ -89,6 +91,8 @@ export type Step =
   | { type: 'apply'; digest: string; version: string }
   | { type: 'restore'; revision: number }
   | { type: 'check'; leave: string[] }
+  /** A `read` and a `check` in one. */
+  | { type: 'checkup'; leave: string[] }
   | { type: 'prune' }
   | { type: 'withdraw' }
   | { type: 'uninstall' }

@@ -95,8 +95,8 @@ export class AddonHandle {
   /** How many health checks have been scheduled. */
   async checks() {
     const events = (await this.histories()).flatMap(({ events }) => events);
-    return events.filter((event) => event.activityTaskScheduledEventAttributes?.activityType.name === 'checkHealth')
-      .length;
+    const names = events.map((event) => event.activityTaskScheduledEventAttributes?.activityType.name);
+    return names.filter((name) => name === 'checkHealth' || name === 'checkUp').length;
   }
 
   /** Waits until this many more health checks have finished. */

@@ -80,7 +80,7 @@ export class Simulation {
     if (['read', 'report', 'edit', 'record', 'forget'].includes(step.type))
       return { value: this[step.type](step) ?? null };
     if (this.world.targetDown) return fault('outage', 'ClusterUnreachable');
-    if (this.gone || (step.type !== 'uninstall' && step.type !== 'check' && (this.spec.suspend || this.deleting))) {
+    if (this.gone || (!['uninstall', 'check', 'checkup'].includes(step.type) && (this.spec.suspend || this.deleting))) {
       return fault('outage', SUPERSEDED);
     }
     return this[step.type](step);
@@ -113,6 +113,7 @@ export class Simulation {
 
   report({ status }) {
     this.status = status;
+    return this.resourceVersion();
   }
 
   edit({ edit }) {
@@ -158,6 +159,15 @@ export class Simulation {
 
   check() {
     return { value: { health: this.health(!this.world.podsDown && this.currentVersion() !== 'broken'), drift: [] } };
+  }
+
+  checkup() {
+    if (this.deleting) return fault('outage', SUPERSEDED);
+    return { value: { ...this.check().value, facts: this.read(), resourceVersion: this.resourceVersion() } };
+  }
+
+  resourceVersion() {
+    return JSON.stringify([this.generation, this.status]);
   }
 
   prune() {

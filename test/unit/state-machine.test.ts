@@ -225,3 +225,37 @@ describe('timers', () => {
     expect(simulation).toMatchObject({ status: { phase: 'InvalidConfig' }, present: new Set(['good-1']) });
   });
 });
+
+describe('at rest', () => {
+  function settled() {
+    const simulation = play([['run', MINUTE]]);
+    simulation.trace = [];
+    return simulation;
+  }
+  const work = ({ trace }) => trace.map(({ step }) => step.type).filter((type) => type !== 'wait');
+
+  test('each turn of the health timer takes one activity', () => {
+    const simulation = settled();
+    simulation.run(15 * MINUTE);
+    expect(work(simulation)).toEqual(['checkup', 'checkup', 'checkup']);
+  });
+
+  test.each([
+    ['an edit', { spec: { version: 'good-2' }, generation: 2 }, { phase: 'Running', version: 'good-2' }],
+    ['an overwritten status', { status: { phase: 'Failed' } }, { phase: 'Running', version: 'good-1' }],
+    ['ill health', { world: { podsDown: true } }, { phase: 'Checking' }],
+    ['an outage', { world: { targetDown: true } }, { reason: 'ClusterUnreachable' }],
+  ])('the timer finds %s that woke nobody', (_, { spec, world, ...rest }, status) => {
+    const simulation = settled();
+    Object.assign(simulation.spec, spec);
+    Object.assign(simulation.world, world);
+    Object.assign(simulation, rest).run(5 * MINUTE);
+    expect(simulation.status).toMatchObject(status);
+  });
+
+  test('the timer finds a deletion that woke nobody', () => {
+    const simulation = settled();
+    Object.assign(simulation, { deleting: true }).run(5 * MINUTE);
+    expect(simulation).toMatchObject({ finished: true, present: new Set() });
+  });
+});

@@ -3,7 +3,7 @@ import type { Problem } from '../../api/fault.js';
 import type { KubeObject } from '../../api/object.js';
 import type { SpecEdit } from '../../api/signals.js';
 import type { AddonStatus } from '../../api/status.js';
-import type { Kind, Subject, Target } from '../../kinds/kind.js';
+import type { Kind, Reported, Subject, Target } from '../../kinds/kind.js';
 import type { KubeClient } from '../../kube/client.js';
 import { retryingConflicts } from '../../kube/errors.js';
 import { digestOf } from '../../kube/json.js';
@@ -71,7 +71,7 @@ export class TkeKind implements Kind {
     return spec.suspend === suspend ? undefined : { metadata: { annotations: { [SUSPEND]: suspend ? 'true' : null } } };
   }
 
-  async report(subject: Subject, status: AddonStatus): Promise<{ news: Problem[] }> {
+  async report(subject: Subject, status: AddonStatus): Promise<Reported> {
     if (status.reason === 'UninstallBlocked' && (await this.#letGoIfClusterIsGone(subject))) return { news: [] };
     const vendorVersion = await this.#vendorVersion(subject, status);
     const written = await this.#write(subject.object, (stored) => statusPatch(stored, status, vendorVersion));

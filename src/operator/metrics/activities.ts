@@ -2,7 +2,7 @@ import { Counter, Histogram, type Registry } from 'prom-client';
 import type { Checked, RemoteActivities } from '../../api/activities.js';
 import { wrapActivities } from '../activity-wrapper.js';
 
-const CHECK: keyof RemoteActivities = 'checkHealth';
+const CHECKS: string[] = ['checkHealth', 'checkUp'] satisfies (keyof RemoteActivities)[];
 
 /** Counts and times the activities. No label names an addon, and reasons are a fixed vocabulary. */
 export function withMetrics(activities: object, registry: Registry): object {
@@ -33,7 +33,7 @@ export function withMetrics(activities: object, registry: Registry): object {
     const outcome = await activity(...args).finally(stop);
     if ('fault' in outcome)
       faults.inc({ activity: name, class: outcome.fault.faultClass, reason: outcome.fault.reason });
-    else if (name === CHECK) for (const { action } of (outcome.value as Checked).drift) drift.inc({ action });
+    else if (CHECKS.includes(name)) for (const { action } of (outcome.value as Checked).drift) drift.inc({ action });
     return outcome;
   });
 }
