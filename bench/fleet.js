@@ -22,28 +22,27 @@ async function register(stage, names, kubeconfig) {
   await pLimit(10).map(names, (name) => stage.create(`${FITOUT_API}/targetclusters`, cluster(name)));
 }
 
-/** Four addons on each of fifteen clusters, alone and then beside five clusters that accept and never answer. */
+/** Four addons on each of fifteen clusters: alone, beside five more clusters, and beside five that never answer. */
 export async function isolation() {
   const results = {};
-  for (const silent of [0, 5]) {
+  for (const label of ['alone', 'beside 5 working clusters', 'beside 5 silent clusters']) {
     await onStage({ operator: true }, async (stage) => {
       const server = createServer((socket) => socket.on('error', () => undefined).unref());
       await once(server.listen(0, '127.0.0.1'), 'listening');
       stage.own({ stop: () => server.close() });
       const { kubeconfig, server: address } = stage.cluster;
-      const [live, dead] = [namesOf('live', 15), namesOf('dead', silent)];
+      const [live, others] = [namesOf('live', 15), namesOf('other', label === 'alone' ? 0 : 5)];
       await register(stage, live, kubeconfig);
-      if (silent)
-        await register(stage, dead, kubeconfig.replace(address, `https://127.0.0.1:${server.address().port}`));
+      const theirAddress = label.includes('silent') ? `https://127.0.0.1:${server.address().port}` : address;
+      if (others.length > 0) await register(stage, others, kubeconfig.replace(address, theirAddress));
 
       const install = fitout(stage, (name) => ({
         cluster: name.replace(/-\w+$/, ''),
         source: { inline: manifestsOf(name) },
       }));
       for (const name of namesOf(live[0], 9).slice(4)) await install(name);
-      const label = silent ? 'beside 5 silent clusters' : 'alone';
       results[`15 clusters, ${label} (s)`] = await seconds(() => {
-        for (const name of dead.flatMap((cluster) => namesOf(cluster, 4))) install(name).catch(() => undefined);
+        for (const name of others.flatMap((cluster) => namesOf(cluster, 4))) install(name).catch(() => undefined);
         return Promise.all(live.flatMap((cluster) => namesOf(cluster, 4)).map(install));
       });
       results[`15 clusters, ${label}, peak memory (MB)`] = stage.usage().peak;

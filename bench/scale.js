@@ -8,9 +8,13 @@ const COUNT = 1000;
 /** The default health interval, so that every addon's timer fires once. */
 const IDLE_SECONDS = 300;
 
-/** The idle figures are means over a thousand checks, so only the first round waits for them. */
-export function scale(_arguments, round) {
-  return onStage({ operator: true, auditLog: true, metrics: true }, async (stage) => {
+/**
+ * `scale:200` gives the worker a cache of 200 workflows. The idle figures are means over a thousand checks, so only the
+ * first round waits for them.
+ */
+export function scale([cache] = [], round) {
+  const flags = cache ? ['--workflow-cache', cache] : [];
+  return onStage({ operator: true, auditLog: true, metrics: true, flags }, async (stage) => {
     const install = fitout(stage);
     for (const name of namesOf('warm', 5)) await install(name);
     const names = namesOf('addon', COUNT);

@@ -19,7 +19,7 @@ export const FITOUT_API = '/apis/fitout.dev/v1alpha1/namespaces/fitout-system';
 class Stage {
   #stops = [];
 
-  async start({ operator, auditLog, metrics }) {
+  async start({ operator, auditLog, metrics, flags = [] }) {
     this.dir = mkdtempSync(join(tmpdir(), 'fitout-bench-'));
     const programs = (this.programs = await ensurePrograms({ onProgress: console.error }));
     this.cluster = this.own(await startCluster({ programs, dir: join(this.dir, 'cluster'), name: 'bench', auditLog }));
@@ -30,6 +30,7 @@ class Stage {
     await installCrds(this.cluster);
     this.addons = await this.mirror(`${FITOUT_API}/addons`);
     if (metrics) this.httpAddress = `127.0.0.1:${await freePort()}`;
+    this.args = ['run', ...flags, ...(metrics ? ['--http-address', this.httpAddress] : [])];
     this.launch();
   }
 
@@ -46,8 +47,7 @@ class Stage {
 
   launch() {
     const env = sandboxEnv(this.cluster.kubeconfigPath, this.temporal.address, this.programs);
-    const args = this.httpAddress ? ['run', '--http-address', this.httpAddress] : ['run'];
-    const operator = startOperator({ args, env, logFile: join(this.dir, 'operator.log') });
+    const operator = startOperator({ args: this.args, env, logFile: join(this.dir, 'operator.log') });
     this.operator = operator;
     this.#stops.push(() => operator.stop('SIGKILL'));
   }

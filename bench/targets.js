@@ -19,6 +19,11 @@ const TARGETS = [
   ['After a kill, a signal is obeyed (s)', 3, plain('after a kill, a signal is obeyed (s)')],
   ['After a kill, work in flight is done (s)', 10, plain('after a kill, ten upgrades are done (s)')],
   [
+    'Beside silent clusters, against beside working ones',
+    1.2,
+    ratio('15 clusters, beside 5 silent clusters (s)', '15 clusters, beside 5 working clusters (s)'),
+  ],
+  [
     'Beside silent clusters, against alone',
     1.2,
     ratio('15 clusters, beside 5 silent clusters (s)', '15 clusters, alone (s)'),
