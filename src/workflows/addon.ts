@@ -11,8 +11,11 @@ import { acknowledgeRequest, takeRequest, type RequestState } from './requests.j
 import { initialState, isKnown, type State } from './state.js';
 import { statusOf } from './status.js';
 
-/** A worker that has not cached the workflow replays its whole run before it can react, so runs are kept short. */
-const EVENTS_PER_RUN = 200;
+/**
+ * A worker holds a whole run in memory, or else replays it before it can react, so runs are kept short. They end
+ * sooner at a routine check, where that cuts no change in two.
+ */
+const EVENTS_PER_RUN = { atRest: 100, busy: 200 };
 
 /**
  * One addon, from its first sight to its removal. `nextStep` decides, `perform` acts and `advance` takes in the
@@ -30,11 +33,11 @@ export async function addon(ref: AddonRef, carried?: State, request: RequestStat
     const requested = await takeRequest(ref, request);
     for (const message of [...inbox.take(), ...(requested ? [requested] : [])])
       state = receive(state, message, Date.now());
+    const step = nextStep(ref, state, Date.now());
     const { historyLength, continueAsNewSuggested } = workflowInfo();
-    if (historyLength >= EVENTS_PER_RUN || continueAsNewSuggested)
+    if (historyLength >= EVENTS_PER_RUN[step.type === 'checkup' ? 'atRest' : 'busy'] || continueAsNewSuggested)
       await continueAsNew<typeof addon>(ref, state, request);
 
-    const step = nextStep(ref, state, Date.now());
     if (step.type === 'report' && isKnown(state)) display(ref, state, step.status);
     if (step.type === 'wait' && !state.mustRead && !state.stalls.report) await acknowledgeRequest(ref, request);
     const outcome = await perform(ref, state, step, inbox);

@@ -66,6 +66,13 @@ async function healthy(rig) {
   await base.isGone();
 }
 
+/** Left alone until its routine checks have filled a run. */
+async function resting(rig) {
+  const addon = await rig.running('resting', { source: inline(configMap('app')), health: { interval: '100ms' } });
+  await eventually(async () => expect((await addon.histories()).length).toBeGreaterThan(1));
+  await end(addon);
+}
+
 async function unhealthy(rig) {
   const addon = await rig.running('unhealthy', { source: inline(deployment('app')) });
   await addon.patch({ version: 'unpullable' });
@@ -119,7 +126,7 @@ async function withdrawn(rig) {
 }
 
 export function liveAddons(rig) {
-  return Promise.all([healthy, unhealthy, refused, cutOff, withdrawn].map((life) => life(rig)));
+  return Promise.all([healthy, resting, unhealthy, refused, cutOff, withdrawn].map((life) => life(rig)));
 }
 
 export async function liveSet(rig) {

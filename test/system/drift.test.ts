@@ -34,6 +34,15 @@ describe.concurrent('drift', () => {
     expect(await dataOf('quiet/c')).toMatchObject({ extra: 'theirs' });
   });
 
+  test('the health timer puts back a status that somebody overwrote', async () => {
+    const addon = await rig.running('overwritten', { source: inline(configMap('a')), health: { interval: '300ms' } });
+    const checks = await addon.checks();
+    await eventually(async () => expect(await addon.checks()).toBeGreaterThan(checks + 2));
+    const { message } = await addon.status();
+    await rig.home.patch('Addon', addon.key, { status: { message: 'scribbled' } }, { subresource: 'status' });
+    await addon.reaches('Running', { message });
+  });
+
   test('Report says what differs, Disabled does not look, and Correct mends it', async () => {
     const addon = await rig.running('modes', {
       source: inline(configMap('a'), configMap('b')),
