@@ -18,7 +18,7 @@ const below = {
   integrations: ['kinds', 'render', 'health', 'kube', 'api'],
   operator: ['starter', 'activities', 'integrations', 'kinds', 'render', 'apply', 'kube', 'api'],
   sandbox: ['kube', 'api'],
-  cli: ['operator', 'sandbox', 'fleet', 'kinds', 'render', 'apply', 'health', 'kube', 'api'],
+  cli: ['operator', 'starter', 'sandbox', 'fleet', 'kinds', 'render', 'apply', 'health', 'kube', 'api'],
 };
 
 const layering = Object.entries(below).map(([folder, allowed]) => {

@@ -51,6 +51,7 @@ function withPreviewFlags(command: Command, description: string): Command {
     .option('--operator-namespace <name>', "the operator's namespace", namespaceFlag, DEFAULT_NAMESPACE)
     .option('--kubeconfig <file>', 'the management cluster (default: KUBECONFIG, then ~/.kube/config)')
     .option('--context <name>', 'the context in the kubeconfig')
+    .option('--exec-plugins <file>', 'the credential commands that TargetClusters may use, as for the operator')
     .option('--tke-registry <domain/namespace>', 'where the images of the built-in addons are');
 }
 

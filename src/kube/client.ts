@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import type { Agent } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Fault, outage } from '../api/fault.js';
+import { FIELD_MANAGER } from '../api/names.js';
 import { isRecord, type KubeObject } from '../api/object.js';
 import type { Breaker } from './breaker.js';
 import { ApiError, ignoring, isSchemaMismatch } from './errors.js';
@@ -105,7 +106,7 @@ export class KubeClient {
 
   /** A JSON merge patch. A `metadata.resourceVersion` in it makes it a compare-and-swap. */
   patch<T = KubeObject>(path: string, body: object): Promise<T> {
-    const query = { fieldManager: 'fitout' };
+    const query = { fieldManager: FIELD_MANAGER };
     return this.request<T>({ method: 'PATCH', path, query, body, contentType: 'application/merge-patch+json' });
   }
 
@@ -135,8 +136,8 @@ export class KubeClient {
     const call = () =>
       send(pool, credentials, {
         signal,
-        timeoutMs: request.method ? WRITE_TIMEOUT_MS : READ_TIMEOUT_MS,
         ...request,
+        timeoutMs: request.timeoutMs ?? (request.method ? WRITE_TIMEOUT_MS : READ_TIMEOUT_MS),
         headers: { ...request.headers, ...(user && { 'impersonate-user': user }) },
       });
     const probe = async () => readBody(await send(pool, credentials, { path: '/readyz', timeoutMs: PROBE_TIMEOUT_MS }));

@@ -29,11 +29,11 @@ const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 /** From the first of: the given file, `KUBECONFIG`, the pod's ServiceAccount and `~/.kube/config`. */
 export function chooseContext(options: ManagementOptions, env = process.env): ChosenContext {
-  const files = options.kubeconfig ? [options.kubeconfig] : (env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
+  const files = namedFiles(options, env);
   if (files.length === 0 && !options.context && env.KUBERNETES_SERVICE_HOST) {
     return podContext(env.KUBERNETES_SERVICE_HOST, env.KUBERNETES_SERVICE_PORT);
   }
-  const candidates = files.length > 0 ? files : [join(homedir(), '.kube', 'config')];
+  const candidates = files.length > 0 ? files : [defaultFile()];
   const parts = candidates.filter((file) => existsSync(file)).map(loadFile);
   if (parts.length === 0) {
     const where = candidates.join(' or ');
@@ -50,6 +50,21 @@ export function chooseContext(options: ManagementOptions, env = process.env): Ch
     name: '',
   };
   return { cluster, user, tokenFile, namespace: context.namespace };
+}
+
+/** Whether anything points at a cluster, be it usable or not. */
+export function hasKubeconfig(options: ManagementOptions, env = process.env): boolean {
+  if (options.kubeconfig ?? options.context ?? env.KUBERNETES_SERVICE_HOST) return true;
+  const files = namedFiles(options, env);
+  return (files.length > 0 ? files : [defaultFile()]).some((file) => existsSync(file));
+}
+
+function namedFiles({ kubeconfig }: ManagementOptions, env: NodeJS.ProcessEnv): string[] {
+  return kubeconfig ? [kubeconfig] : (env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
+}
+
+function defaultFile(): string {
+  return join(homedir(), '.kube', 'config');
 }
 
 function podContext(host: string, port = '443'): ChosenContext {

@@ -47,6 +47,10 @@ export function scrub(text: string, secrets: string[]): string {
     .reduce((rest, secret) => rest.replaceAll(secret, '***'), text);
 }
 
+export function scrubbed(error: unknown, secrets: string[]): unknown {
+  return error instanceof Fault ? new Fault(error.faultClass, error.reason, scrub(error.message, secrets)) : error;
+}
+
 /** A MutatingAdmissionPolicy that fails calls itself only a policy. */
 function isDenial({ status }: ApiError): boolean {
   return /admission webhook .* denied|ValidatingAdmissionPolicy .* denied|\bpolicy ['"].* denied request/.test(

@@ -15,6 +15,18 @@ const ASK_AGAIN_MS = { refused: 10 * 60_000, failing: 60_000 };
  */
 const MAX_FAILURES = 3;
 
+/** What keeps a namespace's attributes from serving Fitout. After a `clash`, adding more would not help. */
+export function shortfallOf(existing: Record<string, unknown>): { clash?: string; missing: string[] } {
+  const other = SEARCH_ATTRIBUTES.find((name) => name in existing && Number(existing[name]) !== KEYWORD);
+  if (other) return { clash: `${other} exists, but is not of type Keyword`, missing: [] };
+  return { missing: SEARCH_ATTRIBUTES.filter((name) => !(name in existing)) };
+}
+
+export function commandToRegister(namespace: string): string {
+  const flags = SEARCH_ATTRIBUTES.map((name) => `--name ${name} --type Keyword`).join(' ');
+  return `temporal operator search-attribute create --namespace ${namespace} ${flags}`;
+}
+
 /** Registers Fitout's search attributes where it may, and elsewhere finds out whether someone else has. */
 export class SearchAttributes {
   /** Whether all of them exist. Undefined until `ensure` has succeeded once. */
@@ -49,16 +61,13 @@ export class SearchAttributes {
     const { namespace } = this.client.options;
     const { operatorService } = this.client.connection;
     const { customAttributes } = await operatorService.listSearchAttributes({ namespace });
-    const clash = SEARCH_ATTRIBUTES.find(
-      (name) => name in customAttributes && Number(customAttributes[name]) !== KEYWORD,
-    );
-    const missing = clash ? [] : SEARCH_ATTRIBUTES.filter((name) => !(name in customAttributes));
+    const { clash, missing } = shortfallOf(customAttributes);
     if (missing.length > 0) {
       const searchAttributes = Object.fromEntries(missing.map((name) => [name, KEYWORD]));
       await operatorService.addSearchAttributes({ namespace, searchAttributes });
       this.log.info({ attributes: missing }, 'Registered search attributes.');
     }
-    this.#conclude(clash && `${clash} exists, but is not of type Keyword`);
+    this.#conclude(clash);
     return missing.length > 0;
   }
 
@@ -77,8 +86,7 @@ export class SearchAttributes {
 
   #conclude(cause: string | undefined): void {
     if (cause !== undefined && this.usable !== false) {
-      const flags = SEARCH_ATTRIBUTES.map((name) => `--name ${name} --type Keyword`).join(' ');
-      const advice = `Have an administrator run: temporal operator search-attribute create --namespace ${this.client.options.namespace} ${flags}`;
+      const advice = `Have an administrator run: ${commandToRegister(this.client.options.namespace)}`;
       this.log.warn(
         { cause, advice },
         'Going without search attributes. Addons work, but Temporal UI cannot filter them by phase.',

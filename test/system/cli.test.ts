@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -40,6 +41,8 @@ describe.concurrent('the command line', () => {
     expect((await addon.status()).version).toBe('1.10');
     expect(await succeeds('rollback addon/tour --revision 1 --wait')).toMatch(/Running \(RolledBack\)/);
     expect(await succeeds('history tour')).toMatch(/REVISION.*\n1 \* +v1 +Healthy.*\n2 +1.10 +Healthy/);
+    await succeeds('suspend tour --wait');
+    expect(await succeeds('resume tour --wait')).toMatch(/Running \(RolledBack\)/);
     await succeeds('retry tour --wait');
     expect(await addon.status()).toMatchObject({ version: '1.10', reason: 'Healthy' });
     expect((await addon.get()).metadata.annotations ?? {}).toEqual({});
@@ -90,6 +93,16 @@ describe.concurrent('the command line', () => {
     await eventually(() => expect(printed()).toContain('addon/listed/one: InvalidConfig (NotAllowed)'));
     await addon.patch({ serviceAccountName: 'nobody', retry: { maxRetries: 0 } });
     await eventually(() => expect(printed()).toContain('addon/listed/one: Failed'));
+  });
+
+  test('a watch ends when its reader has gone', async ({ onTestFinished }) => {
+    const addon = await rig.running('unread', { source: inline(configMap('a')) });
+    const child = spawn(process.execPath, [FITOUT, 'status', 'unread', '--watch'], { env: rig.env });
+    onTestFinished(() => void child.kill());
+    await once(child.stdout, 'data');
+    child.stdout.destroy();
+    await addon.patch({ version: 'v2' });
+    await eventually(() => expect(child.exitCode).toBe(0));
   });
 
   test('finds a name in any namespace, and follows its history as data', async ({ onTestFinished }) => {
@@ -227,6 +240,18 @@ describe.concurrent('the command line', () => {
       code: 1,
       stderr: expect.stringMatching(/cannot get resource/),
     });
+
+    await rig.running('unlisted', { source: inline(configMap('a')) });
+    const grant = (line) => rig.home.kubectl([...line.split(' '), '--namespace', 'fitout-system']);
+    await grant('create role weak --verb get,patch --resource addons.fitout.dev');
+    const { metadata } = JSON.parse(await rig.home.kubectl(['get', 'serviceaccount', 'weak', '-o', 'json']));
+    await grant(`create rolebinding weak --role weak --serviceaccount ${metadata.namespace}:weak`);
+    await eventually(async () =>
+      expect(await fitout(`suspend addon/unlisted --wait --kubeconfig ${weak}`)).toMatchObject({
+        code: 1,
+        stderr: expect.stringMatching(/cannot list resource/),
+      }),
+    );
   });
 
   test.each([

@@ -195,5 +195,11 @@ describe.concurrent('credentials', () => {
     await addon.checked(2);
     expect(readFileSync(join(plugins, 'calls'), 'utf8')).toBe(calls);
     expect(textOf(await addon.histories()) + (await rig.log())).not.toContain(token);
+
+    const file = join(plugins, 'addon.yaml');
+    const { apiVersion, kind, spec } = await addon.get();
+    writeFileSync(file, yaml({ apiVersion, kind, metadata: { name: addon.name }, spec }));
+    const diff = await rig.fitout(['diff', '-f', file, '--exec-plugins', join(plugins, 'plugins.yaml')]);
+    expect(diff).toMatchObject({ code: 0, stderr: '' });
   });
 });

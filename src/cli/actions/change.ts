@@ -90,6 +90,8 @@ function outcomeOf(verb: Verb, object: Managed): 'done' | 'failed' | undefined {
   if (object.spec.suspend && !isTrue(conditions, 'Ready')) return 'failed';
   if (phase === 'RollingBack') return undefined;
   if (verb === 'rollback' && (phase === 'RolledBack' || reason === 'RolledBack')) return 'done';
+  // An addon that is held at an earlier revision resumes there.
+  if (verb === 'resume' && phase === 'Running' && reason === 'RolledBack') return 'done';
   if (FAILED.includes(phase) || reason === 'RolledBack') return 'failed';
   if (verb === 'rollback') return undefined;
   if (object.kind === 'Addon') return isTrue(conditions, 'Ready') ? 'done' : undefined;

@@ -1,19 +1,18 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import semver from 'semver';
-import { Connection } from '@temporalio/client';
 import { customResourceDefinitions } from '../../api/crds.js';
 import { GROUP } from '../../api/names.js';
 import { isRecord } from '../../api/object.js';
-import { SEARCH_ATTRIBUTES } from '../../api/signals.js';
 import { TARGET_CLUSTERS } from '../../api/target-cluster.js';
 import { clusterOf } from '../../fleet/children.js';
 import { explained } from '../../kube/explain.js';
 import { pathOf } from '../../kube/paths.js';
-import { temporalSettings } from '../../operator/temporal-settings.js';
+import { probe } from '../../kube/probe.js';
 import type { ClusterFlags } from '../flags.js';
 import { Session } from '../session.js';
 import { mood, plain, table } from '../view/terminal.js';
+import { TemporalChecks } from './doctor-temporal.js';
 
 export interface DoctorFlags extends ClusterFlags {
   taskQueue: string;
@@ -55,26 +54,20 @@ export async function doctor(flags: DoctorFlags): Promise<void> {
     return word === 'ok';
   };
 
-  if (await examine('Kubernetes', () => Promise.resolve().then(() => reach(new Session(flags))))) {
+  if (await examine('Kubernetes', async () => (await probe(new Session(flags).client)) ?? 'answers')) {
     const session = new Session(flags);
     const installed = await examine('CRDs', () => definitions(session));
     await examine('Permissions', () => permissions(session));
     if (installed) await examine('TargetClusters', () => clusters(session), 'warn');
   }
-  const temporal = temporalChecks(flags.taskQueue);
-  if (await examine('Temporal', temporal.reach)) {
-    await examine('Search attributes', temporal.attributes, 'warn');
-    await examine('Workers', temporal.workers);
+  const temporal = new TemporalChecks();
+  if (await examine('Temporal', () => temporal.reach())) {
+    await examine('Search attributes', () => temporal.attributes(), 'warn');
+    await examine('Workers', () => temporal.workers(flags.taskQueue));
   }
   await temporal.close();
   for (const [name, wanted] of Object.entries(PROGRAMS)) await examine(name, () => program(name, wanted), 'warn');
   console.log(table(rows));
-}
-
-async function reach({ client }: Session): Promise<string> {
-  const ask = <T>(path: string) => client.request<T>({ path }).catch(explained({ kind: 'Path', name: path }));
-  const [{ gitVersion }] = await Promise.all([ask<{ gitVersion: string }>('/version'), ask('/api')]);
-  return gitVersion;
 }
 
 async function definitions({ client }: Session): Promise<string> {
@@ -132,54 +125,6 @@ async function clusters({ client, namespace }: Session): Promise<string> {
       `${down.length} of ${items.length} not Ready. ${down[0].outage?.message ?? ''} See "kubectl get targetclusters -o wide".`,
     );
   return `${items.length} in ${namespace}`;
-}
-
-function temporalChecks(
-  taskQueue: string,
-): Record<'reach' | 'attributes' | 'workers', Check> & { close(): Promise<void> } {
-  let connection: Connection | undefined;
-  let namespace = 'default';
-  const call = <T>(ask: (open: Connection) => Promise<T>, advice: string) => {
-    const open = connection as Connection;
-    return open
-      .withDeadline(Date.now() + 5000, () => ask(open))
-      .catch((error: unknown) => {
-        throw new Error(`${(error as Error).message.replace(/\.? ?(Resolution note:.*)?$/s, '')}. ${advice}`);
-      });
-  };
-  const register = `Run: temporal operator search-attribute create ${SEARCH_ATTRIBUTES.map((name) => `--name ${name} --type Keyword`).join(' ')}`;
-  return {
-    async reach() {
-      const config = temporalSettings(process.env);
-      namespace = config.namespace;
-      connection = Connection.lazy({ ...config.connectionOptions, interceptors: [] });
-      await call(
-        (open) => open.workflowService.describeNamespace({ namespace }),
-        'Check TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and the credentials.',
-      );
-      return `${connection.options.address}, namespace ${namespace}`;
-    },
-    async attributes() {
-      const { customAttributes } = await call(
-        (open) => open.operatorService.listSearchAttributes({ namespace }),
-        'They may have to be created by hand.',
-      );
-      const missing = SEARCH_ATTRIBUTES.filter((name) => !(name in customAttributes));
-      if (missing.length > 0)
-        throw new Error(`${missing.join(', ')} missing. A starter registers them if it may. ${register}`);
-      return 'registered';
-    },
-    async workers() {
-      const { pollers } = await call(
-        (open) => open.workflowService.describeTaskQueue({ namespace, taskQueue: { name: taskQueue } }),
-        'Try again.',
-      );
-      if (pollers.length === 0)
-        throw new Error(`None polls the task queue ${taskQueue}. Start "fitout run" or "fitout worker".`);
-      return `${pollers.length} seen lately on the task queue ${taskQueue}`;
-    },
-    close: async () => connection?.close(),
-  };
 }
 
 async function program(name: string, { args, least }: { args: string[]; least: string }): Promise<string> {

@@ -1,5 +1,7 @@
 import { EventEmitter, on } from 'node:events';
 import type { KubeClient } from '../../kube/client.js';
+import { ApiError } from '../../kube/errors.js';
+import { explain } from '../../kube/explain.js';
 import { pathOf } from '../../kube/paths.js';
 import { watchCollection } from '../../kube/watch.js';
 import type { ViewFlags } from '../flags.js';
@@ -18,6 +20,8 @@ export async function* follow(client: KubeClient, scope: Scope, signal: AbortSig
   const { kinds, namespace, name, labelSelector } = scope;
   const known = new Map<string, Map<string | undefined, Managed>>();
   const changes = new EventEmitter();
+  // A second refusal may come when the first has already ended the loop below.
+  changes.on('error', () => undefined);
   const notify = () => void changes.emit('change');
   const watches = kinds.map((kind) =>
     watchCollection<Managed>(client, {
@@ -33,7 +37,11 @@ export async function* follow(client: KubeClient, scope: Scope, signal: AbortSig
         else known.get(kind)?.set(object.metadata.uid, object);
         notify();
       },
-      onError: (error) => console.error(`fitout: ${(error as Error).message} Trying again.`),
+      onError(error) {
+        if (error instanceof ApiError && error.code === 403)
+          changes.emit('error', explain(error, { kind, namespace, name: name ?? '*' }));
+        else console.error(`fitout: ${(error as Error).message} Trying again.`);
+      },
     }),
   );
   try {

@@ -1,5 +1,4 @@
 import { structuredPatch } from 'diff';
-import { Fault } from '../../api/fault.js';
 import { OWNER_LABEL } from '../../api/names.js';
 import { describe, idOf, refOf, type KubeObject, type ObjectRef } from '../../api/object.js';
 import { isGoingBack, reusableRevision } from '../../apply/candidate.js';
@@ -10,7 +9,7 @@ import { entriesById } from '../../apply/ledger.js';
 import { planFor, secretsOf, type Plan } from '../../apply/plan.js';
 import { preflight } from '../../apply/preflight.js';
 import { forEach } from '../../apply/site.js';
-import { explained, scrub } from '../../kube/explain.js';
+import { explained, scrub, scrubbed } from '../../kube/explain.js';
 import { pathOf } from '../../kube/paths.js';
 import { RenderCache } from '../../render/cache.js';
 import { toYaml } from '../yaml.js';
@@ -76,7 +75,7 @@ async function diffOf(preview: Preview, cache: RenderCache): Promise<string> {
     ];
     return lines.map((line) => `${line}\n`).join('');
   } catch (error) {
-    throw error instanceof Fault ? new Fault(error.faultClass, error.reason, scrub(error.message, secrets)) : error;
+    throw scrubbed(error, secrets);
   }
 }
 

@@ -7,7 +7,8 @@ import { RenderCache } from '../../render/cache.js';
 import { toYaml } from '../yaml.js';
 import { manifestsFor } from './manifests.js';
 import { masked } from './mask.js';
-import { hasKubeconfig, previews, type PreviewOptions } from './session.js';
+import { hasKubeconfig } from '../../kube/contexts.js';
+import { previews, type PreviewOptions } from './session.js';
 
 /** Prints each Addon's objects in the order of writing, and then its hooks. It prints nothing if any Addon fails. */
 export async function printRender(options: PreviewOptions): Promise<void> {

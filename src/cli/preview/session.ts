@@ -1,7 +1,4 @@
-import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { ADDONS } from '../../api/addon.js';
 import { ADDON_SETS } from '../../api/addon-set.js';
@@ -33,6 +30,7 @@ export interface PreviewOptions extends ManagementOptions {
   filename: string[];
   namespace?: string;
   operatorNamespace: string;
+  execPlugins?: string;
   tkeRegistry?: string;
   offline?: boolean;
   kubeVersion?: string;
@@ -50,12 +48,6 @@ export interface Preview {
 
 const ignore = () => undefined;
 const SILENT = { debug: ignore, info: ignore, warn: ignore, error: ignore };
-
-export function hasKubeconfig({ kubeconfig, context }: ManagementOptions): boolean {
-  const { KUBECONFIG, KUBERNETES_SERVICE_HOST } = process.env;
-  const files = KUBECONFIG ? KUBECONFIG.split(delimiter) : [join(homedir(), '.kube', 'config')];
-  return Boolean(kubeconfig ?? context ?? KUBERNETES_SERVICE_HOST) || files.some((file) => existsSync(file));
-}
 
 /** Reads the files and what their Addons refer to. Nothing is written anywhere. */
 export async function* previews(options: PreviewOptions): AsyncGenerator<Preview> {
