@@ -8,7 +8,7 @@ import type { Credentials } from './transport.js';
 /** Tokens and certificates on disk rotate, but reading them for every request is costly. */
 const REFRESH_MS = 10_000;
 
-/** The cluster that holds the Addons. Its kubeconfig belongs to whoever runs Fitout, so it may use any field. */
+/** The cluster that holds the Addons. Its kubeconfig belongs to whoever runs Fitout, so it may name files and commands. */
 export function connectToManagement(options: ManagementOptions = {}): { client: KubeClient; namespace?: string } {
   const context = chooseContext(options);
   const { cluster, user, namespace } = context;

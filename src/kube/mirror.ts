@@ -42,10 +42,14 @@ class Mirror<T> {
     this.#watch = watchCollection(client, {
       path: pathOf(resource, { namespace: this.namespace }),
       metadataOnly,
-      onList: (objects) => {
-        this.#ahead.clear();
-        this.#reached = objects.map(versionOf).reduce((a, b) => (a > b ? a : b), 0n);
+      onList: (objects, resourceVersion) => {
+        const before = this.items;
+        this.#reached = versionOf({ metadata: { resourceVersion } });
         this.items = new Map(objects.map((object) => [object.metadata.name, this.options.summarise(object)]));
+        for (const [name, version] of this.#ahead) {
+          if (version > this.#reached) this.items.set(name, before.get(name) as T);
+          else this.#ahead.delete(name);
+        }
         for (const waiter of this.#waiting.splice(0)) waiter.resolve();
       },
       onEvent: (type, object) => {
@@ -81,7 +85,7 @@ class Mirror<T> {
   }
 }
 
-function versionOf({ metadata: { resourceVersion = '' } }: KubeObject): bigint {
+function versionOf({ metadata: { resourceVersion = '' } }: { metadata: { resourceVersion?: string } }): bigint {
   return /^\d+$/.test(resourceVersion) ? BigInt(resourceVersion) : 0n;
 }
 

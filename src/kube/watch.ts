@@ -15,7 +15,7 @@ export interface WatchOptions<T> {
   /** The server is asked to end each watch after this long. One that it fails to end has stalled, and is replaced. */
   timeoutMs?: number;
   /** The whole collection: at the start, and again after any failure. Whatever it lacks has been deleted. */
-  onList(items: T[]): void;
+  onList(items: T[], resourceVersion: string): void;
   onEvent(type: 'ADDED' | 'MODIFIED' | 'DELETED', object: T): void;
   /** The watch goes on by itself after a backoff. */
   onError?(error: unknown): void;
@@ -50,7 +50,7 @@ async function run<T>(client: KubeClient, options: WatchOptions<T>, signal: Abor
     try {
       const headers = accept(options, 'PartialObjectMetadataList');
       const list = await client.list<T>({ path, query: { labelSelector, fieldSelector }, headers });
-      if (!stopped()) options.onList(list.items);
+      if (!stopped()) options.onList(list.items, list.resourceVersion);
       for (let version = list.resourceVersion; !stopped();) {
         const opened = Date.now();
         version = await follow(client, options, version);

@@ -19,10 +19,10 @@ export function loggedWatch<T = KubeObject>(
   return watchCollection<T>(client, {
     ...options,
     timeoutMs: settings.watchTimeoutMs,
-    onList(items) {
+    onList(items, resourceVersion) {
       if (broken) settings.log.info(fields, 'A watch is back.');
       broken = false;
-      options.onList(items);
+      options.onList(items, resourceVersion);
     },
     onError(error) {
       if (!broken) settings.log.warn({ ...fields, cause: String(error) }, 'A watch broke, and will be retried.');
@@ -30,35 +30,4 @@ export function loggedWatch<T = KubeObject>(
       options.onError?.(error);
     },
   });
-}
-
-/** Keeps one value for each object of a collection, and says when one is set or gone, whether by event or by list. */
-export function mirror<T extends KubeObject>(
-  keyOf: (object: T) => string | undefined,
-  handlers: { set(key: string, object: T): void; delete(key: string): void },
-): Pick<WatchOptions<T>, 'onList' | 'onEvent'> {
-  const present = new Set<string>();
-  const onEvent: WatchOptions<T>['onEvent'] = (type, object) => {
-    const key = keyOf(object);
-    if (key === undefined) return;
-    if (type === 'DELETED') {
-      present.delete(key);
-      handlers.delete(key);
-    } else {
-      present.add(key);
-      handlers.set(key, object);
-    }
-  };
-  return {
-    onEvent,
-    onList(items) {
-      const listed = new Set(items.map(keyOf));
-      for (const key of present) {
-        if (listed.has(key)) continue;
-        present.delete(key);
-        handlers.delete(key);
-      }
-      for (const item of items) onEvent('MODIFIED', item);
-    },
-  };
 }

@@ -15,8 +15,8 @@ const ON_TARGET: Partial<Record<string, boolean>> = {
 } satisfies Record<keyof RemoteActivities, boolean>;
 
 /**
- * Lets at most `share` activities work on one cluster at a time, so that a slow one cannot take every slot. One that
- * queued would hold a slot too, so the rest are turned away, and their workflows come back after a quiet backoff.
+ * Lets at most `share` activities of one namespace work on one cluster at a time, so that a slow cluster cannot take
+ * every slot. One that queued would hold a slot too, so the rest are turned away, and come back after a quiet backoff.
  */
 export function withClusterShares(activities: object, share: number): object {
   const running = new Map<string, number>();

@@ -1,8 +1,8 @@
 import type { AddonSpec } from '../api/addon.js';
-import { Fault, invalid } from '../api/fault.js';
+import { invalid } from '../api/fault.js';
 import type { KubeObject } from '../api/object.js';
 import { HOOK_ANNOTATION, type Release } from '../api/source.js';
-import { scrub } from '../kube/explain.js';
+import { scrub, scrubbed } from '../kube/explain.js';
 import { RenderCache, sha256, type Asker } from './cache.js';
 import type { Transformation } from './extensions.js';
 import { renderChart, type RenderedChart } from './helm/chart.js';
@@ -92,7 +92,7 @@ export async function render(recipe: Recipe, context: RenderContext): Promise<Re
       warnings: [...(produced.warnings ?? []), ...patched.warnings].map((warning) => scrub(warning, secrets)),
     };
   } catch (error) {
-    throw error instanceof Fault ? new Fault(error.faultClass, error.reason, scrub(error.message, secrets)) : error;
+    throw scrubbed(error, secrets);
   }
 }
 

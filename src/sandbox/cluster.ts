@@ -17,8 +17,6 @@ import { registerNodes } from './nodes.js';
 import { choosePort, freePort, LOOPBACK, retryLostPort } from './ports.js';
 import { ServerGroup } from './server-group.js';
 
-export { freePort };
-
 export interface ClusterOptions {
   programs: ClusterPrograms;
   /** Holds the data, keys and logs. Starting again in the same folder keeps the cluster. */

@@ -10,7 +10,6 @@ export interface ProcessOptions {
   args: readonly string[];
   /** The whole environment. Defaults to this process's. */
   env?: NodeJS.ProcessEnv;
-  cwd?: string;
   /** Standard output and standard error are appended to it. */
   logFile: string;
   /** How long `stop` waits before it resorts to SIGKILL. Defaults to 30 seconds. */
@@ -44,14 +43,13 @@ const TETHER = '(trap "" HUP INT TERM; read -r _ <&3; kill -s KILL 0) >/dev/null
  * is missing exits with 127 and says so in its log.
  */
 export function startProcess(options: ProcessOptions): RunningProcess {
-  const { name, program, args, env, cwd, logFile, graceMs = 30_000 } = options;
+  const { name, program, args, env, logFile, graceMs = 30_000 } = options;
   mkdirSync(dirname(logFile), { recursive: true });
   const log = openSync(logFile, 'a');
   let child;
   try {
     child = spawn('/bin/sh', ['-c', TETHER, name, program, ...args], {
       env,
-      cwd,
       detached: true,
       stdio: ['ignore', log, log, 'pipe'],
     });
@@ -62,7 +60,7 @@ export function startProcess(options: ProcessOptions): RunningProcess {
   // A failed spawn shows as a missing pid, and a failed kill as the exit that preceded it.
   child.on('error', () => undefined);
   const { pid } = child;
-  if (pid === undefined) throw new Error(`${name} could not be started${cwd ? ` in ${cwd}` : ''}`);
+  if (pid === undefined) throw new Error(`${name} could not be started`);
 
   const tether = child.stdio[3] as Duplex;
   tether.on('error', () => undefined).resume();

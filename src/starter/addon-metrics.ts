@@ -5,7 +5,8 @@ import { PHASES, type AddonStatus } from '../api/status.js';
 import type { Kind } from '../kinds/kind.js';
 import { pathOf } from '../kube/paths.js';
 import type { Watch } from '../kube/watch.js';
-import { loggedWatch, mirror, type WatchSettings } from '../kube/watching.js';
+import { byKey } from '../kube/by-key.js';
+import { loggedWatch, type WatchSettings } from '../kube/watching.js';
 import { DURATION_BUCKETS, tick, type Seen } from './phase-clock.js';
 
 /** The phase of a resource that no worker has reported on. */
@@ -31,7 +32,7 @@ export function watchAddonMetrics(kinds: Kind[], registry: Registry, settings: W
   return kinds.map((kind) =>
     loggedWatch(kind.client, settings, {
       path: pathOf(kind.resource),
-      ...mirror(({ metadata }) => workflowIdOf({ kind: kind.name, key: keyOf(metadata) }), {
+      ...byKey(({ metadata }) => workflowIdOf({ kind: kind.name, key: keyOf(metadata) }), {
         set: (id, object) => rows.set(id, record(rows.get(id), kind, object)),
         delete: (id) => rows.delete(id),
       }),

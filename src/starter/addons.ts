@@ -13,7 +13,8 @@ import { pathOf, SECRETS } from '../kube/paths.js';
 import { Queue } from '../kube/queue.js';
 import type { DataObject } from '../kube/reader.js';
 import type { Watch } from '../kube/watch.js';
-import { loggedWatch, mirror, type WatchSettings } from '../kube/watching.js';
+import { byKey } from '../kube/by-key.js';
+import { loggedWatch, type WatchSettings } from '../kube/watching.js';
 import type { Extensions } from '../render/extensions.js';
 import { HeldWakes } from './held-wakes.js';
 import type { Scope } from './observer.js';
@@ -88,7 +89,7 @@ export class AddonWatcher {
     const idOf = ({ metadata }: KubeObject) => fullNameOf({ kind: kind.name, key: keyOf(metadata) });
     return loggedWatch(kind.client, this.options, {
       path: pathOf(kind.resource),
-      ...mirror(idOf, {
+      ...byKey(idOf, {
         set: (id, object) => this.#set(id, kind, object),
         delete: (id) => this.#replace(id, undefined),
       }),
@@ -158,7 +159,7 @@ export class AddonWatcher {
     return loggedWatch(this.options.home, this.options, {
       path: pathOf(SECRETS),
       labelSelector: LEDGER_SELECTOR,
-      ...mirror(idOf, {
+      ...byKey(idOf, {
         set: (id, secret) => {
           // If its resource went while nobody was looking, the workflow has still to delete the records.
           if (!this.#tracked.has(id) && !this.#scopes.has(id)) this.options.recheck(id);

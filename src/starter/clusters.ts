@@ -7,12 +7,13 @@ import { writeStatus } from '../kinds/status-writer.js';
 import type { TargetClusters } from '../kinds/target-cluster.js';
 import type { KubeClient } from '../kube/client.js';
 import { ignoring } from '../kube/errors.js';
-import { explained } from '../kube/explain.js';
 import { pathOf } from '../kube/paths.js';
+import { probe } from '../kube/probe.js';
 import type { Watch } from '../kube/watch.js';
 import { Queue } from '../kube/queue.js';
 import { References } from './references.js';
-import { loggedWatch, mirror, type WatchSettings } from '../kube/watching.js';
+import { byKey } from '../kube/by-key.js';
+import { loggedWatch, type WatchSettings } from '../kube/watching.js';
 
 export interface ClusterWatcherOptions extends WatchSettings {
   home: KubeClient;
@@ -41,7 +42,7 @@ export class ClusterWatcher {
     this.#watch = loggedWatch(options.home, options, {
       path: pathOf(TARGET_CLUSTERS),
       metadataOnly: true,
-      ...mirror(({ metadata }) => keyOf(metadata), {
+      ...byKey(({ metadata }) => keyOf(metadata), {
         set: (key, { metadata: { uid = '', generation = 0 } }) => {
           const known = this.#known.get(key);
           const print = `${uid}/${generation}`;
@@ -85,11 +86,7 @@ export class ClusterWatcher {
     });
     try {
       const { client } = await this.options.clusters.connect(cluster, this.#references.readerFor(key));
-      const ask = <T>(path: string) =>
-        client.request<T>({ path, timeoutMs: PROBE.timeoutMs }).catch(explained({ kind: 'Path', name: path }));
-      // Anyone may ask for the version, so discovery is what shows that the credentials are accepted.
-      const [{ gitVersion }] = await Promise.all([ask<{ gitVersion?: unknown }>('/version'), ask('/api')]);
-      const version = typeof gitVersion === 'string' ? gitVersion.slice(0, 64) : undefined;
+      const version = await probe(client, PROBE.timeoutMs);
       return statusOf({ status: 'True', reason: 'Reachable', message: 'The API server answers.' }, version);
     } catch (error) {
       if (!(error instanceof Fault)) throw error;

@@ -4,7 +4,8 @@ import { keyOf } from '../api/names.js';
 import type { KubeClient } from '../kube/client.js';
 import { pathOf } from '../kube/paths.js';
 import type { Watch } from '../kube/watch.js';
-import { loggedWatch, mirror, type WatchSettings } from '../kube/watching.js';
+import { byKey } from '../kube/by-key.js';
+import { loggedWatch, type WatchSettings } from '../kube/watching.js';
 import { DURATION_BUCKETS, tick, type Seen } from './phase-clock.js';
 
 const RESULTS = ['Complete', 'Halted', 'RolledBack'];
@@ -47,7 +48,7 @@ export function watchSetMetrics(home: KubeClient, registry: Registry, settings: 
 
   return loggedWatch(home, settings, {
     path: pathOf(ADDON_SETS),
-    ...mirror(({ metadata }) => keyOf(metadata), {
+    ...byKey(({ metadata }) => keyOf(metadata), {
       set(key, { status }) {
         const { phase = 'Unknown', waves = [] } = (status ?? {}) as Partial<AddonSetStatus>;
         const { seen, changeTook } = tick(sets.get(key)?.seen, phase, COURSE, Date.now());

@@ -9,7 +9,8 @@ import type { KubeClient } from '../kube/client.js';
 import { digestOf } from '../kube/json.js';
 import { CONFIG_MAPS, pathOf, SECRETS, type Resource } from '../kube/paths.js';
 import type { Watch } from '../kube/watch.js';
-import { loggedWatch, mirror, type WatchSettings } from '../kube/watching.js';
+import { byKey } from '../kube/by-key.js';
+import { loggedWatch, type WatchSettings } from '../kube/watching.js';
 
 export interface SetWatcherOptions extends WatchSettings {
   home: KubeClient;
@@ -34,7 +35,7 @@ export class SetWatcher {
   constructor(private readonly options: SetWatcherOptions) {
     this.#watch = loggedWatch(options.home, options, {
       path: pathOf(ADDON_SETS),
-      ...mirror(({ metadata }) => idOf(metadata), {
+      ...byKey(({ metadata }) => idOf(metadata), {
         set: (id, set) => this.#set(id, set),
         delete: (id) => {
           this.#sets.delete(id);

@@ -4,7 +4,8 @@ import type { KubeObject } from '../../api/object.js';
 import { hasCode } from '../../kube/errors.js';
 import { pathOf, SECRETS } from '../../kube/paths.js';
 import { Queue } from '../../kube/queue.js';
-import { loggedWatch, mirror } from '../../kube/watching.js';
+import { byKey } from '../../kube/by-key.js';
+import { loggedWatch } from '../../kube/watching.js';
 import { linkOfSubject, type Link } from './link.js';
 import { MIRROR_LABEL } from './mirror.js';
 import { Subscriptions } from './subscriptions.js';
@@ -60,13 +61,13 @@ export async function followGuests(context: FollowerContext, signal: AbortSignal
   const watches = [
     loggedWatch(home, context, {
       path: pathOf(ADDONS, { namespace }),
-      ...mirror(nameOf, { set: claim, delete: claim }),
+      ...byKey(nameOf, { set: claim, delete: claim }),
     }),
     loggedWatch(home, context, {
       path: pathOf(SECRETS, { namespace }),
       labelSelector: MIRROR_LABEL,
       metadataOnly: true,
-      ...mirror(nameOf, { set: sync, delete: sync }),
+      ...byKey(nameOf, { set: sync, delete: sync }),
     }),
   ];
 

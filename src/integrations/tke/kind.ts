@@ -1,5 +1,4 @@
 import { isTrue } from '../../api/conditions.js';
-import type { Problem } from '../../api/fault.js';
 import type { KubeObject } from '../../api/object.js';
 import type { SpecEdit } from '../../api/signals.js';
 import type { AddonStatus } from '../../api/status.js';

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { rootCertificates } from 'node:tls';
 import { invalid, type Fault } from '../../api/fault.js';
 import { describe } from '../../api/object.js';
@@ -89,6 +89,7 @@ export function secretsOf({ username, password, token, identity }: Access): stri
 /** The usual authorities too, since a private server may redirect to a public one. `undefined` if none is added. */
 export function authoritiesOf({ ca }: Access): string | undefined {
   const file = process.env.NODE_EXTRA_CA_CERTS;
-  const added = [ca, file && readFileSync(file, 'utf8')].filter(Boolean);
+  // Node has already warned of a missing file, and goes on without it.
+  const added = [ca, file && existsSync(file) && readFileSync(file, 'utf8')].filter(Boolean);
   return added.length > 0 ? [...added, ...rootCertificates].join('\n') : undefined;
 }
