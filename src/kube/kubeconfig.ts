@@ -94,10 +94,17 @@ function isPlainHttps(server: string): boolean {
 
 function describeIssue(issue: z.core.$ZodIssue): string {
   if (issue.code !== 'unrecognized_keys') {
-    return issue.path.length > 0 ? `${z.core.toDotPath(issue.path)}: ${issue.message}` : 'it is not a kubeconfig';
+    return issue.path.length > 0 ? `${dotted(issue.path)}: ${issue.message}` : 'it is not a kubeconfig';
   }
   // A line of a token or a key can end up as a field's name in a damaged file.
   const names = issue.keys.map((key) => (/^[a-z][a-zA-Z-]{0,30}$/.test(key) ? key : '(an unknown field)'));
-  const fields = names.map((name) => z.core.toDotPath([...issue.path, name]));
+  const fields = names.map((name) => dotted([...issue.path, name]));
   return `${fields.join(', ')} is not allowed, since only inline credentials are`;
+}
+
+function dotted(path: PropertyKey[]): string {
+  return path
+    .map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`))
+    .join('')
+    .slice(1);
 }
