@@ -1,4 +1,5 @@
 // How soon work goes on after `kill -9`, timed from the start of the new process.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fitout, namesOf } from './install.js';
 import { FITOUT_API, isReady, onStage, seconds } from './stage.js';
 
@@ -9,6 +10,8 @@ export function recovery() {
     const { workflow } = await stage.temporalClient();
     const [first] = names;
 
+    // Ready is written from within a workflow task. A kill before that ends is the second case, of work in flight.
+    await sleep(1000);
     await stage.operator.stop('SIGKILL');
     const signalled = await seconds(async () => {
       stage.launch();
