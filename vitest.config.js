@@ -12,7 +12,7 @@ export default defineConfig({
           name: 'system',
           include: ['test/system/**/*.test.ts'],
           globalSetup: 'test/support/global-setup.ts',
-          testTimeout: 240_000,
+          testTimeout: 360_000,
           hookTimeout: 240_000,
         },
       },

@@ -35,7 +35,7 @@ export class AddonHandle {
         wanted,
       );
       return status;
-    });
+    }, this.patience);
   }
 
   async condition(type) {

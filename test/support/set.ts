@@ -3,6 +3,8 @@ import { AddonHandle } from './addon.js';
 /** One AddonSet, as its user sees it. */
 export class SetHandle extends AddonHandle {
   kind = 'AddonSet';
+  /** One phase of a set spans several of its Addons', one wave after another. */
+  patience = 180_000;
 
   /** Creates it at version `v1`, for the clusters labelled with its name, in a namespace for each on the target. */
   static async create(rig, name, { template, ...spec }) {
