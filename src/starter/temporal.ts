@@ -14,6 +14,11 @@ import { SearchAttributes } from './search-attributes.js';
 import { GRPC, hasGrpcCode } from './trouble.js';
 
 const DEADLINE_MS = 5000;
+/**
+ * A task that a dead worker held is handed to another after this long. A replay that takes longer starts over, again and
+ * again while the worker stays busy, and a set's rollout is itself what keeps workers busy.
+ */
+const TASK_TIMEOUT = { addon: '6s', set: '20s' } as const;
 const ORIENTATION =
   'This workflow is Running for as long as its resource exists, healthy or not. See Current Details for the phase.';
 
@@ -74,8 +79,7 @@ export class Temporal {
         args: [ref],
         signal,
         signalArgs: [],
-        // A task that a dead worker held is handed to another after this long.
-        workflowTaskTimeout: '6s',
+        workflowTaskTimeout: isSet ? TASK_TIMEOUT.set : TASK_TIMEOUT.addon,
         staticSummary: isSet ? `Rolls ${name} across its clusters` : `Installs, watches, upgrades and removes ${name}`,
         staticDetails: ORIENTATION,
         // A workflow that set an unknown attribute would be stuck, so it sets them only if it was started with this one.

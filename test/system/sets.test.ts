@@ -140,6 +140,22 @@ describe.concurrent('waves', () => {
     await set.reaches('Complete', { Ready: 'True' });
   });
 
+  test('a run is short enough to replay within its task timeout, and the next one keeps that timeout', async () => {
+    await fleet('long', { a: 'x' });
+    const set = await SetHandle.create(rig, 'long', { template: { source: light } });
+    await set.reaches('Complete');
+    const { runId } = await set.workflow.describe();
+    const next = await eventually(async () => {
+      for (let sent = 0; sent < 10; sent++) await set.workflow.signal('reconcile');
+      const described = await set.workflow.describe();
+      expect(described.runId).not.toBe(runId);
+      return described;
+    });
+    const { events } = await rig.temporalClient.workflow.getHandle(next.workflowId, runId).fetchHistory();
+    expect(events.filter((event) => event.workflowTaskCompletedEventAttributes).length).toBeLessThan(25);
+    expect(Number(next.raw.executionConfig.defaultWorkflowTaskTimeout.seconds)).toBe(20);
+  });
+
   test('a maintenance window holds a wave back', async () => {
     await fleet('night', { a: 'x' });
     const windows = (schedule, timeZone = 'Asia/Tokyo') => ({

@@ -11,7 +11,8 @@ import { acknowledgeRequest, takeRequest } from '../requests.js';
 import { describeMoves, displaySet } from './display.js';
 import { noteRefusals, receive, timerFor, warn, type SetState } from './state.js';
 
-const EVENTS_PER_RUN = 300;
+/** A signal that crosses the end of a run makes the worker replay it, and a set is signalled most when workers are busy. */
+const EVENTS_PER_RUN = 100;
 
 /** One AddonSet, from its first sight to its removal: survey the fleet, move the clusters that are due, wait. */
 export async function addonSet(ref: AddonRef, carried?: SetState): Promise<void> {
