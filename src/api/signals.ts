@@ -3,6 +3,8 @@ import { isRecord } from './object.js';
 export const ADDON_WORKFLOW = 'addon';
 export const SET_WORKFLOW = 'addonSet';
 export const STATUS_QUERY = 'status';
+/** The memo field that names the run which is about to end. Later runs inherit the memo, so a flag would not do. */
+export const CLOSING_RUN_MEMO = 'closingRunId';
 export const SEARCH_ATTRIBUTES = ['AddonName', 'AddonCluster', 'AddonPhase', 'AddonVersion'] as const;
 export const MAX_VERSION_LENGTH = 128;
 

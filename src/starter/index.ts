@@ -24,6 +24,8 @@ export interface StarterOptions
 }
 
 const TEMPORAL_POLL = { whenUpMs: 5000, whenDownMs: 1000 };
+/** A wake-up for a run that is closing is queued again after this long, until the next run has begun. */
+const CLOSING_POLL_MS = 250;
 
 /** Runs until the signal aborts. It only ever says "look again", so any number of starters may run. */
 export async function runStarter(options: StarterOptions, signal: AbortSignal): Promise<void> {
@@ -37,9 +39,10 @@ export async function runStarter(options: StarterOptions, signal: AbortSignal): 
     debounceMs: 5,
     async work(id) {
       if (!up) throw new Error('Temporal is not ready');
-      const name = addons.hasRequest(id) || sets.hasRequest(id) ? 'request' : 'wake';
       const slash = id.indexOf('/');
-      await temporal.wake({ kind: id.slice(0, slash), key: id.slice(slash + 1) }, name);
+      const ref = { kind: id.slice(0, slash), key: id.slice(slash + 1) };
+      if (await temporal.isClosing(ref)) setTimeout(() => wakes.add(id), CLOSING_POLL_MS).unref();
+      else await temporal.wake(ref, addons.hasRequest(id) || sets.hasRequest(id) ? 'request' : 'wake');
       vitals.failingWakes.delete(id);
     },
     onError(addon, error, failures) {

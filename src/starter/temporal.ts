@@ -9,7 +9,7 @@ import { defineSearchAttributeKey } from '@temporalio/common';
 import type { Log } from '../api/log.js';
 import { markdownText } from '../api/markdown.js';
 import { SET_KIND, splitKey, workflowIdOf, type AddonRef } from '../api/names.js';
-import { ADDON_WORKFLOW, SET_WORKFLOW } from '../api/signals.js';
+import { ADDON_WORKFLOW, CLOSING_RUN_MEMO, SET_WORKFLOW } from '../api/signals.js';
 import { SearchAttributes } from './search-attributes.js';
 import { GRPC, hasGrpcCode } from './trouble.js';
 
@@ -65,6 +65,18 @@ export class Temporal {
       this.#namespaceId = id;
       return unseen;
     });
+  }
+
+  /**
+   * Whether the workflow has announced that its run is about to continue as new. Any failure counts as no, since the
+   * workflow may not exist yet, and the wake-up that follows reports an outage.
+   */
+  async isClosing(ref: AddonRef): Promise<boolean> {
+    const { client } = this.options;
+    const run = await client
+      .withDeadline(Date.now() + DEADLINE_MS, () => client.workflow.getHandle(workflowIdOf(ref)).describe())
+      .catch(() => undefined);
+    return run?.status.name === 'RUNNING' && run.memo?.[CLOSING_RUN_MEMO] === run.runId;
   }
 
   /** Tells a workflow to look again, and starts it if it is not running. */

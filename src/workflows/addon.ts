@@ -3,6 +3,7 @@ import type { AddonRef } from '../api/names.js';
 import { STATUS_QUERY } from '../api/signals.js';
 import type { AddonStatus } from '../api/status.js';
 import { advance, receive } from './advance.js';
+import { announceContinueAsNew } from './continue-as-new.js';
 import { nextStep } from './decide.js';
 import { display } from './display.js';
 import { Inbox } from './inbox.js';
@@ -35,8 +36,11 @@ export async function addon(ref: AddonRef, carried?: State, request: RequestStat
       state = receive(state, message, Date.now());
     const step = nextStep(ref, state, Date.now());
     const { historyLength, continueAsNewSuggested } = workflowInfo();
-    if (historyLength >= EVENTS_PER_RUN[step.type === 'checkup' ? 'atRest' : 'busy'] || continueAsNewSuggested)
+    if (historyLength >= EVENTS_PER_RUN[step.type === 'checkup' ? 'atRest' : 'busy'] || continueAsNewSuggested) {
+      await announceContinueAsNew();
+      state = inbox.take().reduce((next, message) => receive(next, message, Date.now()), state);
       await continueAsNew<typeof addon>(ref, state, request);
+    }
 
     if (step.type === 'report' && isKnown(state)) display(ref, state, step.status);
     if (step.type === 'wait' && !state.mustRead && !state.stalls.report) await acknowledgeRequest(ref, request);

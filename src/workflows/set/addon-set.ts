@@ -6,12 +6,13 @@ import type { Survey } from '../../api/set-activities.js';
 import { STATUS_QUERY } from '../../api/signals.js';
 import { durable, settled } from '../calls.js';
 import { ignored } from '../commands.js';
+import { announceContinueAsNew } from '../continue-as-new.js';
 import { Inbox } from '../inbox.js';
 import { acknowledgeRequest, takeRequest } from '../requests.js';
 import { describeMoves, displaySet } from './display.js';
 import { noteRefusals, receive, timerFor, warn, type SetState } from './state.js';
 
-/** A signal that crosses the end of a run makes the worker replay it, and a set is signalled most when workers are busy. */
+/** A set's runs are short, because its rollout keeps the workers busy, and a busy worker replays slowly. */
 const EVENTS_PER_RUN = 100;
 
 /** One AddonSet, from its first sight to its removal: survey the fleet, move the clusters that are due, wait. */
@@ -29,7 +30,11 @@ export async function addonSet(ref: AddonRef, carried?: SetState): Promise<void>
     const request = await takeRequest(ref, state.request);
     if (request) receive(state, request);
     for (const message of inbox.take()) receive(state, message);
-    if (workflowInfo().historyLength >= EVENTS_PER_RUN) await continueAsNew<typeof addonSet>(ref, state);
+    if (workflowInfo().historyLength >= EVENTS_PER_RUN) {
+      await announceContinueAsNew();
+      for (const message of inbox.take()) receive(state, message);
+      await continueAsNew<typeof addonSet>(ref, state);
+    }
 
     const survey = await surveyAndObey(ref, state);
     if (survey === null) {
