@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import pLimit from 'p-limit';
-import { START_DELAY_ANNOTATION } from '../dist/sandbox/pod-status.js';
+import { START_DELAY_ANNOTATION } from '../dist/sandbox/simulator/annotations.js';
 import { costsOf, profiled } from './profile.js';
 import { FITOUT_API, isReady, median, onStage, seconds } from './stage.js';
 import { addonOf, manifestsOf, NAMESPACE, objectsOf, publishChart } from './workload.js';

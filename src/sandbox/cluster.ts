@@ -12,10 +12,10 @@ import {
   type ClusterPrograms,
   type ControlPlane,
 } from './control-plane.js';
-import { SimulatedKubelet } from './kubelet.js';
-import { registerNodes } from './nodes.js';
 import { choosePort, freePort, LOOPBACK, retryLostPort } from './ports.js';
 import { ServerGroup } from './server-group.js';
+import { Nodes } from './simulator/nodes.js';
+import { Simulator } from './simulator/simulator.js';
 
 export interface ClusterOptions {
   programs: ClusterPrograms;
@@ -23,7 +23,7 @@ export interface ClusterOptions {
   dir: string;
   /** The kubeconfig's context, and how messages name the cluster. */
   name: string;
-  /** Defaults to 2. */
+  /** How many nodes to begin with, named from `node-1` up. Defaults to 2. */
   nodes?: number;
   /** The API server's. Defaults to any free port. */
   port?: number;
@@ -40,6 +40,7 @@ export interface Cluster {
   readonly kubeconfig: string;
   /** An administrator, with the user agent `sandbox-admin`. The kubelet's is `sandbox-kubelet`. */
   readonly client: KubeClient;
+  readonly nodes: Nodes;
   /** JSON lines: an audit event for each completed create, update, patch or delete, dry runs and refusals included. */
   readonly auditLogPath?: string;
   /** Resolves if one of the servers ends without being asked to. Never rejects. */
@@ -97,10 +98,17 @@ async function boot(options: ClusterOptions & { nodes: number }, servers: Server
     Boolean(await client.get<object>('/api/v1/namespaces/default/serviceaccounts/default'));
   const controllers = [controllerManager(plane, hasServiceAccount), scheduler(plane)];
   const startControllers = () => Promise.all(controllers.map((spec) => servers.start(spec)));
-  await registerNodes(kubeletClient, options.nodes);
-  await startControllers();
-  const kubelet = new SimulatedKubelet(kubeletClient);
-  kubelet.watch();
+  const { gitVersion } = await client.request<{ gitVersion: string }>({ path: '/version' });
+  const simulator = new Simulator(kubeletClient, gitVersion);
+  const nodes = new Nodes(client, simulator);
+  simulator.watch();
+  try {
+    await nodes.register(options.nodes);
+    await startControllers();
+  } catch (error) {
+    simulator.stop();
+    throw error;
+  }
 
   // The controllers go down and come up with the API server. Left running, they would back off for up to a minute.
   const inTurn = pLimit(1);
@@ -119,7 +127,7 @@ async function boot(options: ClusterOptions & { nodes: number }, servers: Server
       throw error;
     }
     serving = true;
-    kubelet.watch();
+    simulator.watch();
   };
 
   return {
@@ -128,13 +136,14 @@ async function boot(options: ClusterOptions & { nodes: number }, servers: Server
     kubeconfigPath: files.kubeconfig,
     kubeconfig,
     client,
+    nodes,
     ...(auditLog && { auditLogPath: files.auditLog }),
     failed: servers.failed.then((cause) => new Error(`cluster ${name}: ${cause.message}`, { cause })),
     stopApiServer: () => inTurn(stopServing),
     startApiServer: () => inTurn(startServing),
     stop: async () => {
       serving = false;
-      kubelet.stop();
+      simulator.stop();
       pool.destroy();
       await servers.close();
     },

@@ -28,6 +28,7 @@ const CONTROLLERS = [
   'persistentvolume-binder',
   'pvc-protection',
   'pv-protection',
+  'taint-eviction-controller',
 ];
 
 export function etcd({ programs, files, ports }: ControlPlane): ServerSpec {

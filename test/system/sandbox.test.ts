@@ -6,9 +6,10 @@ import { promisify } from 'node:util';
 import { Client, Connection } from '@temporalio/client';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { startCluster, type Cluster } from '../../src/sandbox/cluster.js';
-import { START_DELAY_ANNOTATION, type Pod } from '../../src/sandbox/pod-status.js';
 import { isFree } from '../../src/sandbox/ports.js';
 import { ensurePrograms } from '../../src/sandbox/programs.js';
+import { START_DELAY_ANNOTATION } from '../../src/sandbox/simulator/annotations.js';
+import type { Pod } from '../../src/sandbox/simulator/objects.js';
 import { startTemporal, type TemporalOptions } from '../../src/sandbox/temporal.js';
 
 const run = promisify(execFile);
