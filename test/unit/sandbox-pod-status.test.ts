@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { breaksNodeAt } from '../../src/sandbox/simulator/node-status.js';
 import { readyCondition, type Pod, type PodStatus } from '../../src/sandbox/simulator/objects.js';
 import { stepPod, type PodRuntime } from '../../src/sandbox/simulator/pod-lifecycle.js';
 import { fingerprint, unreachableStatus } from '../../src/sandbox/simulator/pod-status.js';
@@ -233,6 +234,17 @@ test.each<[Options, string, number]>([
   const { history, container } = new ClockedPod(options).runUntil(10).delete(30).runUntil(100);
   expect(history.slice(1)).toEqual([expected]);
   expect(container.state.terminated?.exitCode).toBe(exitCode);
+});
+
+test.each<[Options, number]>([
+  [{ images: ['nodebreaking'] }, START + 2000],
+  [{ annotations: { 'breaks-node': 'true', 'start-delay': '3s' } }, START + 5000],
+  [{ images: ['nodebreaking-flapping'] }, 0],
+  [{ images: ['nodebreaking'], annotations: { 'breaks-node': 'false' } }, Infinity],
+  [{ images: ['nodebreaking-unpullable'] }, Infinity],
+  [{ images: ['nodebreaking'], restartPolicy: 'Never' }, Infinity],
+])('%j breaks its node only once it has started, and until it has ended', (options, expected) => {
+  expect(breaksNodeAt(new ClockedPod(options).runUntil(10).pod)).toBe(expected);
 });
 
 test('on an unreachable node only the Ready condition changes, and it comes back with the node', () => {
