@@ -115,19 +115,34 @@ test.each<[string, Options, string[]]>([
       '2s Running: Error',
       '3s Running ready: running(1)',
       '5s Running: Error(1)',
-      '6s Running: CrashLoopBackOff(1)',
+      '14.5s Running: CrashLoopBackOff(1)',
       '15s Running ready: running(2)',
       '17s Running: Error(2)',
-      '18s Running: CrashLoopBackOff(2)',
+      '26.5s Running: CrashLoopBackOff(2)',
       '37s Running ready: running(3)',
       '39s Running: Error(3)',
-      '40s Running: CrashLoopBackOff(3)',
+      '48.5s Running: CrashLoopBackOff(3)',
+    ],
+  ],
+  [
+    'crashes after the probe passes',
+    { annotations: { 'crash-after': '10s', crashes: '2', 'ready-delay': '1s' } },
+    [
+      '0s Running: running',
+      '1s Running ready: running',
+      '10s Running: Error',
+      '11s Running: running(1)',
+      '12s Running ready: running(1)',
+      '21s Running: Error(1)',
+      '22s Running: CrashLoopBackOff(1)',
+      '31s Running: running(2)',
+      '32s Running ready: running(2)',
     ],
   ],
   [
     'a crashing image',
     { images: ['crashing'] },
-    ['0s Running: CrashLoopBackOff(3)', '40s Running: Error(4)', '41s Running: CrashLoopBackOff(4)'],
+    ['0s Running: CrashLoopBackOff(3)', '40s Running: Error(4)', '49.5s Running: CrashLoopBackOff(4)'],
   ],
   [
     'two crashes before the probe passes',
@@ -168,7 +183,7 @@ test.each<[string, Options, string[]]>([
 describe('a crash loop', () => {
   test('doubles its back-off up to five minutes', () => {
     const clocked = new ClockedPod({ images: ['flapping'] });
-    const waits = [10, 20, 50, 100, 200, 400, 700].map(
+    const waits = [14.5, 30, 50, 100, 200, 400, 700].map(
       (time) => clocked.runUntil(time).container.state.waiting?.message,
     );
     expect(waits).toEqual(
@@ -216,7 +231,7 @@ describe('a crash loop', () => {
     ]);
   });
 
-  test.each([1, 2, 4, 5, 10, 16])('goes on from its status if the sandbox restarts at %i s', (time) => {
+  test.each([1, 2, 4, 5, 10, 16, 30])('goes on from its status if the sandbox restarts at %i s', (time) => {
     const restarted = new ClockedPod({ images: ['flapping'] }).runUntil(time);
     restarted.runtime = undefined;
     expect(restarted.runUntil(60).history).toEqual(new ClockedPod({ images: ['flapping'] }).runUntil(60).history);

@@ -8,6 +8,11 @@ const MAX_BACKOFF_MS = 5 * 60_000;
 const BACKOFF_RESET_MS = 10 * 60_000;
 /** An exit shows as `terminated` for this long, since the kubelet polls its runtime once a second. */
 const EXIT_SHOWN_MS = 1000;
+/**
+ * Without a readiness probe, an exit shows as `terminated` for this long. Nothing prompts a real kubelet to report the
+ * back-off before its next sync, some ten seconds later, which is often just before the second restart.
+ */
+const UNPROBED_EXIT_SHOWN_MS = 9500;
 /** A `crashing` image begins with this many restarts, so that its crash loop shows without a wait. */
 const HEAD_START_RESTARTS = 3;
 
@@ -92,7 +97,10 @@ export function readyTime({ settings }: ContainerPlan, run: ContainerRun): numbe
 /** When a container that has exited begins to show CrashLoopBackOff, or Infinity if it does not. */
 export function backOffTime(plan: ContainerPlan, run: ContainerRun): number {
   if (!run.exit || !willRestart(plan, run.exit)) return Infinity;
-  return run.exit.finishedAt + (hasHeadStart(plan) && !run.previousExit ? 0 : EXIT_SHOWN_MS);
+  if (hasHeadStart(plan) && !run.previousExit) return run.exit.finishedAt;
+  // A ready delay stands for a readiness probe, and a restart delay asks for a quicker loop than a real one.
+  const isPrompt = plan.settings.readyDelay !== undefined || plan.settings.restartDelay !== undefined;
+  return run.exit.finishedAt + (isPrompt ? EXIT_SHOWN_MS : UNPROBED_EXIT_SHOWN_MS);
 }
 
 /** The time from an exit to the restart. The first restart has no back-off; it then doubles from 10 s to 5 minutes. */
