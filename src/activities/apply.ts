@@ -1,7 +1,7 @@
 import type { Applied } from '../api/activities.js';
 import { isDefinite } from '../api/fault.js';
 import { groupKindOf, idOf } from '../api/object.js';
-import { revisionOf } from '../api/progress.js';
+import { revisionOf, type Conclusion } from '../api/progress.js';
 import { superseded } from '../apply/attempt.js';
 import { isGoingBack, pastOf, reusableRevision, type Candidate } from '../apply/candidate.js';
 import { withEntries } from '../apply/ledger.js';
@@ -16,7 +16,7 @@ import { announce } from './environment.js';
 import { install } from './install.js';
 import { assertActive, loadRevision, visit, type Errand, type Visit } from './visit.js';
 
-export async function applyInputs(errand: Errand, digest: string): Promise<Applied> {
+export async function applyInputs(errand: Errand, digest: string, onReplace?: Conclusion): Promise<Applied> {
   assertActive(errand.subject);
   const here = await visit(errand);
   const means = { reader: readerOf(here.env.home), extensions: here.env.extensions };
@@ -25,17 +25,17 @@ export async function applyInputs(errand: Errand, digest: string): Promise<Appli
   });
   if (inputs?.digest !== digest) throw superseded('the inputs have changed');
   const candidate = (await reuse(here, digest)) ?? (await render(here, inputs));
-  return install(here, candidate);
+  return install(here, { ...candidate, onReplace });
 }
 
-export async function restoreRevision(errand: Errand, number: number): Promise<Applied> {
+export async function restoreRevision(errand: Errand, number: number, onReplace?: Conclusion): Promise<Applied> {
   assertActive(errand.subject);
   const here = await visit(errand);
   const manifests = await loadRevision(here, number);
   const revision = revisionOf(here.attempt.ledger.progress, number);
   if (!revision) throw superseded('the revision is gone');
   await removeNewGatekeepers(here, await planFor(here.site, manifests));
-  return install(here, { revision, manifests, restored: true });
+  return install(here, { revision, manifests, restored: true, onReplace });
 }
 
 async function reuse({ env, attempt }: Visit, digest: string): Promise<Candidate | undefined> {

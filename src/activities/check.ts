@@ -45,7 +45,10 @@ export async function checkHealth(errand: Errand, leave: string[]): Promise<Chec
     missingOnly: !current?.applied,
     mayRepair: (object: string) => !subject.spec.suspend && !hooksRun && !leave.includes(object),
   };
-  const found = await env.drift.patrol(context, attempt, plan.items);
+  // A revision on probation may have pruned objects of the last one that passed. Only a rollback brings those back.
+  const known = entriesById(attempt.ledger);
+  const items = current?.applied ? plan.items : plan.items.filter(({ ref }) => known.has(idOf(ref)));
+  const found = await env.drift.patrol(context, attempt, items);
   const drift = found.flatMap((one) => one.drift ?? []);
   const repairs = drift
     .filter(({ action }) => action === 'Repaired')
@@ -59,6 +62,7 @@ export async function checkHealth(errand: Errand, leave: string[]): Promise<Chec
   const sightings = await gatherSightings(
     site,
     found.filter(({ unreadable }) => !unreadable).map((one) => ({ ...one, entry: entries.get(idOf(one.item.ref)) })),
+    attempt.ledger.progress,
   );
   if (current?.applied && current.verdict !== 'Healthy' && !subject.spec.suspend)
     await unblockRollouts(here, sightings);

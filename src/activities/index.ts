@@ -27,8 +27,9 @@ export function createActivities(options: ActivityOptions): LocalActivities & Re
     reportStatus: (addon, status, notices) => run(addon, () => reportStatus(env, addon, status, notices)),
     forgetAddon: (ref) => run(ref, () => forgetAddon(env, ref)),
 
-    applyInputs: (addon, digest) => onTarget(addon, (errand) => applyInputs(errand, digest)),
-    restoreRevision: (addon, revision) => onTarget(addon, (errand) => restoreRevision(errand, revision)),
+    applyInputs: (addon, digest, onReplace) => onTarget(addon, (errand) => applyInputs(errand, digest, onReplace)),
+    restoreRevision: (addon, revision, onReplace) =>
+      onTarget(addon, (errand) => restoreRevision(errand, revision, onReplace)),
     checkHealth: (addon, leave) => onTarget(addon, (errand) => checkHealth(errand, leave)),
     checkUp: (addon, leave) => onTarget(addon, (errand) => checkUp(errand, leave)),
     prune: (addon) => onTarget(addon, prune),

@@ -7,12 +7,11 @@ import { gatherSightings, verdictOn } from '../apply/evidence.js';
 import { hooksFor } from '../apply/hook-runs.js';
 import { abandonHooks, Hooks } from '../apply/hooks.js';
 import type { Inspection } from '../apply/inspect.js';
-import { entriesById, summarise, withConclusion, withProgress, type Ledger } from '../apply/ledger.js';
+import { asIfPassed, entriesById, summarise, withConclusion, withProgress, type Ledger } from '../apply/ledger.js';
 import { CRD, JOB } from '../apply/order.js';
 import { planFor } from '../apply/plan.js';
 import { preflight, type Intent } from '../apply/preflight.js';
 import { rollOut, withIntents, withWritten, type Written } from '../apply/rollout.js';
-import { settle } from '../apply/settle.js';
 import { ensureNamespace } from '../apply/write.js';
 import { scrub } from '../kube/explain.js';
 import { announce } from './environment.js';
@@ -44,7 +43,7 @@ async function writeRevision(here: Visit, candidate: Candidate): Promise<Applied
     run !== undefined && !run.pre?.done && hooksFor(manifests.release, `pre-${run.action}`).length > 0;
   let plan = await planFor(site, manifests);
   const context = inspectionOf(site, plan, { purpose: 'apply', keepDefinitions: candidate.restored });
-  let intents = await preflight({ ...context, beforeHooks }, plan, entriesById(attempt.ledger));
+  let intents = await preflight({ ...context, beforeHooks }, plan, entriesById(asIfPassed(attempt.ledger)));
 
   if (!continued) await abandonHooks(site, attempt);
   await attempt.update((ledger) =>
@@ -69,27 +68,24 @@ async function writeRevision(here: Visit, candidate: Candidate): Promise<Applied
   return finish(here, context, candidate, written);
 }
 
-/** Records that the revision is written and, if it is healthy already, that it has passed. */
+/** Records that the revision is written, and judges the objects as they were written. */
 async function finish(here: Visit, context: Inspection, candidate: Candidate, written: Written[]): Promise<Applied> {
   const { env, site, attempt } = here;
   const { revision } = candidate.revision;
   const takingOver = !candidate.restored && !attempt.ledger.progress.revisions.some(({ appliedAt }) => appliedAt);
   const entries = entriesById(withWritten(attempt.ledger, written));
-  const found = (await settle(site, written)).map(({ change: { item }, live }) => ({
+  const found = written.map(({ change: { item }, live }) => ({
     item,
     live,
     entry: entries.get(idOf(item.ref)),
   }));
-  const health = verdictOn(context, await gatherSightings(site, found));
+  const health = verdictOn(context, await gatherSightings(site, found, attempt.ledger.progress));
 
   const now = new Date().toISOString();
-  await attempt.update((ledger) => {
-    const applied: Ledger = {
-      ...withProgress(withWritten(ledger, written), finishApply(ledger.progress, now)),
-      hooks: ledger.hooks && { ...ledger.hooks, finished: true },
-    };
-    return health.healthy ? withConclusion(applied, { type: 'passed', revision }, now) : applied;
-  });
+  await attempt.update((ledger) => ({
+    ...withProgress(withWritten(ledger, written), finishApply(ledger.progress, now)),
+    hooks: ledger.hooks && { ...ledger.hooks, finished: true },
+  }));
   if (takingOver) await announceTakeover(here, candidate);
 
   const standard = standardOf(site, attempt.ledger, revision, candidate.restored);
@@ -118,10 +114,12 @@ async function prepareForHooks(
 }
 
 function begin(
-  ledger: Ledger,
-  { revision, manifests: { release }, packed, restored }: Candidate,
+  before: Ledger,
+  { revision, manifests: { release }, packed, restored, onReplace }: Candidate,
   cluster: string | undefined,
 ): Ledger {
+  const now = new Date().toISOString();
+  const ledger = onReplace ? withConclusion(before, onReplace, now) : before;
   const shelf = packed && { [revision.revision]: { content: packed.content, parts: packed.parts } };
   const shelved = {
     ...ledger,
@@ -130,7 +128,7 @@ function begin(
     lastRelease: release ? Math.max(ledger.lastRelease ?? 0, release.revision) : ledger.lastRelease,
     shelves: { ...ledger.shelves, ...shelf },
   };
-  return withProgress(shelved, beginApply(ledger.progress, revision, restored));
+  return withProgress(shelved, beginApply(ledger.progress, revision, restored, now));
 }
 
 async function announceTakings({ env, subject }: Visit, written: Written[]): Promise<void> {

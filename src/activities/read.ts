@@ -63,6 +63,7 @@ function settingsOf({ retry, health, upgrade }: AddonSpec): Settings {
     healthTimeout: parseDuration(health.timeout),
     healthInterval: parseDuration(health.interval),
     degradedAfter: parseDuration(health.degradedAfter),
+    probation: health.probation === undefined ? undefined : parseDuration(health.probation),
     rollback: upgrade.rollback,
   };
 }

@@ -3,8 +3,10 @@ import { Fault } from '../api/fault.js';
 import type { AddonRef } from '../api/names.js';
 import { describe, groupKindOf } from '../api/object.js';
 import { superseded } from '../apply/attempt.js';
+import { runningRevision } from '../api/progress.js';
 import { abandonHooks, admitsHooks, Hooks } from '../apply/hooks.js';
 import { HOLD_DATA } from '../apply/keep.js';
+import { asIfPassed } from '../apply/ledger.js';
 import { remove } from '../apply/remove.js';
 import type { Subject } from '../kinds/kind.js';
 import { announce, findSubject, loadSubject, recordsOf, type Environment } from './environment.js';
@@ -36,7 +38,7 @@ async function removeAll(here: Visit, orphan: boolean): Promise<void> {
   const { site, attempt } = here;
   const hooks = orphan ? undefined : await deleteHooks(here);
   await hooks?.run('pre');
-  await announceRemovals(here, await remove(site, attempt, attempt.ledger.entries, orphan));
+  await announceRemovals(here, await remove(site, attempt, asIfPassed(attempt.ledger).entries, orphan));
   if (orphan) await abandonHooks(site, attempt);
   if (!hooks?.arePending('post')) return;
   await attempt.update((ledger) => ({ ...ledger, entries: [] }));
@@ -50,7 +52,7 @@ async function deleteHooks({ env, site, attempt }: Visit): Promise<Hooks | undef
   if (!begun) await abandonHooks(site, attempt);
   // Objects that were adopted and never became healthy are handed back, so nothing is being deleted.
   const borrowed = entries.some((entry) => entry.origin === 'adopted' && !HOLD_DATA.includes(groupKindOf(entry)));
-  if (!begun && progress.lastHealthy === undefined && borrowed) return undefined;
+  if (!begun && runningRevision(progress) === undefined && borrowed) return undefined;
   const [applied] = progress.revisions
     .filter(({ appliedAt }) => appliedAt)
     .sort((a, b) => Date.parse(b.appliedAt ?? '') - Date.parse(a.appliedAt ?? ''));

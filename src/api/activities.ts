@@ -15,6 +15,8 @@ export interface Settings {
   healthTimeout: number;
   healthInterval: number;
   degradedAfter: number;
+  /** Absent if the spec gives none, or a worker of 0.1.0 read it. */
+  probation?: number;
   rollback: boolean;
 }
 
@@ -110,9 +112,12 @@ export interface LocalActivities {
 export interface RemoteActivities {
   /** Not local, since a local activity can run again after a later one, and that would undo the later edit. */
   editSpec(addon: Identity, edit: SpecEdit): Promise<Outcome<null>>;
-  /** Renders the inputs with this digest, unless a stored revision serves, then runs preflight and applies. */
-  applyInputs(addon: Identity, digest: string): Promise<Outcome<Applied>>;
-  restoreRevision(addon: Identity, revision: number): Promise<Outcome<Applied>>;
+  /**
+   * Renders the inputs with this digest, unless a stored revision serves, then runs preflight and applies.
+   * `onReplace` is recorded just before the first write, and not at all if preflight refuses the revision.
+   */
+  applyInputs(addon: Identity, digest: string, onReplace?: Conclusion): Promise<Outcome<Applied>>;
+  restoreRevision(addon: Identity, revision: number, onReplace?: Conclusion): Promise<Outcome<Applied>>;
   /** Judges what is installed and repairs it, except for the objects to `leave`. */
   checkHealth(addon: Identity, leave: string[]): Promise<Outcome<Checked>>;
   /** `readAddon` and `checkHealth` in one, which halves the cost of an addon at rest. */

@@ -7,6 +7,9 @@ import { conditions } from './status.js';
 
 export const ADDON_SETS = { apiVersion: API_VERSION, kind: 'AddonSet', plural: 'addonsets', namespaced: true };
 
+/** The reason of a set whose wave is Ready, and waits only for its clusters' probation. */
+export const ON_PROBATION = 'OnProbation';
+
 /** The wave of the clusters that no declared wave matches. */
 export const LAST_WAVE = 'rest';
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { duration, objectName, selector, rules } from './fields.js';
+import { duration, objectName, optionalDuration, selector, rules } from './fields.js';
+import { DEFAULT_PROBATION } from './health.js';
 import { hypershift } from './hypershift.js';
 import { API_VERSION } from './names.js';
 import { MAX_VERSION_LENGTH } from './signals.js';
@@ -21,7 +22,13 @@ const check = z.object({
 });
 
 const health = z.object({
-  timeout: duration('5m').describe('How long the addon may stay unhealthy before it is rolled back or fails.'),
+  timeout: duration('5m').describe(
+    'How long the addon may stay unhealthy, with no progress, before it is rolled back or fails.',
+  ),
+  // A default in the schema would change the digest of every set's template, so the workflow applies it.
+  probation: optionalDuration(DEFAULT_PROBATION, '0s').describe(
+    `How long a new revision must stay healthy, with no container restarting, to pass. The default is ${DEFAULT_PROBATION}.`,
+  ),
   interval: duration('5m').describe('The time between checks when no watch reports a change.'),
   degradedAfter: duration('2m', '0s').describe('How long the addon may stay unhealthy before it is Degraded.'),
   ignore: z.array(selector).max(100).default([]).describe('Objects whose health does not count.'),

@@ -35,16 +35,23 @@ export const freeForm = z
   .record(z.string(), z.unknown())
   .refine((value) => isShallow(value), `must not be nested more than ${MAX_DEPTH} deep`);
 
-/** The lower bound keeps a timer from becoming a busy loop; the upper one keeps it within what Temporal takes. */
 export function duration(fallback: string, least = '100ms'): z.ZodDefault<z.ZodString> {
-  const message = `must be a duration from ${least} to 8760h, such as ${fallback}`;
+  return boundedDuration(fallback, least).default(fallback);
+}
+
+export function optionalDuration(example: string, least: string): z.ZodOptional<z.ZodString> {
+  return boundedDuration(example, least).optional();
+}
+
+/** The lower bound keeps a timer from becoming a busy loop; the upper one keeps it within what Temporal takes. */
+function boundedDuration(example: string, least: string): z.ZodString {
+  const message = `must be a duration from ${least} to 8760h, such as ${example}`;
   return z
     .string()
     .max(32)
     .regex(DURATION, message)
     .refine((text) => parseDuration(text) >= parseDuration(least) && parseDuration(text) <= 8760 * 3600e3, message)
-    .meta(rules({ rule: `duration(self) >= duration('${least}') && duration(self) <= duration('8760h')`, message }))
-    .default(fallback);
+    .meta(rules({ rule: `duration(self) >= duration('${least}') && duration(self) <= duration('8760h')`, message }));
 }
 
 /** Fills in defaults, or throws an `invalid` fault that names `owner` and each wrong field, but no value. */

@@ -1,3 +1,5 @@
+export const DEFAULT_PROBATION = '1m';
+
 export const POD_STATES = ['available', 'ready', 'starting', 'stopped'] as const;
 export type PodState = (typeof POD_STATES)[number];
 
@@ -9,6 +11,15 @@ export interface Workload {
   counts: Record<PodState, number>;
   /** Up to 20 sorted names for each state. */
   pods: Record<PodState, string[]>;
+}
+
+/** What one workload's pods of this revision have done so far. */
+export interface PodCounts {
+  available: number;
+  /** How often their containers have restarted since the change began. Absent if the pods could not be listed. */
+  restarts?: number;
+  /** When the latest of those containers exited, by its node's clock. */
+  lastExitAt?: number;
 }
 
 /** The verdict on all the objects of one revision. */
@@ -23,6 +34,14 @@ export interface Health {
   reason: string;
   message: string;
   workloads: Workload[];
+  /** Nothing is wrong but nodes that are down through no fault of the revision, so the deadline does not run. */
+  blocked?: boolean;
+  /** It is healthy only if pods on nodes that are joining or leaving are left out, so it must be checked again soon. */
+  provisional?: boolean;
+  /** By workload. */
+  podCounts?: Record<string, PodCounts>;
+  /** Names the container that restarted last, and how it exited. */
+  lastRestart?: string;
 }
 
 /** CEL expressions that judge the objects of one kind in place of the built-in rules. */

@@ -54,7 +54,7 @@ const historyEntry = z.object({
   outcome: z.string().describe('Pending, Healthy, Failed or Superseded.'),
   createdAt: time.describe('When it was rendered.'),
   appliedAt: time.optional().describe('When it was last applied in full.'),
-  healthyAt: time.optional().describe('When it last passed its health check after being applied.'),
+  healthyAt: time.optional().describe('When it last passed. Only such a revision can be the target of a rollback.'),
   failedAt: time.optional().describe('When it last failed.'),
 });
 
@@ -64,8 +64,13 @@ export const addonStatus = z.object({
   reason: z.string().describe('Why the addon is in this phase, in CamelCase.'),
   message: z.string().describe('The object, the cause, and what to do about it.'),
   observedGeneration: z.int().describe('The generation that this status describes.'),
-  version: z.string().optional().describe('The version that last passed its health check.'),
-  revision: z.int().optional().describe('The revision that last passed its health check.'),
+  version: z.string().optional().describe('The version that last turned healthy, and has not failed on probation.'),
+  revision: z.int().optional().describe('The revision of that version.'),
+  probationUntil: time.optional().describe('Only on probation: the earliest time at which the revision can pass.'),
+  probationRestarts: z
+    .int()
+    .optional()
+    .describe("Only on probation: how often the revision's containers have restarted, if at all."),
   specHash: z.string().optional().describe('The digest of the current inputs.'),
   retryCount: z.int().describe('How many retries the current change has been given.'),
   lastReInitializingTimestamp: time.optional().describe('When the current change was last refused.'),

@@ -1,4 +1,4 @@
-import { revisionOf, type Revision } from '../api/progress.js';
+import { revisionOf, type Conclusion, type Revision } from '../api/progress.js';
 import { actionOf, isInstall, type HookRun } from './hook-runs.js';
 import type { Ledger } from './ledger.js';
 import type { Manifests, Packed } from './revisions.js';
@@ -10,9 +10,11 @@ export interface Candidate {
   /** Present if it has still to be stored. */
   packed?: Packed;
   restored: boolean;
+  /** What the workflow concludes about the current revision, if this one really replaces it. */
+  onReplace?: Conclusion;
 }
 
-/** A revision that was healthy, or that is under way, is never rendered again: a render need not be repeatable. */
+/** A revision that has passed, or that is under way, is never rendered again: a render need not be repeatable. */
 export function reusableRevision({ progress: { revisions, current } }: Ledger, digest: string): Revision | undefined {
   return revisions.findLast(
     (stored) =>

@@ -120,9 +120,10 @@ export class Hooks {
 
   async #failure(when: When, item: Served, fate: string, live: KubeObject | undefined): Promise<Fault> {
     const name = describe(item.ref);
-    const sightings = live ? await gatherSightings(this.site, [{ item, live }]) : [];
+    const sightings = live ? await gatherSightings(this.site, [{ item, live }], this.attempt.ledger.progress) : [];
+    const redact = (text: string) => scrub(text, secretsOf(this.manifests));
     const cause = live
-      ? judge(sightings, { ignore: [], checks: [] }, Date.now()).message.replace(name, '').replace(/^:? /, '')
+      ? judge(sightings, { ignore: [], checks: [] }, Date.now(), redact).message.replace(name, '').replace(/^:? /, '')
       : 'an earlier object of its name is still being deleted';
     return refusal(
       'HookFailed',

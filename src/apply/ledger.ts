@@ -1,6 +1,6 @@
 import type { LedgerSummary } from '../api/activities.js';
 import { describe, idOf, type ObjectRef } from '../api/object.js';
-import { conclude, type Conclusion, type Progress } from '../api/progress.js';
+import { conclude, isOnProbation, type Conclusion, type Progress } from '../api/progress.js';
 import type { HookRun } from './hook-runs.js';
 
 export const LEDGER_FORMAT = 1;
@@ -12,7 +12,7 @@ export interface Entry extends ObjectRef {
   revision: number;
   /** A write is known to have reached it, so it is the addon's even if someone takes the label off. */
   written?: boolean;
-  /** It has been part of a healthy revision. Until then an adopted object is handed back, never deleted. */
+  /** It has been part of a revision that passed. Until then an adopted object is handed back, never deleted. */
   settled?: boolean;
   /** It was left behind on purpose. The addon takes it back if a later revision has it. */
   kept?: boolean;
@@ -87,8 +87,16 @@ export function withProgress(ledger: Ledger, progress: Progress): Ledger {
 }
 
 export function withConclusion(ledger: Ledger, conclusion: Conclusion, now: string): Ledger {
-  const progress = conclude(ledger.progress, conclusion, now);
-  const healthy = progress.current?.verdict === 'Healthy' ? progress.current.revision : undefined;
-  const entries = ledger.entries.map((entry) => (entry.revision === healthy ? { ...entry, settled: true } : entry));
-  return { ...ledger, epoch: ledger.epoch + 1, progress, entries };
+  const concluded = { ...ledger, epoch: ledger.epoch + 1, progress: conclude(ledger.progress, conclusion, now) };
+  return isOnProbation(concluded.progress) ? concluded : asIfPassed(concluded);
+}
+
+/** Marks the objects of a healthy revision as `settled`, without waiting for the end of its probation. */
+export function asIfPassed(ledger: Ledger): Ledger {
+  const { current } = ledger.progress;
+  if (current?.verdict !== 'Healthy') return ledger;
+  const entries = ledger.entries.map((entry) =>
+    entry.revision === current.revision ? { ...entry, settled: true } : entry,
+  );
+  return { ...ledger, entries };
 }

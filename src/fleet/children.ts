@@ -81,6 +81,9 @@ export function childOf(addon: StoredAddon): Child {
     standing: seen ? standingOf(addon) : 'pending',
     // A set's Addon is steered through its set.
     problem: { reason, message: message.replace(` ${WAY_OUT}`, '') },
+    probation: status.probationUntil === undefined ? undefined : { restarted: status.probationRestarts !== undefined },
+    degraded: status.conditions?.find((condition) => condition.type === 'Degraded' && condition.status === 'True')
+      ?.message,
     lostAt: Math.max(stamp?.at ?? 0, Date.parse(blind?.lastTransitionTime ?? '') || 0),
     podless: workloads.length > 0 && workloads.every(({ desired }) => desired === 0),
   };
@@ -104,7 +107,7 @@ function stampOf({ metadata: { annotations = {} } }: KubeObject): Stamp | undefi
 
 type Write = Extract<Move, { revision: string }>;
 
-/** The stamp after a move. A revision that was neither completed nor Ready on this cluster is not one to return to. */
+/** The stamp after a move. A revision that was neither completed nor running well on this cluster is not one to return to. */
 export function nextStamp(
   move: Write,
   child: Child | undefined,
@@ -116,8 +119,8 @@ export function nextStamp(
   if (move.type !== 'update') return { ...stamp, previous: move.revision };
   const had = child?.stamp;
   if (!had) return { ...stamp, previous: base };
-  const sound =
-    had.revision !== move.revision && (child.standing === 'ready' || record.revisions[had.revision]?.proven);
+  const runsWell = child.standing === 'ready' && !child.probation?.restarted && child.degraded === undefined;
+  const sound = had.revision !== move.revision && (runsWell || record.revisions[had.revision]?.proven);
   return { ...stamp, previous: sound ? had.revision : had.previous };
 }
 

@@ -1,4 +1,4 @@
-import type { Wave } from '../api/addon-set.js';
+import { ON_PROBATION, type Wave } from '../api/addon-set.js';
 import { formatDuration, parseDuration } from '../api/duration.js';
 import type { Move } from '../api/set-activities.js';
 import { count, namesOf, type Course, type Decision } from './decision.js';
@@ -13,7 +13,9 @@ interface Group {
   members: Member[];
 }
 
-/** Takes the rollout through the waves: approval, window, updates, health, soak, and on to the next. */
+const KEEPS_SOAK = ['Soaking', ON_PROBATION];
+
+/** Takes the rollout through the waves: approval, window, updates, health, soak and probation, and on to the next. */
 export function advanceWaves(situation: Situation, rollout: Rollout, members: Member[]): Decision {
   const groups = groupsOf(situation, members);
   // Health is watched in every wave that has been written to, wherever the rollout has got to since.
@@ -31,12 +33,12 @@ export function advanceWaves(situation: Situation, rollout: Rollout, members: Me
   const open: string[] = [];
   for (const [index, group] of groups.entries()) {
     const decision = rollout.cleared.includes(group.wave.name)
-      ? settle(situation, rollout, group)
+      ? (settle(situation, rollout, group) ?? awaitProbation(group))
       : (awaitApproval(situation, rollout, group, groups[index - 1]) ?? runWave(situation, rollout, group));
     if (decision && !('phase' in decision)) return decision;
     if (decision?.phase !== 'WaitingForApproval' && decision?.reason !== 'WaitingForWindow') open.push(group.wave.name);
     if (decision)
-      return decision.reason === 'Soaking' ? { ...decision, open } : withoutSoak(rollout, { ...decision, open });
+      return KEEPS_SOAK.includes(decision.reason) ? { ...decision, open } : withoutSoak(rollout, { ...decision, open });
   }
   return { rollout: { ...rollout, state: 'Complete', soak: undefined } };
 }
@@ -118,14 +120,39 @@ function runWave(situation: Situation, rollout: Rollout, group: Group): Decision
     };
   }
 
+  return awaitRecovery(group) ?? soakWave(rollout, group, now);
+}
+
+/** Probation runs alongside the soak, and the wave passes when both have ended. */
+function soakWave(rollout: Rollout, group: Group, now: number): Decision {
+  const { wave } = group;
   const soak = parseDuration(wave.soak);
   if (soak > 0 && rollout.soak?.wave !== wave.name)
     return { rollout: { ...rollout, soak: { wave: wave.name, since: now } } };
   const end = (rollout.soak?.since ?? now) + soak;
   if (soak === 0 || now >= end)
-    return { rollout: { ...rollout, soak: undefined, cleared: [...rollout.cleared, wave.name] } };
+    return (
+      awaitProbation(group) ?? { rollout: { ...rollout, soak: undefined, cleared: [...rollout.cleared, wave.name] } }
+    );
   const message = `Wave ${wave.name} is healthy, and must stay so until ${new Date(end).toISOString()}.`;
-  return { ...course, reason: 'Soaking', message, timer: { until: end, summary: `Soak wave ${wave.name}` } };
+  const timer = { until: end, summary: `Soak wave ${wave.name}` };
+  return { phase: 'Progressing', reason: 'Soaking', message, wave: wave.name, moves: [], timer };
+}
+
+function awaitProbation({ wave, members }: Group): Course | undefined {
+  const waiting = members.filter(({ state, child }) => state === 'passed' && child?.probation);
+  if (waiting.length === 0) return undefined;
+  const message = `Wave ${wave.name} is Ready, and waits for probation to end on ${namesOf(waiting)}.`;
+  return { phase: 'Progressing', reason: ON_PROBATION, message, wave: wave.name, moves: [] };
+}
+
+/** A cluster that flaps must not carry its wave through in one of its Ready moments. */
+function awaitRecovery({ wave, members }: Group): Course | undefined {
+  const waiting = members.filter(({ state, child }) => state === 'passed' && child?.degraded !== undefined);
+  const [first] = waiting;
+  if (!first) return undefined;
+  const message = `Wave ${wave.name} is Degraded on ${namesOf(waiting)}. ${first.cluster.name}: ${first.child?.degraded ?? ''}`;
+  return { phase: 'Progressing', reason: 'ClustersDegraded', message, wave: wave.name, moves: [] };
 }
 
 /** The course while any of the wave's clusters has still to be updated, or to become Ready. */

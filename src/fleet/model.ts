@@ -73,6 +73,10 @@ export interface Child {
   /** Of its current generation, and with no request waiting. */
   standing: 'ready' | 'failed' | 'unreachable' | 'pending';
   problem: Problem;
+  /** Its revision has turned healthy and has not passed yet. */
+  probation?: { restarted: boolean };
+  /** Why it is Degraded. An addon that flaps is Degraded in its Ready moments too. */
+  degraded?: string;
   /** When its cluster was last heard of, if it is unreachable. */
   lostAt?: number;
   /** It has workloads, but none of them wants a pod. */

@@ -1,8 +1,9 @@
 import type { Problem } from '../api/fault.js';
 import type { KubeObject } from '../api/object.js';
 import { conditionOf, specWrittenAt, textAt, timeAt } from './fields.js';
+import { brokenNode, nodeNameOf, nodesAre, nodeStateOf } from './nodes.js';
 import { isFinished, isReady, podProblem } from './pods.js';
-import { failingWith, waiting, type Evidence, type Verdict } from './verdict.js';
+import { blocked, failingWith, waiting, type Evidence, type Verdict } from './verdict.js';
 import { compareText, quote } from './wording.js';
 
 /** What Kubernetes appends to a `generateName`. */
@@ -15,6 +16,8 @@ export interface Suspects {
   counts?: (pod: KubeObject) => boolean;
   /** What the controller reports, for when no pod explains the wait. */
   reported?: Problem | undefined;
+  /** The controller makes no new pod until the old one is gone, which on a dead node is never. */
+  waitsForOldPods?: boolean;
 }
 
 /** The verdict on a workload that is not healthy: its progress, and the best explanation that the suspects give. */
@@ -35,6 +38,26 @@ export function explain(progress: string, { pods, counts = () => true, reported 
     now,
   );
   return waiting(outgoing ? `${progress}; old ${outgoing.message}` : progress);
+}
+
+/** As `explain`, but a workload that waits only for pods on nodes that are down is blocked, and is not failing. */
+export function explainWithNodes(progress: string, suspects: Suspects, evidence: Evidence, now: number): Verdict {
+  const { pods, counts = () => true, reported, waitsForOldPods } = suspects;
+  const absent = pods.filter((pod) =>
+    pod.metadata.deletionTimestamp ? waitsForOldPods : !isReady(pod) && !isFinished(pod),
+  );
+  const broken = brokenNode(absent.filter(counts), evidence, now);
+  if (broken) return failingWith(progress, broken);
+
+  const stranded = new Set(absent.filter((pod) => nodeStateOf(pod, counts(pod), evidence, now) === 'down'));
+  // A rollout that waits for a node passes its own progress deadline too.
+  const refused = reported && reported.reason !== 'ProgressDeadlineExceeded';
+  if (stranded.size > 0 && !refused && absent.every((pod) => stranded.has(pod) || !counts(pod))) {
+    return blocked(
+      `${progress}; ${nodesAre([...stranded].map(nodeNameOf), 'NotReady')}, and it waits for its pods there`,
+    );
+  }
+  return explain(progress, { ...suspects, pods: pods.filter((pod) => !stranded.has(pod)) }, now);
 }
 
 export function firstPodProblem(pods: KubeObject[], now: number): Problem | undefined {

@@ -1,8 +1,8 @@
 import type { Problem } from '../api/fault.js';
 import type { KubeObject } from '../api/object.js';
-import { explain, replicaFailure } from './causes.js';
-import { conditionOf, isObserved, specWrittenAt, valueAt } from './fields.js';
-import { currentReplicaSet, isOwnedBy, podsOf } from './ownership.js';
+import { explainWithNodes, replicaFailure } from './causes.js';
+import { conditionOf, isObserved, specWrittenAt, textAt, valueAt } from './fields.js';
+import { currentReplicaSet, currentTemplateTest, podsOf } from './ownership.js';
 import { describeRollout, noteOldPods, replicasOf } from './replicas.js';
 import { healthy, unobserved, type Rule } from './verdict.js';
 import { plural, quote } from './wording.js';
@@ -21,13 +21,13 @@ export const judgeDeployment: Rule = (live, evidence, now) => {
     if (updated === desired && existing === desired) return healthy(desired === 0 ? 'it is scaled to 0' : '');
   }
 
-  const current = currentReplicaSet(live, evidence);
   const suspects = {
     pods: podsOf(live, evidence),
-    counts: (pod: KubeObject) => paused || (updated > 0 && (!current || isOwnedBy(pod, current))),
-    reported: replicaFailure(live) ?? stalledRollout(live, current),
+    counts: currentTemplateTest(live, evidence),
+    reported: replicaFailure(live) ?? stalledRollout(live, currentReplicaSet(live, evidence)),
+    waitsForOldPods: textAt(live, 'spec.strategy.type') === 'Recreate' && updated === 0,
   };
-  return explain(`${describeRollout(replicas)}${paused ? ', and it is paused' : ''}`, suspects, now);
+  return explainWithNodes(`${describeRollout(replicas)}${paused ? ', and it is paused' : ''}`, suspects, evidence, now);
 };
 
 /** With one replica and `maxUnavailable: 1`, the Available condition is true of a Deployment with no pods. */
@@ -42,7 +42,7 @@ export const judgeReplicaSet: Rule = (live, evidence, now) => {
   const { desired, existing, available } = replicasOf(live);
   if (available >= desired && existing <= desired) return healthy();
   const suspects = { pods: podsOf(live, evidence), reported: replicaFailure(live) };
-  return explain(`${available} of ${plural(desired, 'pod')} available`, suspects, now);
+  return explainWithNodes(`${available} of ${plural(desired, 'pod')} available`, suspects, evidence, now);
 };
 
 function stalledRollout(live: KubeObject, current: KubeObject | undefined): Problem | undefined {

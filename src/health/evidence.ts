@@ -1,9 +1,12 @@
 import { groupKindOf, isRecord, type KubeObject, type ObjectRef } from '../api/object.js';
-import { recordsAt, textAt, valueAt } from './fields.js';
+import { countAt, recordsAt, textAt, valueAt } from './fields.js';
+import { nodeNameOf } from './nodes.js';
+import { podsOf } from './ownership.js';
+import { podState } from './pods.js';
 import { judgeAlone } from './rules.js';
-import type { Evidence } from './verdict.js';
+import type { Change, Evidence } from './verdict.js';
 
-export type { Evidence };
+export type { Change, Evidence };
 
 /** One of a revision's objects, as the cluster has it. */
 export interface Sighting {
@@ -17,11 +20,12 @@ export interface Sighting {
 export interface EvidenceRequest {
   pods?: string;
   replicaSets?: string;
+  controllerRevisions?: string;
   events?: boolean;
   storageClasses?: boolean;
 }
 
-/** What is worth reading besides the object. A healthy one needs at most its pods, for `status.workloads`. */
+/** What is worth reading besides the object. A healthy one needs at most its pods, for their restarts and for `status.workloads`. */
 export function evidenceNeeded(live: KubeObject): EvidenceRequest {
   const troubled = judgeAlone(live).state !== 'healthy';
   const selector = selectorOf(live);
@@ -31,11 +35,12 @@ export function evidenceNeeded(live: KubeObject): EvidenceRequest {
     case 'Deployment.apps':
       return troubled && selector ? { ...pods, replicaSets: selector } : pods;
     case 'DaemonSet.apps':
+      return troubled ? { ...pods, events: true, ...(selector && { controllerRevisions: selector }) } : pods;
     case 'StatefulSet.apps':
       return troubled ? { ...pods, events: true } : pods;
     case 'ReplicaSet.apps':
     case 'ReplicationController':
-      return troubled ? pods : {};
+      return pods;
     case 'Job.batch':
       return troubled ? { ...pods, events: true } : {};
     case 'PersistentVolumeClaim':
@@ -43,6 +48,20 @@ export function evidenceNeeded(live: KubeObject): EvidenceRequest {
     default:
       return {};
   }
+}
+
+/**
+ * The names of the nodes that are worth reading, once the pods are known: those whose pod is not available. Until a
+ * revision has passed, all of a DaemonSet's nodes are, since its pod can take a node down and still be Ready.
+ */
+export function nodesNeeded({ live, evidence = {} }: Sighting, now: number): string[] {
+  if (!live || live.kind === 'Job') return [];
+  const all = live.kind === 'DaemonSet' && !evidence.change?.passed;
+  if (!all && judgeAlone(live).state === 'healthy') return [];
+  return podsOf(live, evidence)
+    .filter((pod) => all || podState(pod, countAt(live, 'spec.minReadySeconds'), now) !== 'available')
+    .map(nodeNameOf)
+    .filter(Boolean);
 }
 
 function selectorOf(live: KubeObject): string {

@@ -2,6 +2,8 @@ import type { Health, HealthCheck } from '../api/health.js';
 import { describe, idOf, selects, type ObjectRef, type ObjectSelector } from '../api/object.js';
 import { ruleFromChecks } from './checks.js';
 import type { Sighting } from './evidence.js';
+import { countPods } from './pod-counts.js';
+import { redactEvidence, redactStatus, type Redact } from './redaction.js';
 import { builtInRules, judgeObject } from './rules.js';
 import { failing, healthy, worstFirst, type Verdict } from './verdict.js';
 import { clip, compareText } from './wording.js';
@@ -19,47 +21,58 @@ export interface HealthRules {
 interface Finding extends Verdict {
   ref: ObjectRef;
   available: boolean;
+  /** The object's name and the detail, with no secret in them. */
+  sentence: string;
 }
 
 /**
  * The verdict on one revision's objects at `now`, in milliseconds since the epoch. It does not depend on the order
  * of any input, and stays the same while the situation does, so it can be compared to decide on a status write.
  */
-export function judge(sightings: Sighting[], rules: HealthRules, now: number): Health {
-  const findings = sightings
-    .filter(({ ref }) => !rules.ignore.some((selector) => selects(selector, ref)))
-    .map((sighting) => examine(sighting, rules.checks, now))
-    .sort(byImportance);
-  const [worst, ...others] = findings.filter(({ state }) => state !== 'healthy');
+export function judge(sightings: Sighting[], rules: HealthRules, now: number, redact: Redact = (text) => text): Health {
+  const judged = sightings.filter(({ ref }) => !rules.ignore.some((selector) => selects(selector, ref)));
+  const findings = judged.map((sighting) => examine(sighting, rules.checks, now, redact)).sort(byImportance);
+  const troubles = findings.filter(({ state }) => state !== 'healthy');
+  const [worst, ...others] = troubles;
+  const { podCounts, lastRestart } = countPods(judged, now);
   return {
     healthy: !worst,
     available: findings.every(({ available }) => available),
     failing: worst?.state === 'failing',
     reason: worst?.reason ?? 'Healthy',
-    message: worst ? withRest(sentence(worst), others.length) : healthyMessage(findings),
+    message: worst ? withRest(worst.sentence, others.length) : healthyMessage(findings),
     workloads: listWorkloads(sightings, now),
+    ...(worst && troubles.every(({ blocked }) => blocked) && { blocked: true }),
+    ...(!worst && findings.some(({ provisional }) => provisional) && { provisional: true }),
+    podCounts,
+    ...(lastRestart && { lastRestart: redact(lastRestart) }),
   };
 }
 
-function examine({ ref, live, evidence = {} }: Sighting, checks: HealthCheck[], now: number): Finding {
+function examine({ ref, live, evidence = {} }: Sighting, checks: HealthCheck[], now: number, redact: Redact): Finding {
   const builtIn = builtInRules(ref);
   const check = ruleFromChecks(checks, ref);
+  const found = (verdict: Verdict, available: boolean): Finding => {
+    const sentence = redact(`${describe(ref)}: ${verdict.detail}`);
+    return { ...verdict, ref, available, sentence };
+  };
   if (!live) {
     const matters = check !== undefined || (builtIn !== undefined && !builtIn.optional);
-    const verdict = matters ? failing('Missing', 'it does not exist') : healthy();
-    return { ...verdict, ref, available: !builtIn?.isAvailable };
+    return found(matters ? failing('Missing', 'it does not exist') : healthy(), !builtIn?.isAvailable);
   }
-  const verdict = judgeObject(live, evidence, now, check);
-  return { ...verdict, ref, available: verdict.state === 'healthy' || (builtIn?.isAvailable?.(live) ?? true) };
+  // A CEL check may compare the object's own words, and never quotes them.
+  const verdict = judgeObject(check ? live : redactStatus(live, redact), redactEvidence(evidence, redact), now, check);
+  return found(verdict, verdict.state === 'healthy' || (builtIn?.isAvailable?.(live) ?? true));
 }
 
 function byImportance(a: Finding, b: Finding): number {
   const rank = ({ ref }: Finding) => (builtInRules(ref)?.runsPods ? 0 : 1);
-  return worstFirst(a, b) || rank(a) - rank(b) || compareText(idOf(a.ref), idOf(b.ref));
-}
-
-function sentence({ ref, detail }: Finding): string {
-  return `${describe(ref)}: ${detail}`;
+  return (
+    worstFirst(a, b) ||
+    Number(a.blocked ?? 0) - Number(b.blocked ?? 0) ||
+    rank(a) - rank(b) ||
+    compareText(idOf(a.ref), idOf(b.ref))
+  );
 }
 
 function withRest(text: string, more: number): string {
@@ -68,7 +81,7 @@ function withRest(text: string, more: number): string {
 }
 
 function healthyMessage(findings: Finding[]): string {
-  const notes = findings.filter(({ detail }) => detail).map(sentence);
+  const notes = findings.filter(({ detail }) => detail).map(({ sentence }) => sentence);
   let message = 'All objects are healthy';
   for (const [index, note] of notes.entries()) {
     const longer = `${message}. ${note}`;

@@ -1,7 +1,10 @@
 import { groupKindOf, type KubeObject } from '../api/object.js';
-import { countAt, textAt } from './fields.js';
+import { countAt, textAt, valueAt } from './fields.js';
+import { replicasOf } from './replicas.js';
 import type { Evidence } from './verdict.js';
 import { compareText } from './wording.js';
+
+const TEMPLATE_GENERATION = 'deprecated.daemonset.template.generation';
 
 /** The pods that belong to a workload, by name. Selectors may overlap, so owner references decide. */
 export function podsOf(owner: KubeObject, { pods = [], replicaSets = [] }: Evidence): KubeObject[] {
@@ -16,6 +19,47 @@ export function isOwnedBy(child: KubeObject, { kind, metadata }: KubeObject): bo
   return (child.metadata.ownerReferences ?? []).some(
     (owner) => owner.kind === kind && owner.name === metadata.name && owner.uid === metadata.uid,
   );
+}
+
+/**
+ * Tells the pods that a workload is going to keep from those that its rollout will replace. Undefined if the evidence
+ * does not show which are which.
+ */
+export function currentTemplateTest(live: KubeObject, evidence: Evidence): ((pod: KubeObject) => boolean) | undefined {
+  const { desired, existing, updated } = replicasOf(live);
+  if (updatesOnDelete(live) || valueAt(live, 'spec.paused') === true) return () => true;
+  switch (groupKindOf(live)) {
+    case 'Deployment.apps': {
+      if (updated === 0) return () => false;
+      const current = currentReplicaSet(live, evidence);
+      if (current) return (pod) => isOwnedBy(pod, current);
+      return updated >= existing ? () => true : undefined;
+    }
+    case 'DaemonSet.apps': {
+      const revision = currentDaemonRevision(live, evidence);
+      if (revision !== undefined) return (pod) => revisionOf(pod) === revision;
+      if (updated >= desired) return () => true;
+      return live.metadata.annotations?.[TEMPLATE_GENERATION] === undefined ? undefined : () => false;
+    }
+    case 'StatefulSet.apps':
+      return (pod) => revisionOf(pod) === textAt(live, 'status.updateRevision') || !isWithinRollout(pod, live);
+    default:
+      return () => true;
+  }
+}
+
+/**
+ * A DaemonSet's status does not name its current revision. Its highest ControllerRevision does, and so does any pod
+ * that was made from the current generation of its template.
+ */
+function currentDaemonRevision(live: KubeObject, evidence: Evidence): string | undefined {
+  const [latest] = (evidence.controllerRevisions ?? [])
+    .filter((revision) => isOwnedBy(revision, live))
+    .sort((a, b) => countAt(b, 'revision') - countAt(a, 'revision'));
+  const generation = live.metadata.annotations?.[TEMPLATE_GENERATION] ?? '';
+  const sample =
+    latest ?? podsOf(live, evidence).find((pod) => pod.metadata.labels?.['pod-template-generation'] === generation);
+  return sample && revisionOf(sample);
 }
 
 /** The ReplicaSet that has the Deployment's template. Going back to an old one gives it the highest revision. */

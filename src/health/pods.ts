@@ -23,6 +23,15 @@ interface Container {
   status: Record<string, unknown>;
 }
 
+/** A container that has restarted. */
+export interface Restart {
+  count: number;
+  /** When its last run ended, by its node's clock. */
+  exitedAt?: number;
+  running: boolean;
+  message: string;
+}
+
 export function isFinished(pod: KubeObject): boolean {
   return ['Succeeded', 'Failed'].includes(textAt(pod, 'status.phase'));
 }
@@ -56,6 +65,17 @@ export function podState(pod: KubeObject, minReadySeconds: number, now: number):
   }
   const problem = podProblem(pod, now);
   return problem && problem.reason !== 'Unschedulable' ? 'stopped' : 'starting';
+}
+
+export function restartsOf(pod: KubeObject): Restart[] {
+  return containersOf(pod)
+    .filter(({ status }) => countAt(status, 'restartCount') > 0)
+    .map(({ title, status }) => ({
+      count: countAt(status, 'restartCount'),
+      exitedAt: timeAt(status, 'lastState.terminated.finishedAt'),
+      running: valueAt(status, 'state.running') !== undefined,
+      message: `pod ${pod.metadata.name} has restarted: ${title} ${lastExit(status)}`,
+    }));
 }
 
 export const judgePod: Rule = (pod, _evidence, now) => {

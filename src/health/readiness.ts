@@ -1,4 +1,5 @@
-import { isRecord, type KubeObject } from '../api/object.js';
+import { groupKindOf, isRecord, type KubeObject } from '../api/object.js';
+import { replicasOf } from './replicas.js';
 import { builtInRules, judgeAlone } from './rules.js';
 import { compareText, TIMESTAMPS } from './wording.js';
 
@@ -11,7 +12,17 @@ export function readinessOf(live: KubeObject): string {
   const { state } = judgeAlone(live);
   const rules = builtInRules(live);
   if (!rules) return `${state}:${hash(canonical(live.status))}`;
-  return rules.isAvailable?.(live) === false ? `${state}:unavailable` : state;
+  return (rules.isAvailable?.(live) === false ? `${state}:unavailable` : state) + lackingPods(live);
+}
+
+/**
+ * A DaemonSet with a dead node never looks healthy on its own, so each change in the pods that it lacks is news.
+ * That is left out while available pods have still to be replaced, or a rollout would wake the workflow for every node.
+ */
+function lackingPods(live: KubeObject): string {
+  if (groupKindOf(live) !== 'DaemonSet.apps') return '';
+  const { desired, updated, available } = replicasOf(live);
+  return available < desired && updated >= available ? `:${desired - available}` : '';
 }
 
 /** The object has some health to judge, and is healthy without the help of evidence or checks. */

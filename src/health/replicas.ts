@@ -36,10 +36,15 @@ export function replicasOf(live: KubeObject): Replicas {
  */
 export function hasMinimumAvailability(live: KubeObject): boolean {
   const { desired, available } = replicasOf(live);
-  const path = 'spec.updateStrategy.rollingUpdate.maxUnavailable';
-  const percent = Number.parseInt(textAt(live, path), 10) || 0;
-  const tolerated = Math.max(numberAt(live, path) ?? Math.ceil((desired * percent) / 100), 1);
+  const tolerated = Math.max(rollingUpdateLimit(live, 'maxUnavailable'), 1);
   return desired === 0 || available >= Math.max(desired - tolerated, 1);
+}
+
+/** A DaemonSet's or StatefulSet's limit in pods. Kubernetes rounds a percentage up. */
+export function rollingUpdateLimit(live: KubeObject, limit: 'maxUnavailable' | 'maxSurge'): number {
+  const path = `spec.updateStrategy.rollingUpdate.${limit}`;
+  const percent = Number.parseInt(textAt(live, path), 10) || 0;
+  return numberAt(live, path) ?? Math.ceil((replicasOf(live).desired * percent) / 100);
 }
 
 export function describeRollout({ desired, existing, updated, available }: Replicas): string {

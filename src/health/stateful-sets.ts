@@ -1,7 +1,7 @@
 import type { KubeObject } from '../api/object.js';
-import { explain, failedCreateEvent } from './causes.js';
+import { explainWithNodes, failedCreateEvent } from './causes.js';
 import { countAt, isObserved, textAt } from './fields.js';
-import { isWithinRollout, podsOf, revisionOf, updatesOnDelete } from './ownership.js';
+import { currentTemplateTest, podsOf, updatesOnDelete } from './ownership.js';
 import { describeRollout, noteOldPods, replicasOf } from './replicas.js';
 import { healthy, unobserved, type Rule } from './verdict.js';
 
@@ -14,13 +14,13 @@ export const judgeStatefulSet: Rule = (live, evidence, now) => {
     return healthy(desired === 0 ? 'it is scaled to 0' : noteOldPods(replicas, because));
   }
 
-  const revision = textAt(live, 'status.updateRevision');
   const suspects = {
     pods: podsOf(live, evidence),
-    counts: (pod: KubeObject) => revisionOf(pod) === revision || !isWithinRollout(pod, live),
+    counts: currentTemplateTest(live, evidence),
+    waitsForOldPods: true,
     reported: existing < desired ? failedCreateEvent(live, evidence) : undefined,
   };
-  return explain(describeRollout(replicas), suspects, now);
+  return explainWithNodes(describeRollout(replicas), suspects, evidence, now);
 };
 
 function oldPodsAllowed(live: KubeObject): number {

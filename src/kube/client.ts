@@ -37,6 +37,8 @@ const READ_TIMEOUT_MS = 15_000;
 const WRITE_TIMEOUT_MS = 40_000;
 const PROBE_TIMEOUT_MS = 5000;
 const RETRY_DELAYS_MS = [100, 400];
+/** The Date header has whole seconds and takes time to arrive, so a smaller difference means nothing. */
+const MIN_CLOCK_SKEW_MS = 3000;
 const PAGE_SIZE = 500;
 const MAX_ITEMS = 200_000;
 
@@ -46,6 +48,8 @@ const MAX_ITEMS = 200_000;
  */
 export class KubeClient {
   readonly name: string;
+  /** How far the server's clock was ahead of ours at this client's last answer, in milliseconds. */
+  clockSkew = 0;
   readonly #options: ClientOptions & { pool: Agent };
 
   constructor(options: ClientOptions) {
@@ -56,6 +60,12 @@ export class KubeClient {
   /** A client on the same connections. */
   with(options: Pick<ClientOptions, 'user' | 'signal'>): KubeClient {
     return new KubeClient({ ...this.#options, ...options });
+  }
+
+  /** A client whose requests all end this long from now. Ending them does not mark the cluster as unreachable. */
+  within(ms: number): KubeClient {
+    const { signal } = this.#options;
+    return this.with({ signal: AbortSignal.any([AbortSignal.timeout(ms), ...(signal ? [signal] : [])]) });
   }
 
   async request<T = KubeObject>(request: Request): Promise<T> {
@@ -87,13 +97,14 @@ export class KubeClient {
     return this.request<T>({ path }).catch(ignoring(404));
   }
 
-  /** Every page. Items get the `apiVersion` and `kind` that the server leaves out. */
+  /** Every page, compressed if it is large. Items get the `apiVersion` and `kind` that the server leaves out. */
   async list<T = KubeObject>(request: Pick<Request, 'path' | 'query' | 'headers'>): Promise<List<T>> {
     type Page = KubeObject & { items?: object[] | null; metadata: { continue?: string; resourceVersion: string } };
     const items: T[] = [];
     for (let next: string | undefined, pages = 0; ;) {
       const page: Page = await this.request<Page>({
         ...request,
+        headers: { 'accept-encoding': 'gzip', ...request.headers },
         query: { ...request.query, limit: PAGE_SIZE, ...(next && { continue: next, resourceVersion: undefined }) },
       });
       const type = { apiVersion: page.apiVersion, kind: page.kind.replace(/List$/, '') };
@@ -143,6 +154,8 @@ export class KubeClient {
     const probe = async () => readBody(await send(pool, credentials, { path: '/readyz', timeoutMs: PROBE_TIMEOUT_MS }));
     const response = await (breaker ? breaker.run(call, probe) : call());
     if (response.statusCode === 401) this.#options.onUnauthorized?.();
+    const skew = Date.parse(response.headers.date ?? '') - Date.now();
+    this.clockSkew = Math.abs(skew) > MIN_CLOCK_SKEW_MS ? skew : 0;
     return response;
   }
 

@@ -9,6 +9,8 @@ type About = Omit<ObjectRef, 'apiVersion'>;
 const MAX_LENGTH = 700;
 /** Shorter secrets would match ordinary words. */
 const MIN_SECRET_LENGTH = 4;
+/** A shorter beginning is often a host name or a path that messages also have for their own reasons. */
+const MIN_BEGINNING_LENGTH = 24;
 
 /** For `.catch`: rethrows an `ApiError` as a refusal that names the object. */
 export function explained(about: About, secrets: string[] = []): (error: unknown) => never {
@@ -37,14 +39,31 @@ export function causesOf({ status }: ApiError): Cause[] {
   return (status.details?.causes ?? []).filter((cause) => cause.field);
 }
 
-/** Removes the given secrets, as they are, in base64, and as a quoted string would hold them. */
+/**
+ * Removes the given secrets, as they are, in base64, and as a quoted string would hold them. It also removes the
+ * beginning of a long one, since whoever quoted it may have cut it short.
+ */
 export function scrub(text: string, secrets: string[]): string {
-  return secrets
+  const forms = secrets
     .flatMap((secret) => [secret, secret.trim()])
     .filter((secret) => secret.length >= MIN_SECRET_LENGTH)
     .flatMap((secret) => [secret, Buffer.from(secret).toString('base64'), JSON.stringify(secret).slice(1, -1)])
-    .sort((a, b) => b.length - a.length)
-    .reduce((rest, secret) => rest.replaceAll(secret, '***'), text);
+    .sort((a, b) => b.length - a.length);
+  return forms.reduce(
+    withoutBeginning,
+    forms.reduce((rest, secret) => rest.replaceAll(secret, '***'), text),
+  );
+}
+
+function withoutBeginning(text: string, secret: string): string {
+  if (secret.length <= MIN_BEGINNING_LENGTH) return text;
+  const [before = '', ...afters] = text.split(secret.slice(0, MIN_BEGINNING_LENGTH));
+  const rests = afters.map((after) => {
+    let shared = 0;
+    while (shared < after.length && after[shared] === secret[MIN_BEGINNING_LENGTH + shared]) shared++;
+    return after.slice(shared);
+  });
+  return [before, ...rests].join('***');
 }
 
 export function scrubbed(error: unknown, secrets: string[]): unknown {

@@ -16,8 +16,10 @@ const builtIn = (apiVersion: string, kind: string, namespaced = true): Resource 
 });
 
 export const CONFIG_MAPS = builtIn('v1', 'ConfigMap');
+export const CONTROLLER_REVISIONS = builtIn('apps/v1', 'ControllerRevision');
 export const EVENTS = builtIn('v1', 'Event');
 export const NAMESPACES = builtIn('v1', 'Namespace', false);
+export const NODES = builtIn('v1', 'Node', false);
 export const PODS = builtIn('v1', 'Pod');
 export const REPLICA_SETS = builtIn('apps/v1', 'ReplicaSet');
 export const SECRETS = builtIn('v1', 'Secret');

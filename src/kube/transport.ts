@@ -1,6 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import { Agent, request } from 'node:https';
 import type { LookupFunction } from 'node:net';
+import { pipeline } from 'node:stream';
+import { createGunzip } from 'node:zlib';
 import { stringifyJson } from './json.js';
 
 export interface Credentials {
@@ -81,7 +83,10 @@ const MAX_BODY_BYTES = 128 * 2 ** 20;
 export async function readBody(response: IncomingMessage): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
+  // An error in either stream ends the loop below, so the callback has nothing to do.
+  const body =
+    response.headers['content-encoding'] === 'gzip' ? pipeline(response, createGunzip(), () => undefined) : response;
+  for await (const chunk of body as AsyncIterable<Buffer>) {
     size += chunk.length;
     if (size > MAX_BODY_BYTES) throw Object.assign(new Error('the answer is too large'), { code: 'EMSGSIZE' });
     chunks.push(chunk);

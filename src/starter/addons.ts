@@ -16,7 +16,6 @@ import type { Watch } from '../kube/watch.js';
 import { byKey } from '../kube/by-key.js';
 import { loggedWatch, type WatchSettings } from '../kube/watching.js';
 import type { Extensions } from '../render/extensions.js';
-import { HeldWakes } from './held-wakes.js';
 import type { Scope } from './observer.js';
 import { Observers } from './observers.js';
 import { References } from './references.js';
@@ -48,7 +47,6 @@ export class AddonWatcher {
   readonly #routine = new Set<string>();
   readonly #references: References;
   readonly #observers: Observers;
-  readonly #held: HeldWakes;
   readonly #surveys: Queue;
   readonly #watches: Watch[];
 
@@ -63,10 +61,8 @@ export class AddonWatcher {
       },
     });
     this.#references = new References(options.home, options, (id) => this.#askForSurvey(id));
-    this.#held = new HeldWakes((id) => options.wake(id));
     this.#observers = new Observers(options, {
       changed: (id) => options.wake(id),
-      ready: (id) => this.#held.ready(id),
       unsure: (id) => options.recheck(id),
     });
     this.#watches = [...options.kinds.map((kind) => this.#watchResources(kind)), this.#watchLedgers()];
@@ -82,7 +78,7 @@ export class AddonWatcher {
   }
 
   stop(): void {
-    for (const part of [...this.#watches, this.#surveys, this.#references, this.#observers, this.#held]) part.stop();
+    for (const part of [...this.#watches, this.#surveys, this.#references, this.#observers]) part.stop();
   }
 
   #watchResources(kind: Kind): Watch {
@@ -163,14 +159,11 @@ export class AddonWatcher {
         set: (id, secret) => {
           // If its resource went while nobody was looking, the workflow has still to delete the records.
           if (!this.#tracked.has(id) && !this.#scopes.has(id)) this.options.recheck(id);
-          const ledger = ledgerIn(secret);
-          this.#scopes.set(id, scopesOf(ledger));
-          this.#held.see(id, ledger?.progress.current);
+          this.#scopes.set(id, scopesOf(ledgerIn(secret)));
           this.#observe(id);
         },
         delete: (id) => {
           this.#scopes.delete(id);
-          this.#held.see(id, undefined);
           this.#observe(id);
           if (this.#tracked.has(id)) this.options.wake(id);
         },

@@ -3,7 +3,6 @@ import { OWNER_LABEL } from '../api/names.js';
 import type { KubeObject, ObjectRef } from '../api/object.js';
 import { contentOf } from '../apply/difference.js';
 import { isSettled, readinessOf } from '../health/readiness.js';
-import { builtInRules } from '../health/rules.js';
 import type { Connection } from '../kube/connections.js';
 import { hasCode } from '../kube/errors.js';
 import { digestOf } from '../kube/json.js';
@@ -17,8 +16,6 @@ export type Scope = Omit<ObjectRef, 'name'>;
 export interface ObserverEvents {
   /** An object with this owner label has changed in content or readiness, or is gone. */
   changed(owner: string): void;
-  /** In place of `changed`, when all that has happened is that it has become healthy. */
-  ready(owner: string): void;
   /** Anything may have changed: the watch has begun, broken or come back. */
   unsure(): void;
   forbidden(): void;
@@ -82,14 +79,12 @@ export class Observer {
     const now = type === 'DELETED' ? undefined : printOf(object);
     if (now === undefined) this.#prints.delete(uid);
     else this.#prints.set(uid, now);
-    const owner = labels?.[OWNER_LABEL] ?? '';
-    // Only a built-in kind can be known to be healthy here: a CEL check may say otherwise of any other.
-    const news = isSettled(object) && builtInRules(object) ? 'ready' : 'changed';
     // A new object is the addon's own doing, and is news only if it is ready already.
-    if (type === 'ADDED') {
-      if (isSettled(object)) this.events[news](owner);
-    } else if (!now || now.content !== before?.content) this.events.changed(owner);
-    else if (now.readiness !== before.readiness) this.events[news](owner);
+    const isNews =
+      type === 'ADDED'
+        ? isSettled(object)
+        : !now || now.content !== before?.content || now.readiness !== before.readiness;
+    if (isNews) this.events.changed(labels?.[OWNER_LABEL] ?? '');
   }
 }
 

@@ -26,7 +26,7 @@ export class Observers {
 
   constructor(
     private readonly settings: WatchSettings,
-    private readonly listener: Record<'changed' | 'ready' | 'unsure', (id: string) => void>,
+    private readonly listener: Record<'changed' | 'unsure', (id: string) => void>,
   ) {}
 
   set(id: string, interest: Interest | undefined): void {
@@ -65,13 +65,11 @@ export class Observers {
 
   #observe(connection: Connection, scope: Scope): Shared {
     const ids = new Set<string>();
-    const tell = (news: 'changed' | 'ready') => (owner: string) => {
-      const id = this.#ids.get(`${connection.key}/${owner}`);
-      if (id !== undefined) this.listener[news](id);
-    };
     const observer = new Observer(connection, scope, this.settings, {
-      changed: tell('changed'),
-      ready: tell('ready'),
+      changed: (owner) => {
+        const id = this.#ids.get(`${connection.key}/${owner}`);
+        if (id !== undefined) this.listener.changed(id);
+      },
       unsure: () => ids.forEach((id) => this.listener.unsure(id)),
       forbidden: () => {
         if (this.#confined.has(connection.key)) return;

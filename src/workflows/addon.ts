@@ -1,4 +1,4 @@
-import { continueAsNew, defineQuery, setHandler, workflowInfo } from '@temporalio/workflow';
+import { continueAsNew, defineQuery, patched, setHandler, workflowInfo } from '@temporalio/workflow';
 import type { AddonRef } from '../api/names.js';
 import { STATUS_QUERY } from '../api/signals.js';
 import type { AddonStatus } from '../api/status.js';
@@ -34,6 +34,7 @@ export async function addon(ref: AddonRef, carried?: State, request: RequestStat
     const requested = await takeRequest(ref, request);
     for (const message of [...inbox.take(), ...(requested ? [requested] : [])])
       state = receive(state, message, Date.now());
+    state = { ...state, beforeProbation: !patched('probation') };
     const step = nextStep(ref, state, Date.now());
     const { historyLength, continueAsNewSuggested } = workflowInfo();
     if (historyLength >= EVENTS_PER_RUN[step.type === 'checkup' ? 'atRest' : 'busy'] || continueAsNewSuggested) {

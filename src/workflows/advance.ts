@@ -13,7 +13,7 @@ import type { FaultClass, Problem } from '../api/fault.js';
 import type { Conclusion } from '../api/progress.js';
 import type { Message } from '../api/signals.js';
 import { ignored } from './commands.js';
-import { afterApply, afterCheck, pauseDeadline } from './health-loop.js';
+import { afterApply, afterCheck, pauseDeadline, resetDeadline } from './health-loop.js';
 import { initialState, isKnown, type Known, type Lane, type Stall, type State, type Step } from './state.js';
 
 const MAX_COMMANDS = 500;
@@ -142,7 +142,9 @@ function afterRecord(state: Known, { type }: Conclusion): State {
     case 'gaveUpRestoring':
     case 'inputsChanged':
       return { ...state, retries: undefined };
+    case 'beganProbation':
     case 'passed':
+      return resetDeadline(state);
     case 'timedOut':
       return state;
   }

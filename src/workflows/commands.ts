@@ -1,5 +1,5 @@
 import type { Facts } from '../api/activities.js';
-import { revisionOf } from '../api/progress.js';
+import { revisionOf, rollbackTargets } from '../api/progress.js';
 import type { Command } from '../api/signals.js';
 import { heldRevision } from './phase.js';
 import type { Step } from './state.js';
@@ -38,9 +38,8 @@ function rollBack(command: Command & { type: 'rollback' }, facts: Facts): Step {
     ledger.hold?.digest ??
     ledger.failure?.digest ??
     revisionOf(ledger, ledger.current?.revision)?.digest;
-  const candidates = ledger.revisions
-    .filter((stored) => stored.healthyAt && stored.digest !== digest)
-    .sort((a, b) => Date.parse(b.healthyAt ?? '') - Date.parse(a.healthyAt ?? '') || b.revision - a.revision)
+  const candidates = rollbackTargets(ledger)
+    .filter((stored) => stored.digest !== digest)
     .map((stored) => stored.revision);
   const revision = asked ?? candidates[0];
   if (revision === undefined || digest === undefined) return dismiss(command, 'no earlier revision was ever healthy');

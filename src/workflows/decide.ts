@@ -3,17 +3,10 @@ import type { AddonRef } from '../api/names.js';
 import type { Conclusion } from '../api/progress.js';
 import { obey } from './commands.js';
 import { nextCheckAt, objectsToLeave } from './health-loop.js';
-import {
-  heldRevision,
-  blamedInputs,
-  isWatchable,
-  phaseOf,
-  rollbackTarget,
-  standingFailure,
-  wasInstalled,
-} from './phase.js';
+import { heldRevision, isWatchable, phaseOf, rollbackTarget, standingFailure, wasInstalled } from './phase.js';
 import { isKnown, type Known, type State, type Step } from './state.js';
 import { statusOf } from './status.js';
+import { verdictOf, verdictOnReplacing } from './verdict.js';
 
 /** Steps that may take long, so users are told first where things stand. */
 const ANNOUNCED: Step['type'][] = ['apply', 'restore', 'uninstall', 'wait'];
@@ -82,11 +75,17 @@ function change(state: Known, now: number, step: Step): Step {
     const summary = reason === HOOK_RUNNING ? 'Wait for a hook' : `Try again after ${reason}`;
     return watch(state, now, { until: stalls.change.until, summary });
   }
-  if (retries && retries.until > now && (step.type === 'apply' || step.type === 'restore')) {
+  if (step.type !== 'apply' && step.type !== 'restore') return step;
+  if (retries && retries.until > now) {
     const summary = `Retry ${retries.refusals} of ${facts.settings.maxRetries}`;
     return watch(state, now, { until: retries.until, summary });
   }
-  return step;
+  const onReplace = verdictOnReplacing(state);
+  if (!onReplace) return step;
+  // That verdict needs a fresh check. A check that fails for a reason of its own must not hold the change up.
+  const stale = stalls.check ? stalls.check.problem.reason === 'ClusterUnreachable' : state.checkDue;
+  if (stale) return watch(state, now);
+  return stalls.check ? step : { ...step, onReplace };
 }
 
 /** Looks after what is installed. Older revisions' objects go only once this one is seen to be healthy. */
@@ -110,8 +109,8 @@ function watch(state: Known, now: number, other?: { until: number; summary: stri
 
 /** What has become true and is not in the ledger yet. */
 function conclusionOf(state: Known): Conclusion | undefined {
-  const { facts, retries, health } = state;
-  const { current, failure, hold } = facts.ledger;
+  const { facts, retries } = state;
+  const { failure, hold } = facts.ledger;
   const { digest, permissions, settings } = facts;
   if (facts.deleting) return undefined;
   if ((failure && !standingFailure(facts)) || (hold && heldRevision(facts) === undefined)) {
@@ -122,10 +121,5 @@ function conclusionOf(state: Known): Conclusion | undefined {
     const refusals = { count: retries.refusals - 1, lastAt: new Date(retries.at).toISOString(), permissions };
     if (digest !== undefined) return { type: 'gaveUp', failure: { digest, cause: retries.problem, refusals } };
   }
-  if (!current?.applied || !health) return undefined;
-  const { revision, verdict } = current;
-  if (health.healthy) return verdict === 'Healthy' ? undefined : { type: 'passed', revision };
-  if (verdict === 'Failed' || !health.counting || health.unhealthyFor < settings.healthTimeout) return undefined;
-  const cause = { reason: health.reason, message: health.message };
-  return { type: 'timedOut', revision, cause, digest: blamedInputs(facts) };
+  return verdictOf(state);
 }

@@ -1,10 +1,12 @@
 import { HOOK_RUNNING, REMOVING, SUPERSEDED, type Facts } from '../api/activities.js';
 import { formatDuration } from '../api/duration.js';
 import { WAY_OUT, type Problem } from '../api/fault.js';
-import { revisionOf, type Failure } from '../api/progress.js';
+import { revisionOf, runningRevision, type Failure } from '../api/progress.js';
 import type { Phase } from '../api/status.js';
 import { heldRevision, invalidity, isWatchable, rollbackTarget, standingFailure, wasInstalled } from './phase.js';
+import { probationOf } from './stability.js';
 import type { Known, Stall } from './state.js';
+import { probationEnd } from './verdict.js';
 
 const LET_GO = 'To let go and leave the objects, set spec.deletionPolicy to Orphan.';
 /** Finalizers usually take moments, so they count as blocking only after this long. */
@@ -64,7 +66,7 @@ function explainPhase(state: Known, phase: Exclude<Phase, 'Terminating'>): Probl
     case 'Running': {
       const held = heldRevision(facts);
       return held === undefined
-        ? say('Healthy', health?.message)
+        ? say('Healthy', health?.message, probationNote(state))
         : say('RolledBack', `Holding ${named(state, held)} in place of version ${facts.version}.`, WAY_OUT);
     }
     case 'Failed':
@@ -72,31 +74,43 @@ function explainPhase(state: Known, phase: Exclude<Phase, 'Terminating'>): Probl
   }
 }
 
+function probationNote(state: Known): string | undefined {
+  const end = probationEnd(state);
+  if (end === undefined) return undefined;
+  const restart = state.health?.lastRestart;
+  return `On probation until ${end.replace(/\.\d+Z$/, 'Z')}${restart ? `. ${restart}` : ''}`;
+}
+
 function explainFailure(state: Known): Problem {
-  const { facts, health } = state;
-  const { current, lastHealthy, rollbackFailure } = facts.ledger;
+  const { facts } = state;
+  const { current, rollbackFailure } = facts.ledger;
+  const running = runningRevision(facts.ledger);
   const failure = standingFailure(facts);
   const cause = failure && tell(facts, failure);
   const stored = revisionOf(facts.ledger, current?.revision);
 
   if (rollbackFailure) return say('RollbackFailed', cause, `The rollback failed: ${rollbackFailure.message}`, WAY_OUT);
   if (!wasInstalled(facts)) return say('RetriesExhausted', cause, WAY_OUT);
-  if (failure && stored?.digest !== failure.digest && current?.revision === lastHealthy && facts.settings.rollback) {
+  if (failure && stored?.digest !== failure.digest && current?.revision === running && facts.settings.rollback) {
     const outcome = current?.restored
-      ? `Rolled back to ${named(state, lastHealthy)}; any CRDs stay at their newer version.`
-      : `Nothing was changed, and the cluster keeps ${named(state, lastHealthy)}.`;
+      ? `Rolled back to ${named(state, running)}; any CRDs stay at their newer version.`
+      : `Nothing was changed, and the cluster keeps ${named(state, running)}.`;
     return say('UpgradeRolledBack', cause, outcome, WAY_OUT);
   }
   const replaced = facts.ledger.revisions.some((other) => other.appliedAt && other !== stored);
   if (failure && (failure.refusals || (replaced && !stored?.healthyAt))) return say('UpgradeFailed', cause, WAY_OUT);
-  return say(
-    'Unhealthy',
-    health?.message,
-    'The objects are left in place, and the addon recovers by itself if they turn healthy.',
-  );
+  return explainUnhealthy(state, cause);
 }
 
-function tell({ version, settings }: Facts, { refusals, cause }: Failure): string {
+function explainUnhealthy({ facts, health }: Known, cause: string | undefined): Problem {
+  const recovery = 'The objects are left in place, and the addon recovers by itself if they';
+  if (!facts.ledger.current?.probationSince) return say('Unhealthy', health?.message, `${recovery} turn healthy.`);
+  const probation = formatDuration(probationOf(facts.settings));
+  return say('Unhealthy', cause ?? health?.message, `${recovery} stay healthy for ${probation} with no restart.`);
+}
+
+function tell({ version, settings }: Facts, { refusals, cause, onProbation }: Failure): string {
+  if (onProbation) return `Version ${version} turned healthy but failed on probation: ${cause.message}`;
   const times = refusals?.count ? `${refusals.count + 1} times` : 'once';
   const fate = refusals ? `was refused ${times}` : `was not healthy within ${formatDuration(settings.healthTimeout)}`;
   return `Version ${version} ${fate}: ${cause.message}`;

@@ -1,31 +1,52 @@
-import type { Checked, Drift, Settings } from '../api/activities.js';
+import type { Checked, Drift } from '../api/activities.js';
 import { backoff } from '../api/duration.js';
 import type { Health } from '../api/health.js';
+import { probationOf, recoveryTime, timeTowardsFailure, trackStability, withoutElapsedTime } from './stability.js';
 import type { Fight, Known, Watched } from './state.js';
 
 /** A pod's troubles do not show on its workload, so an unhealthy addon is also polled, ever more slowly. */
 const POLL = { least: 1000, most: 30_000 };
-/** How long an addon must stay healthy to stop being Degraded, unless `degradedAfter` is shorter. */
-const RECOVERY_MS = 30_000;
+const UNTRACKED = { stability: undefined, progressed: false };
 /** This many repairs of one object, each within `memory` of the last, are a fight. */
 const FIGHT = { repairs: 5, memory: 60_000, tracked: 50 };
 
-export function nextCheckAt({ facts, health, fights }: Known): number {
+export function nextCheckAt(state: Known): number {
+  const { facts, health, fights } = state;
   if (!health) return 0;
-  const { settings, ledger } = facts;
+  const { settings } = facts;
   const waits = [health.podsAt + settings.healthInterval - health.at];
-  if (health.degraded?.healthySince !== undefined) {
-    waits.push(health.degraded.healthySince + recoveryTime(settings) - health.at);
-  }
-  if (!health.healthy && !facts.suspend) {
-    waits.push(settings.degradedAfter - health.unhealthyFor);
-    if (ledger.current?.applied && ledger.current.verdict !== 'Failed') {
-      waits.push(settings.healthTimeout - health.unhealthyFor);
-      waits.push(Math.min(Math.max(health.unhealthyFor / 2, POLL.least), POLL.most));
-    }
-  }
+  if (health.healthy) waits.push(...waitsWhileHealthy(state, health));
+  else if (!facts.suspend) waits.push(...waitsWhileUnhealthy(state, health));
   waits.push(...fights.map((fight) => fight.until - health.at));
   return health.at + Math.ceil(Math.min(settings.healthInterval, ...waits.filter((wait) => wait > 0)));
+}
+
+function waitsWhileHealthy(state: Known, health: Watched): number[] {
+  const { settings, ledger } = state.facts;
+  const { at, degraded, stability } = health;
+  const waits = [];
+  if (degraded?.healthySince !== undefined) waits.push(degraded.healthySince + recoveryTime(settings, stability) - at);
+  if (health.provisional) waits.push(pollInterval(health));
+  if (ledger.current?.probationSince && !state.beforeProbation) {
+    // A quick restart changes nothing on the workload, so no watch reports it.
+    waits.push(stability?.restarts ? pollInterval(health) : Math.max(settings.healthTimeout / 2, POLL.least));
+    waits.push((stability?.stableSince ?? at) + probationOf(settings) - at);
+  }
+  return waits;
+}
+
+function waitsWhileUnhealthy({ facts: { settings, ledger } }: Known, health: Watched): number[] {
+  const waits = [settings.degradedAfter - timeTowardsDegraded(health)];
+  if (ledger.current?.applied && ledger.current.verdict !== 'Failed') {
+    waits.push(pollInterval(health));
+    if (!health.blocked) waits.push(settings.healthTimeout - timeTowardsFailure(health, ledger));
+  }
+  return waits;
+}
+
+function pollInterval({ at, since, unhealthyFor }: Watched): number {
+  const age = since === undefined ? unhealthyFor : at - since;
+  return Math.min(Math.max(age / 2, POLL.least), POLL.most);
 }
 
 export function objectsToLeave({ fights, thorough }: Known, now: number): string[] {
@@ -60,23 +81,41 @@ export function afterApply(state: Known, health: Health, now: number): Known {
 
 /** Stops the health deadline until the next verdict. */
 export function pauseDeadline<S extends { health?: Watched }>(state: S): S {
-  return state.health ? { ...state, health: { ...state.health, counting: false } } : state;
+  return state.health ? { ...state, health: { ...state.health, counting: false, paused: true } } : state;
 }
 
-function observe(state: Known, health: Health, now: number): Watched {
+/** Gives a revision that has turned healthy, or has passed, a whole deadline again. */
+export function resetDeadline(state: Known): Known {
+  const { health } = state;
+  return health?.stability
+    ? { ...state, health: { ...health, stability: withoutElapsedTime(health.stability) } }
+    : state;
+}
+
+function observe(state: Known, given: Health, now: number): Watched {
   const { health: last, facts } = state;
-  const unhealthyFor = health.healthy || !last ? 0 : last.unhealthyFor + (last.counting ? now - last.at : 0);
+  const health = state.beforeProbation ? { ...given, blocked: undefined, provisional: undefined } : given;
+  const { stability, progressed } = state.beforeProbation ? UNTRACKED : trackStability(state, health, now);
+  const continues = last && !health.healthy && !progressed;
   const sameVerdict = last?.healthy === health.healthy && last.reason === health.reason;
   const keepsPods = sameVerdict && !state.thorough && now < last.podsAt + facts.settings.healthInterval;
-  return {
+  const watched = {
     ...health,
     workloads: keepsPods ? withPodNamesOf(last, health) : health.workloads,
     at: now,
     podsAt: keepsPods ? last.podsAt : now,
-    unhealthyFor,
-    counting: !health.healthy && !facts.suspend,
-    degraded: degradation(state, { ...health, unhealthyFor }, now),
+    unhealthyFor: continues ? last.unhealthyFor + (last.counting ? now - last.at : 0) : 0,
+    counting: !health.healthy && !health.blocked && !facts.suspend,
+    paused: facts.suspend,
+    since: state.beforeProbation ? undefined : unchangedSince(last, health, now),
+    stability,
   };
+  return { ...watched, degraded: degradation(state, watched) };
+}
+
+function unchangedSince(last: Watched | undefined, health: Health, now: number): number {
+  const same = (['healthy', 'blocked', 'provisional'] as const).every((field) => last?.[field] === health[field]);
+  return same ? (last?.since ?? now) : now;
 }
 
 function withPodNamesOf(last: Health, { workloads }: Health): Health['workloads'] {
@@ -87,20 +126,24 @@ function withPodNamesOf(last: Health, { workloads }: Health): Health['workloads'
   });
 }
 
-function degradation(state: Known, health: Health & { unhealthyFor: number }, now: number): Watched['degraded'] {
+function degradation(state: Known, health: Watched): Watched['degraded'] {
   const { settings, ledger } = state.facts;
+  const { at, stability } = health;
   const was = state.health?.degraded;
   const rollingOut = ledger.current?.verdict === 'Pending';
   if (health.healthy) {
-    const healthySince = was?.healthySince ?? now;
-    return was && !rollingOut && now < healthySince + recoveryTime(settings) ? { ...was, healthySince } : undefined;
+    const healthySince = stability?.stableSince ?? was?.healthySince ?? at;
+    const recovering = was && !rollingOut && at < healthySince + recoveryTime(settings, stability);
+    return recovering ? { ...was, healthySince } : undefined;
   }
-  const lasting = health.unhealthyFor >= settings.degradedAfter && (health.failing || !rollingOut);
+  const troubled = health.failing || health.blocked === true || !rollingOut;
+  const lasting = troubled && timeTowardsDegraded(health) >= settings.degradedAfter;
   return was || lasting ? { reason: health.reason, message: health.message } : undefined;
 }
 
-function recoveryTime({ degradedAfter }: Settings): number {
-  return Math.min(degradedAfter, RECOVERY_MS);
+/** Time adds up across healthy moments, so that flapping shows. Blocked time counts too: someone must mend the node. */
+function timeTowardsDegraded({ at, since = at, blocked, stability, unhealthyFor }: Watched): number {
+  return (stability?.unhealthyFor ?? unhealthyFor) + (blocked ? at - since : 0);
 }
 
 function countRepairs({ fights, facts: { settings } }: Known, drift: Drift[], now: number): Fight[] {

@@ -33,9 +33,9 @@ function call(ref: AddonRef, state: State, step: Exclude<Step, { type: 'wait' }>
     case 'forget':
       return local('Delete the records').forgetAddon(ref);
     case 'apply':
-      return durable(`Apply version ${markdownText(step.version)}`).applyInputs(addon, step.digest);
+      return durable(`Apply version ${markdownText(step.version)}`).applyInputs(addon, step.digest, step.onReplace);
     case 'restore':
-      return durable(`Restore revision ${step.revision}`).restoreRevision(addon, step.revision);
+      return durable(`Restore revision ${step.revision}`).restoreRevision(addon, step.revision, step.onReplace);
     case 'check':
       return durable('Check health and drift').checkHealth(addon, step.leave);
     case 'checkup':

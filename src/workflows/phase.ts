@@ -72,8 +72,8 @@ export function rollbackTarget(state: Known): number | undefined {
   // While the inputs offer a way forward, that is taken instead.
   const stuck = invalidity(state) ?? standingFailure(facts) ?? isGated(facts);
   if (!stuck || !facts.settings.rollback || !current) return undefined;
-  if (current.restored) return current.verdict === 'Pending' ? current.revision : undefined;
-  // If a revision was healthy once, the fault is unlikely to be its own, and going back could make things worse.
+  if (current.restored && !current.probationSince) return current.verdict === 'Pending' ? current.revision : undefined;
+  // If a revision has passed once, the fault is unlikely to be its own, and going back could make things worse.
   if (revisionOf(facts.ledger, current.revision)?.healthyAt) return undefined;
   // Inputs that cannot be read may be back in a moment, as when a Secret is deleted and made again.
   const abandoned = !current.applied && (!facts.invalid || standingFailure(facts) !== undefined);

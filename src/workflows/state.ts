@@ -1,6 +1,6 @@
 import type { Drift, Facts, Notice } from '../api/activities.js';
 import type { Problem } from '../api/fault.js';
-import type { Health } from '../api/health.js';
+import type { Health, PodCounts } from '../api/health.js';
 import type { Conclusion } from '../api/progress.js';
 import type { Command, SpecEdit } from '../api/signals.js';
 import type { AddonStatus } from '../api/status.js';
@@ -29,15 +29,34 @@ export interface Retries {
   until: number;
 }
 
+/** What the verdicts have shown since a revision was applied, or since an addon that had passed turned unhealthy. */
+export interface Stability {
+  /** The time seen unhealthy since the last progress. Healthy moments do not reset it. */
+  unhealthyFor: number;
+  /** Since when the addon has been healthy with no container restarting. Absent while it is unhealthy. */
+  stableSince?: number;
+  /** The time from the first restart after the last progress: until the last verdict, and until the latest restart. */
+  restarting?: { age: number; span: number };
+  /** How many restarts have been seen in all. */
+  restarts: number;
+  /** By workload: the most pods that have been available, and the restarts when they were last listed. */
+  seen: Record<string, PodCounts>;
+}
+
 /** The last verdict, and how long it has stood. */
 export interface Watched extends Health {
   at: number;
   /** When the pod names in `workloads` were taken. The health timer runs from here. */
   podsAt: number;
-  /** Time seen to be unhealthy. Outages and suspension do not add to it. */
+  /** Time seen to be unhealthy, with no break and no progress. Outages, suspension and blocked time do not add to it. */
   unhealthyFor: number;
   /** Whether the time since `at` is to be added. */
   counting: boolean;
+  /** An outage or suspension followed this verdict, so the time since `at` counts for nothing. */
+  paused?: boolean;
+  /** When `healthy`, `blocked` or `provisional` last changed. */
+  since?: number;
+  stability?: Stability;
   degraded?: Problem & { healthySince?: number };
 }
 
@@ -75,6 +94,8 @@ export interface State {
   reported?: AddonStatus;
   /** The resource's version just after that report. */
   reportedVersion?: string;
+  /** True while a history of 0.1.0 is replayed, whose rules had no probation and no progress. The loop sets it. */
+  beforeProbation?: boolean;
 }
 
 /** A state whose resource has been read. */
@@ -88,8 +109,8 @@ export type Step =
   /** Drops the first command, which cannot be obeyed or would change nothing. */
   | { type: 'dismiss'; why?: string }
   | { type: 'record'; conclusion: Conclusion }
-  | { type: 'apply'; digest: string; version: string }
-  | { type: 'restore'; revision: number }
+  | { type: 'apply'; digest: string; version: string; onReplace?: Conclusion }
+  | { type: 'restore'; revision: number; onReplace?: Conclusion }
   | { type: 'check'; leave: string[] }
   /** A `read` and a `check` in one. */
   | { type: 'checkup'; leave: string[] }

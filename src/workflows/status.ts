@@ -1,11 +1,12 @@
 import type { Problem } from '../api/fault.js';
 import { workflowIdOf, type AddonRef } from '../api/names.js';
-import { revisionOf, type Progress, type Revision } from '../api/progress.js';
+import { isOnProbation, revisionOf, runningRevision, type Progress, type Revision } from '../api/progress.js';
 import type { AddonStatus, Condition, Phase } from '../api/status.js';
 import { explain, troubleOf } from './explanation.js';
 import { isFight } from './health-loop.js';
 import { heldRevision, phaseOf, standingFailure } from './phase.js';
 import type { Known } from './state.js';
+import { probationEnd } from './verdict.js';
 
 const MOVING: Phase[] = ['Pending', 'Initializing', 'Reinitializing', 'Upgrading', 'RollingBack', 'Terminating'];
 const AS_EXPECTED = { reason: 'AsExpected', message: '' };
@@ -17,19 +18,25 @@ export function statusOf(ref: AddonRef, state: Known): AddonStatus {
   const phase = phaseOf(state);
   const explanation = explain(state, phase);
   const refusals = standingFailure(facts)?.refusals;
+  const revision = runningRevision(ledger);
   return {
     phase,
     ...explanation,
     observedGeneration: facts.generation,
-    version: revisionOf(ledger, ledger.lastHealthy)?.version,
-    revision: ledger.lastHealthy,
+    version: revisionOf(ledger, revision)?.version,
+    revision,
+    probationUntil: probationEnd(state),
+    probationRestarts: (isOnProbation(ledger) && state.health?.stability?.restarts) || undefined,
     specHash: facts.digest,
     retryCount: retries?.refusals ?? refusals?.count ?? 0,
     lastReInitializingTimestamp: retries ? new Date(retries.at).toISOString() : refusals?.lastAt,
     workflowId: workflowIdOf(ref),
     conditions: conditionsOf(state, phase, explanation),
     workloads: state.health?.workloads ?? [],
-    history: ledger.revisions.map((revision) => ({ ...revision, outcome: outcomeOf(revision, ledger) })),
+    history: ledger.revisions.map(({ probationCutShort, ...stored }) => ({
+      ...stored,
+      outcome: outcomeOf(stored, ledger),
+    })),
     kept: ledger.kept.length > 0 ? ledger.kept : undefined,
   };
 }
@@ -54,7 +61,8 @@ function conditionsOf(state: Known, phase: Phase, explanation: Problem): Conditi
   const running = phase === 'Running';
   const ready = running && heldRevision(facts) === undefined;
   const stalled = phase === 'Failed' || phase === 'InvalidConfig';
-  const moving = MOVING.includes(phase) || (phase === 'Checking' && facts.ledger.current?.verdict === 'Pending');
+  const unproven = facts.ledger.current?.verdict === 'Pending' || isOnProbation(facts.ledger);
+  const moving = MOVING.includes(phase) || (phase === 'Checking' && unproven);
   const degraded = degradation(state, phase === 'Failed' && !blind ? explanation : undefined);
   const drift = driftOf(state);
   return [
@@ -69,8 +77,9 @@ function conditionsOf(state: Known, phase: Phase, explanation: Problem): Conditi
 }
 
 /** A failure counts as Degraded at once, unless what runs is healthy, as after a rollback. */
-function degradation({ health }: Known, failure: Problem | undefined): Problem | undefined {
-  return health?.degraded ?? (health?.healthy ? undefined : failure);
+function degradation({ health, facts }: Known, failure: Problem | undefined): Problem | undefined {
+  const runsWell = health?.healthy && facts.ledger.current?.verdict !== 'Failed';
+  return health?.degraded ?? (runsWell ? undefined : failure);
 }
 
 function availability({ health, facts }: Known, blind: Problem | undefined): [boolean | undefined, Problem] {

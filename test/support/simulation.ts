@@ -150,7 +150,7 @@ export class Simulation {
 
   write(revision, restored) {
     if (this.world.refusing || revision.version === 'refused') return fault('refusal', 'Forbidden');
-    this.progress = beginApply(this.progress, revision, restored);
+    this.progress = beginApply(this.progress, revision, restored, this.time());
     this.present.add(revision.version);
     if (revision.version === 'partial') return fault('refusal', 'Forbidden');
     this.progress = finishApply(this.progress, this.time());

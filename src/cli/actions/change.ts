@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { ON_PROBATION } from '../../api/addon-set.js';
 import { isTrue } from '../../api/conditions.js';
 import { REQUEST_ANNOTATION, SPEC_OWNER_ANNOTATION } from '../../api/names.js';
 import { setOf } from '../../fleet/children.js';
@@ -31,6 +32,7 @@ export async function change(verb: Verb, name: string, flags: ChangeFlags): Prom
   const signal = flags.timeout ? AbortSignal.timeout(flags.timeout) : new AbortController().signal;
   const screen = new Screen();
   let acknowledged = false;
+  let last: Managed | undefined;
   for await (const [now] of follow(
     session.client,
     { kinds: [object.kind], namespace, name: object.metadata.name },
@@ -50,6 +52,7 @@ export async function change(verb: Verb, name: string, flags: ChangeFlags): Prom
         );
     }
     acknowledged = true;
+    last = now;
     const line = progressLine(now);
     screen.show(now.kind === 'AddonSet' ? `${line}\n${wavesTable(now)}` : line, [line]);
     const outcome = outcomeOf(verb, now);
@@ -57,9 +60,23 @@ export async function change(verb: Verb, name: string, flags: ChangeFlags): Prom
       throw new Error(`The ${verb} did not succeed. See "fitout status ${nameOf(now)} -n ${namespace ?? ''}".`);
     if (outcome === 'done') return;
   }
-  throw new Error(
-    `Stopped waiting, but the ${verb} goes on. Follow it with "fitout status ${nameOf(object)} --watch".`,
-  );
+  stopWaiting(verb, object, last);
+}
+
+/** The timeout is no failure once the change is Ready everywhere, and only its probation is left. */
+function stopWaiting(verb: Verb, object: Managed, last: Managed | undefined): void {
+  const advice = `Follow it with "fitout status ${nameOf(object)} -n ${object.metadata.namespace ?? ''} --watch".`;
+  if (verb === 'rollback' || !last || !isReadyOnProbation(last))
+    throw new Error(`Stopped waiting, but the ${verb} goes on. ${advice}`);
+  console.log(`Stopped waiting. ${nameOf(object)} is Ready but still on probation, so it may yet fail. ${advice}`);
+}
+
+function isReadyOnProbation(object: Managed): boolean {
+  if (!isObserved(object)) return false;
+  if (object.kind === 'Addon')
+    return isTrue(object.status.conditions, 'Ready') && object.status.probationUntil !== undefined;
+  const { reason, waves = [] } = object.status;
+  return reason === ON_PROBATION && waves.every(({ total, updated }) => updated === total);
 }
 
 function patchFor(verb: Verb, object: Managed, { to, revision }: ChangeFlags): object {
@@ -94,6 +111,6 @@ function outcomeOf(verb: Verb, object: Managed): 'done' | 'failed' | undefined {
   if (verb === 'resume' && phase === 'Running' && reason === 'RolledBack') return 'done';
   if (FAILED.includes(phase) || reason === 'RolledBack') return 'failed';
   if (verb === 'rollback') return undefined;
-  if (object.kind === 'Addon') return isTrue(conditions, 'Ready') ? 'done' : undefined;
+  if (object.kind === 'Addon') return isTrue(conditions, 'Ready') && !object.status.probationUntil ? 'done' : undefined;
   return phase === 'Complete' ? 'done' : undefined;
 }

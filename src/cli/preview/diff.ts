@@ -5,7 +5,7 @@ import { isGoingBack, reusableRevision } from '../../apply/candidate.js';
 import { actionOf, hooksFor } from '../../apply/hook-runs.js';
 import { isWhollyIgnored } from '../../apply/ignore.js';
 import { isKept } from '../../apply/keep.js';
-import { entriesById } from '../../apply/ledger.js';
+import { asIfPassed, entriesById } from '../../apply/ledger.js';
 import { planFor, secretsOf, type Plan } from '../../apply/plan.js';
 import { preflight } from '../../apply/preflight.js';
 import { forEach } from '../../apply/site.js';
@@ -101,7 +101,7 @@ async function writes(
 
 async function removals({ site, ledger }: Preview, plan: Plan): Promise<Difference[]> {
   const wanted = new Set(plan.items.map(({ ref }) => idOf(ref)));
-  const unwanted = ledger.entries.filter((entry) => !entry.kept && !wanted.has(idOf(entry)));
+  const unwanted = asIfPassed(ledger).entries.filter((entry) => !entry.kept && !wanted.has(idOf(entry)));
   const all = await forEach(unwanted, async (ref): Promise<Difference[]> => {
     const resource = await site.discovery.findAnyVersion(ref).catch(explained(ref));
     const live = resource && (await site.client.get(pathOf(resource, ref)).catch(explained(ref)));

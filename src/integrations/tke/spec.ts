@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { addonSpec, type AddonSpec } from '../../api/addon.js';
 import { Fault } from '../../api/fault.js';
-import { duration, objectName, parseFields } from '../../api/fields.js';
+import { duration, objectName, optionalDuration, parseFields } from '../../api/fields.js';
+import { DEFAULT_PROBATION } from '../../api/health.js';
 import { GROUP } from '../../api/names.js';
 import { describe, refOf, type KubeObject } from '../../api/object.js';
 import { MAX_VERSION_LENGTH } from '../../api/signals.js';
@@ -13,6 +14,7 @@ export const DELETION_POLICY = `${GROUP}/deletion-policy`;
 const MAX_RETRIES = `${GROUP}/max-retries`;
 const RETRY_INTERVAL = `${GROUP}/retry-interval`;
 const HEALTH_TIMEOUT = `${GROUP}/health-timeout`;
+const HEALTH_PROBATION = `${GROUP}/health-probation`;
 const HEALTH_INTERVAL = `${GROUP}/health-interval`;
 
 /** The defaults are the timings of TKEStack's controllers. */
@@ -25,6 +27,7 @@ const annotations = z.object({
     .default('5'),
   [RETRY_INTERVAL]: duration('5m'),
   [HEALTH_TIMEOUT]: duration('5m'),
+  [HEALTH_PROBATION]: optionalDuration(DEFAULT_PROBATION, '0s'),
   [HEALTH_INTERVAL]: duration('5m'),
 });
 
@@ -54,7 +57,11 @@ export function specOf(product: Product, object: KubeObject): { spec: AddonSpec;
         values: product.values,
         adoption: 'Always',
         retry: { maxRetries: Number(settings[MAX_RETRIES]), interval, maxInterval: interval },
-        health: { timeout: settings[HEALTH_TIMEOUT], interval: settings[HEALTH_INTERVAL] },
+        health: {
+          timeout: settings[HEALTH_TIMEOUT],
+          probation: settings[HEALTH_PROBATION],
+          interval: settings[HEALTH_INTERVAL],
+        },
         // For the binding to cluster-admin, whose roleRef is immutable. The workloads keep their selectors.
         upgrade: { recreate: true },
         drift: { ignore: [{ group: 'apps', paths: ['/spec/template/spec/containers/*/resources'] }] },

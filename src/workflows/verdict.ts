@@ -1,0 +1,54 @@
+// The one place that decides that a revision has turned healthy, has passed or has failed. Activities only report
+// what they see, and record what is decided here.
+import type { Problem } from '../api/fault.js';
+import { hasPassed, isOnProbation, revisionOf, type Conclusion, type Current } from '../api/progress.js';
+import { blamedInputs } from './phase.js';
+import { probationOf, timeTowardsFailure } from './stability.js';
+import type { Known, Watched } from './state.js';
+
+/** What the last health check shows about the current revision, if the ledger does not say so yet. */
+export function verdictOf(state: Known): Conclusion | undefined {
+  const { facts, health } = state;
+  const { current } = facts.ledger;
+  if (!current?.applied || !health) return undefined;
+  const { revision, verdict, probationSince } = current;
+  if (health.healthy && passes(state, current, health)) {
+    return verdict === 'Healthy' && !probationSince ? undefined : { type: 'passed', revision };
+  }
+  // A revision that has failed on probation recovers only by passing. Otherwise each healthy moment would make it Ready.
+  if (health.healthy && !probationSince) return { type: 'beganProbation', revision };
+  const cause = verdict === 'Failed' ? undefined : causeOfFailure(state, health);
+  return cause && { type: 'timedOut', revision, cause, digest: blamedInputs(facts) };
+}
+
+/** A revision on probation passes early if it is replaced while it is healthy, and none of its containers has restarted. */
+export function verdictOnReplacing({ facts: { ledger }, health, beforeProbation }: Known): Conclusion | undefined {
+  if (beforeProbation || !ledger.current || !isOnProbation(ledger)) return undefined;
+  // With no verdict at hand, the check that must precede the change decides.
+  if (health && (!health.healthy || health.stability?.restarts)) return undefined;
+  return { type: 'passed', revision: ledger.current.revision, early: true };
+}
+
+/** The earliest time at which a revision that is on probation can pass. */
+export function probationEnd({ facts: { ledger, settings }, health }: Known): string | undefined {
+  if (!isOnProbation(ledger)) return undefined;
+  const start = health?.stability?.stableSince ?? health?.since ?? Date.parse(ledger.current?.probationSince ?? '');
+  return new Date(start + probationOf(settings)).toISOString();
+}
+
+function passes({ facts: { ledger, settings }, beforeProbation }: Known, current: Current, health: Watched): boolean {
+  if (beforeProbation || hasPassed(revisionOf(ledger, current.revision))) return true;
+  return health.at >= (health.stability?.stableSince ?? health.at) + probationOf(settings);
+}
+
+function causeOfFailure({ facts: { ledger, settings } }: Known, health: Watched): Problem | undefined {
+  const { healthTimeout } = settings;
+  const keepsRestarting =
+    isOnProbation(ledger) && !health.paused && (health.stability?.restarting?.span ?? 0) >= healthTimeout;
+  if (health.counting && (keepsRestarting || timeTowardsFailure(health, ledger) >= healthTimeout)) {
+    return { reason: health.reason, message: health.message };
+  }
+  return keepsRestarting
+    ? { reason: 'Restarting', message: health.lastRestart ?? 'Its containers keep restarting' }
+    : undefined;
+}
