@@ -12,6 +12,7 @@ import {
 } from '../api/names.js';
 import { isRecord, type KubeObject } from '../api/object.js';
 import type { Move } from '../api/set-activities.js';
+import type { AddonStatus } from '../api/status.js';
 import type { TargetClusterStatus } from '../api/target-cluster.js';
 import { isReady, type StoredAddon } from '../kinds/dependencies.js';
 import { digestOf } from '../kube/json.js';
@@ -81,11 +82,20 @@ export function childOf(addon: StoredAddon): Child {
     standing: seen ? standingOf(addon) : 'pending',
     // A set's Addon is steered through its set.
     problem: { reason, message: message.replace(` ${WAY_OUT}`, '') },
-    probation: status.probationUntil === undefined ? undefined : { restarted: status.probationRestarts !== undefined },
-    degraded: status.conditions?.find((condition) => condition.type === 'Degraded' && condition.status === 'True')
-      ?.message,
+    ...stabilityOf(status),
     lostAt: Math.max(stamp?.at ?? 0, Date.parse(blind?.lastTransitionTime ?? '') || 0),
     podless: workloads.length > 0 && workloads.every(({ desired }) => desired === 0),
+  };
+}
+
+function stabilityOf({
+  probationUntil,
+  probationRestarts,
+  conditions,
+}: Partial<AddonStatus>): Pick<Child, 'probation' | 'degraded'> {
+  return {
+    probation: probationUntil === undefined ? undefined : { restarted: probationRestarts !== undefined },
+    degraded: conditions?.find(({ type, status }) => type === 'Degraded' && status === 'True')?.message,
   };
 }
 

@@ -9,13 +9,15 @@ export class SetHandle extends AddonHandle {
   /** Creates it at version `v1`, for the clusters labelled with its name, in a namespace for each on the target. */
   static async create(rig, name, { template, ...spec }) {
     const quick = { retry: { interval: '200ms', maxInterval: '1s', maxRetries: 1 } };
+    // Each wave waits for probation, so it is short unless a test is about it.
+    const health = { probation: '1s', ...template?.health };
     await rig.home.apply({
       apiVersion: 'fitout.dev/v1alpha1',
       kind: 'AddonSet',
       metadata: { name, namespace: 'fitout-system' },
       spec: {
         clusterSelector: { matchLabels: { set: name } },
-        template: { spec: { version: 'v1', targetNamespace: '${cluster.name}', ...quick, ...template } },
+        template: { spec: { version: 'v1', targetNamespace: '${cluster.name}', ...quick, ...template, health } },
         ...spec,
       },
     });

@@ -3,14 +3,17 @@ import { beginApply, conclude, finishApply, revisionOf } from '../../src/api/pro
 import { advance, receive } from '../../src/workflows/advance.js';
 import { nextStep } from '../../src/workflows/decide.js';
 import { initialState } from '../../src/workflows/state.js';
+import { podsOf } from './simulated-pods.js';
 
 const REF = { kind: 'addon', key: 'ns/name' };
+/** `drifted` lasts until a repair, and `contested` undoes each one. `blocked` is a dead node, and `flapping` any version's. */
+export const UNDISTURBED = { drifted: false, contested: false, blocked: false, flapping: false };
 const fault = (faultClass, reason) => ({ fault: { faultClass, reason, message: `${reason}.` } });
 
 /**
  * The workflow's pure core against a model of its activities, on a clock that jumps. A version's name is its fate:
  * `missing` cannot be read, `malformed` does not render, `refused` fails preflight, `partial` is refused after its
- * first write, `broken` never turns healthy, and any other works.
+ * first write, and `instant` is healthy as soon as it is written. For the others, see `podsOf`.
  */
 export class Simulation {
   now = Date.parse('2030-01-01T00:00:00Z');
@@ -18,13 +21,14 @@ export class Simulation {
   progress = { revisions: [] };
   spec = { version: 'good-1', suspend: false, rollback: true, maxRetries: 2 };
   generation = 1;
-  world = { targetDown: false, homeDown: false, podsDown: false, refusing: false, dependency: false };
+  world = { targetDown: false, homeDown: false, podsDown: false, refusing: false, dependency: false, ...UNDISTURBED };
   deleting = false;
   gone = false;
   finished = false;
   /** The versions that have objects on the target. */
   present = new Set();
   status = undefined;
+  appliedAt = this.now;
   /** Each step taken, with its outcome and how things stood before it. */
   trace = [];
 
@@ -40,6 +44,7 @@ export class Simulation {
 
   set(world) {
     Object.assign(this.world, world);
+    if (world.flapping) this.appliedAt = this.now;
     this.signal({ type: 'wake' });
   }
 
@@ -62,9 +67,11 @@ export class Simulation {
     for (let taken = 0, still = 0; taken < steps && !this.finished; taken++) {
       const step = nextStep(REF, this.state, this.now);
       if (step.type === 'wait' && !(this.state.woken && (this.state.stalls.home?.until ?? 0) <= this.now)) {
-        if (step.until > this.now) still = 0;
-        this.now = Math.max(this.now, Math.min(step.until, end));
-        if (step.until > end) return;
+        const until = Math.min(step.until, this.world.targetDown ? Infinity : this.now + this.pods().changesIn);
+        if (until > this.now) still = 0;
+        this.now = Math.max(this.now, Math.min(until, end));
+        if (until > end) return;
+        if (until < step.until) this.signal({ type: 'wake' });
       }
       if (++still > 300) throw new Error(`It spins: ${this.trace.slice(-8).map(({ step }) => step.type)}`);
       const before = { progress: this.progress, world: { ...this.world }, spec: { ...this.spec }, state: this.state };
@@ -88,7 +95,7 @@ export class Simulation {
 
   read() {
     if (this.gone) return null;
-    const { version, suspend, rollback, maxRetries } = this.spec;
+    const { version, suspend, rollback, maxRetries, probation } = this.spec;
     const times = {
       retryInterval: 15e3,
       maxRetryInterval: 300e3,
@@ -102,7 +109,7 @@ export class Simulation {
       deleting: this.deleting,
       suspend,
       version,
-      settings: { maxRetries, rollback, ...times },
+      settings: { maxRetries, rollback, probation, ...times },
       ...(version === 'missing' ? { invalid: { reason: 'SourceNotFound', message: 'Missing.' } } : { digest: version }),
       permissions: '',
       waitingFor: this.world.dependency ? { reason: 'DependencyNotReady', message: 'Waiting.' } : undefined,
@@ -129,7 +136,7 @@ export class Simulation {
     this.finished = true;
   }
 
-  apply({ digest }) {
+  apply({ digest, onReplace }) {
     if (digest !== this.spec.version) return fault('outage', SUPERSEDED);
     if (digest === 'malformed') return fault('invalid', 'InvalidManifest');
     const { revisions, current } = this.progress;
@@ -141,29 +148,37 @@ export class Simulation {
       createdAt: this.time(),
     };
     const older = Boolean(revision.healthyAt) && revision.revision < current?.revision;
-    return this.write(revision, revision.revision === current?.revision ? current.restored === true : older);
+    return this.write(revision, revision.revision === current?.revision ? current.restored === true : older, onReplace);
   }
 
-  restore({ revision }) {
-    return this.write(revisionOf(this.progress, revision), true);
+  restore({ revision, onReplace }) {
+    return this.write(revisionOf(this.progress, revision), true, onReplace);
   }
 
-  write(revision, restored) {
+  write(revision, restored, onReplace) {
     if (this.world.refusing || revision.version === 'refused') return fault('refusal', 'Forbidden');
+    if (onReplace) this.record({ conclusion: onReplace });
+    this.appliedAt = this.now;
     this.progress = beginApply(this.progress, revision, restored, this.time());
     this.present.add(revision.version);
     if (revision.version === 'partial') return fault('refusal', 'Forbidden');
     this.progress = finishApply(this.progress, this.time());
-    return { value: { ledger: this.summary(), health: this.health(false) } };
+    const health = this.health(revision.version === 'instant' ? this.pods() : { available: 0, wanted: 1, restarts: 0 });
+    return { value: { ledger: this.summary(), health } };
   }
 
-  check() {
-    return { value: { health: this.health(!this.world.podsDown && this.currentVersion() !== 'broken'), drift: [] } };
+  check({ leave }) {
+    const { drifted, contested } = this.world;
+    const object = 'ConfigMap ns/settings';
+    const action = this.spec.suspend || leave.includes(object) ? 'Left' : 'Repaired';
+    if (action === 'Repaired') this.world.drifted = false;
+    const drift = drifted || contested ? [{ object, action, detail: 'data changed' }] : [];
+    return { value: { health: this.health(this.pods()), drift } };
   }
 
-  checkup() {
+  checkup(step) {
     if (this.deleting) return fault('outage', SUPERSEDED);
-    return { value: { ...this.check().value, facts: this.read(), resourceVersion: this.resourceVersion() } };
+    return { value: { ...this.check(step).value, facts: this.read(), resourceVersion: this.resourceVersion() } };
   }
 
   resourceVersion() {
@@ -191,14 +206,24 @@ export class Simulation {
     return revisionOf(this.progress, this.progress.current?.revision)?.version;
   }
 
-  health(healthy) {
+  pods() {
+    const { podsDown, flapping } = this.world;
+    const version = podsDown ? 'broken' : flapping ? 'flapping' : this.currentVersion();
+    return podsOf(version, this.now - this.appliedAt);
+  }
+
+  health({ available, wanted, restarts }) {
+    const { blocked } = this.world;
+    const healthy = available === wanted && !blocked;
     return {
       healthy,
       available: true,
-      failing: !healthy,
-      reason: healthy ? 'Healthy' : 'Progressing',
+      failing: !healthy && !blocked,
+      reason: healthy ? 'Healthy' : blocked ? 'NodeNotReady' : 'Progressing',
       message: 'Pods.',
       workloads: [],
+      ...(blocked && { blocked }),
+      podCounts: { app: { available, restarts } },
     };
   }
 

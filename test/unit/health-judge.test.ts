@@ -81,10 +81,10 @@ describe('the evidence needed', () => {
   test.each([
     ['a healthy Deployment', deployment(), { pods: 'app=web' }],
     ['an unfinished Deployment', slow, { pods: 'app=web', replicaSets: 'app=web' }],
-    ['an unfinished DaemonSet', daemonSet({ numberAvailable: 0 }), { pods: 'app=web', events: true }],
+    ['an unfinished DaemonSet', daemonSet({ numberAvailable: 0 }), { pods: 'app=web', events: true, controllerRevisions: 'app=web' }],
     ['expressions', statefulSet({}, { selector: { matchExpressions } }), { pods: 'a in (1,2),b notin (3),c,!d' }],
     ['a plain selector', replicationController({ availableReplicas: 0 }, { selector: { a: 'b' } }), { pods: 'a=b' }],
-    ['a healthy ReplicaSet', replicaSet(), {}],
+    ['a healthy ReplicaSet', replicaSet(), { pods: 'app=web' }],
     ['a pending claim', object('v1', 'PersistentVolumeClaim'), { events: true, storageClasses: true }],
     ['a ConfigMap', configMap, {}],
   ])('for %s', (_name, live, expected) => expect(evidenceNeeded(live)).toEqual(expected));

@@ -69,7 +69,8 @@ describe('the cause', () => {
   test('reads the same all through a loop', () => {
     expect(judgePod(waitingOn('ErrImagePull', 'rpc error'))).toEqual(judgePod(CANNOT_PULL));
     expect(judgePod(container({ state: { terminated: crash } }))).toEqual(judgePod(backingOff(crash)));
-    expect(judgePod(restarted(1, crash))).toEqual(judgePod(backingOff(crash)));
+    const { podCounts, ...verdict } = judgePod(backingOff(crash));
+    expect(judgePod(restarted(1, crash))).toMatchObject(verdict);
   });
 
   describe.each([

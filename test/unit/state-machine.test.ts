@@ -1,13 +1,23 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { revisionOf } from '../../src/api/progress.js';
+import { hasPassed, revisionOf } from '../../src/api/progress.js';
 import { PHASES } from '../../src/api/status.js';
-import { Simulation } from '../support/simulation.js';
+import { Simulation, UNDISTURBED } from '../support/simulation.js';
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
-const CALM = { targetDown: false, homeDown: false, podsDown: false, refusing: false, dependency: false };
-const GOOD = ['good-1', 'good-2', 'good-3'];
+const CALM = {
+  targetDown: false,
+  homeDown: false,
+  podsDown: false,
+  refusing: false,
+  dependency: false,
+  ...UNDISTURBED,
+};
+const GOOD = ['good-1', 'good-2', 'good-3', 'instant'];
+/** These need time, and then work. */
+const LATE = ['slow', 'hesitant'];
+const BAD = ['broken', 'crashlooping', 'restarting', 'stalling'];
 const settings = { seed: 20_300_101, numRuns: 400 };
 
 const call = (method, ...args) => fc.tuple(fc.constant(method), ...args);
@@ -21,7 +31,7 @@ const passing = [
   call('run', fc.constant(MINUTE), fc.integer({ min: 1, max: 6 })),
 ];
 const mishaps = [toggle('set', 'targetDown', 'homeDown'), call('continueAsNew'), call('loseDatabase')];
-const anyVersion = fc.constantFrom(...GOOD, 'broken', 'refused', 'partial', 'malformed', 'missing');
+const anyVersion = fc.constantFrom(...GOOD, ...LATE, ...BAD, 'refused', 'partial', 'malformed', 'missing');
 const anyEvents = fc.array(
   fc.oneof(
     ...passing,
@@ -31,6 +41,7 @@ const anyEvents = fc.array(
     call('change', fc.record({ version: anyVersion })),
     fc.oneof(...mishaps),
     fc.oneof(toggle('set', 'podsDown', 'refusing', 'dependency'), toggle('change', 'suspend', 'rollback')),
+    toggle('set', 'drifted', 'contested', 'blocked'),
     call(
       'signal',
       fc.oneof(
@@ -125,12 +136,76 @@ describe('whatever has happened', () => {
         for (const { progress, step } of taken(simulation, 'restore')) {
           const { current, hold } = progress;
           expect(revisionOf(progress, step.revision).healthyAt).toBeDefined();
-          if (hold || current.restored) continue;
+          if (hold || (current.restored && current.revision === step.revision)) continue;
           expect(revisionOf(progress, current.revision).healthyAt).toBeUndefined();
           expect(current.verdict === 'Failed' || !current.applied).toBe(true);
         }
       }),
       settings,
+    );
+  });
+
+  test('a revision passes only after a whole probation with no restart, or when it is replaced in good health', () => {
+    const seen = new Set();
+    fc.assert(
+      fc.property(anyEvents, (events) => {
+        const { trace } = play(events);
+        for (const { step, state, progress, now } of trace) {
+          const conclusion = step.onReplace ?? step.conclusion;
+          if (conclusion?.type !== 'passed' || hasPassed(revisionOf(progress, conclusion.revision))) continue;
+          seen.add(step.type);
+          const { version } = revisionOf(progress, conclusion.revision);
+          expect(state.health.healthy).toBe(true);
+          if (conclusion.early) {
+            expect(state.health.podCounts.app.restarts).toBe(0);
+          } else {
+            expect(now - Date.parse(progress.current.probationSince)).toBeGreaterThanOrEqual(MINUTE);
+            expect(BAD).not.toContain(version);
+          }
+        }
+      }),
+      settings,
+    );
+    expect([...seen].sort()).toEqual(['apply', 'record', 'restore']);
+  });
+
+  test('a bad version does not stay once a good one has passed, even if it was replaced in a healthy moment', () => {
+    fc.assert(
+      fc.property(anyEvents, (events) => {
+        const simulation = play([['run', 2 * MINUTE], ...events]);
+        calm(simulation);
+        simulation.change({ rollback: true });
+        simulation.run(2 * HOUR);
+        // Only a user's hold, or a rollback that has itself failed, may leave it there.
+        if (simulation.progress.hold || simulation.progress.rollbackFailure) return;
+        expect(BAD).not.toContain(simulation.currentVersion());
+      }),
+      settings,
+    );
+  });
+
+  test('drift is repaired in the end, and repairs that are undone back off', () => {
+    fc.assert(
+      fc.property(anyEvents, (events) => {
+        const simulation = play([['run', 2 * MINUTE], ...events]);
+        calm(simulation);
+        simulation.set({ drifted: true });
+        simulation.run(10 * MINUTE);
+        expect(simulation.world.drifted).toBe(false);
+
+        simulation.change({ version: 'good-new' });
+        simulation.run(2 * MINUTE);
+        simulation.trace = [];
+        for (let edits = 0; edits < 30; edits++) {
+          simulation.set({ contested: true });
+          simulation.run(1000);
+        }
+        const repairs = simulation.trace.filter(({ outcome }) => outcome.value?.drift?.[0]?.action === 'Repaired');
+        expect(repairs.length).toBeLessThanOrEqual(6);
+        expect(simulation.status).toMatchObject({ phase: 'Running', version: 'good-new' });
+        expect(condition(simulation, 'Drifted')).toBe('True');
+      }),
+      { ...settings, numRuns: 100 },
     );
   });
 
@@ -149,15 +224,19 @@ describe('whatever has happened', () => {
   });
 });
 
-test('outages and restarts alone never spend a retry, fail or roll back', () => {
-  const upgrade = call('change', fc.record({ version: fc.constantFrom(...GOOD) }));
+test('outages, restarts, slow pods, dead nodes and drift never spend a retry, fail or roll back', () => {
+  const upgrade = call('change', fc.record({ version: fc.constantFrom(...GOOD, ...LATE) }));
+  const noise = toggle('set', 'drifted', 'contested', 'blocked');
   fc.assert(
-    fc.property(fc.array(fc.oneof(...passing, ...mishaps, upgrade), { maxLength: 40, size: 'max' }), (events) => {
-      const simulation = play(events);
-      expect(taken(simulation, 'restore', 'withdraw')).toEqual([]);
-      const reports = taken(simulation, 'report').map(({ step }) => step.status);
-      expect(reports.filter(({ phase, retryCount }) => phase === 'Failed' || retryCount > 0)).toEqual([]);
-    }),
+    fc.property(
+      fc.array(fc.oneof(...passing, ...mishaps, upgrade, noise), { maxLength: 40, size: 'max' }),
+      (events) => {
+        const simulation = play(events);
+        expect(taken(simulation, 'restore', 'withdraw')).toEqual([]);
+        const reports = taken(simulation, 'report').map(({ step }) => step.status);
+        expect(reports.filter(({ phase, retryCount }) => phase === 'Failed' || retryCount > 0)).toEqual([]);
+      },
+    ),
     settings,
   );
 });
@@ -228,7 +307,7 @@ describe('timers', () => {
 
 describe('at rest', () => {
   function settled() {
-    const simulation = play([['run', MINUTE]]);
+    const simulation = play([['run', 2 * MINUTE]]);
     simulation.trace = [];
     return simulation;
   }

@@ -353,13 +353,21 @@ spec:
                   properties:
                     timeout:
                       default: 5m
-                      description: How long the addon may stay unhealthy before it is rolled back or fails.
+                      description: How long the addon may stay unhealthy, with no progress, before it is rolled back or fails.
                       type: string
                       maxLength: 32
                       pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                       x-kubernetes-validations:
                         - rule: duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
                           message: must be a duration from 100ms to 8760h, such as 5m
+                    probation:
+                      description: How long a new revision must stay healthy, with no container restarting, to pass. The default is 1m.
+                      type: string
+                      maxLength: 32
+                      pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('0s') && duration(self) <= duration('8760h')
+                          message: must be a duration from 0s to 8760h, such as 1m
                     interval:
                       default: 5m
                       description: The time between checks when no watch reports a change.
@@ -568,10 +576,17 @@ spec:
                   type: integer
                   description: The generation that this status describes.
                 version:
-                  description: The version that last passed its health check.
+                  description: The version that last turned healthy, and has not failed on probation.
                   type: string
                 revision:
-                  description: The revision that last passed its health check.
+                  description: The revision of that version.
+                  type: integer
+                probationUntil:
+                  description: "Only on probation: the earliest time at which the revision can pass."
+                  type: string
+                  format: date-time
+                probationRestarts:
+                  description: "Only on probation: how often the revision's containers have restarted, if at all."
                   type: integer
                 specHash:
                   description: The digest of the current inputs.
@@ -724,7 +739,7 @@ spec:
                         type: string
                         format: date-time
                       healthyAt:
-                        description: When it last passed its health check after being applied.
+                        description: When it last passed. Only such a revision can be the target of a rollback.
                         type: string
                         format: date-time
                       failedAt:

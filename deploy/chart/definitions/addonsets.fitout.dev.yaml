@@ -382,13 +382,21 @@ spec:
                           properties:
                             timeout:
                               default: 5m
-                              description: How long the addon may stay unhealthy before it is rolled back or fails.
+                              description: How long the addon may stay unhealthy, with no progress, before it is rolled back or fails.
                               type: string
                               maxLength: 32
                               pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                               x-kubernetes-validations:
                                 - rule: duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
                                   message: must be a duration from 100ms to 8760h, such as 5m
+                            probation:
+                              description: How long a new revision must stay healthy, with no container restarting, to pass. The default is 1m.
+                              type: string
+                              maxLength: 32
+                              pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
+                              x-kubernetes-validations:
+                                - rule: duration(self) >= duration('0s') && duration(self) <= duration('8760h')
+                                  message: must be a duration from 0s to 8760h, such as 1m
                             interval:
                               default: 5m
                               description: The time between checks when no watch reports a change.
