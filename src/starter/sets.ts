@@ -5,12 +5,14 @@ import type { KubeObject } from '../api/object.js';
 import { TARGET_CLUSTERS } from '../api/target-cluster.js';
 import { namePatternsOf } from '../fleet/child-spec.js';
 import { setOf } from '../fleet/children.js';
+import type { StoredAddon } from '../kinds/dependencies.js';
 import type { KubeClient } from '../kube/client.js';
 import { digestOf } from '../kube/json.js';
 import { CONFIG_MAPS, pathOf, SECRETS, type Resource } from '../kube/paths.js';
 import type { Watch } from '../kube/watch.js';
 import { byKey } from '../kube/by-key.js';
 import { loggedWatch, type WatchSettings } from '../kube/watching.js';
+import { memberDigest, WakeThrottle } from './set-wakes.js';
 
 export interface SetWatcherOptions extends WatchSettings {
   home: KubeClient;
@@ -29,10 +31,15 @@ interface Tracked {
 export class SetWatcher {
   readonly #sets = new Map<string, Tracked>();
   readonly #watch: Watch;
+  /** For changes to anything but the set itself, which come by the hundred during a rollout. */
+  readonly #throttle: WakeThrottle;
   /** Started with the first set. */
   #related?: Watch[];
 
   constructor(private readonly options: SetWatcherOptions) {
+    this.#throttle = new WakeThrottle((id) => {
+      if (this.#sets.has(id)) options.wake(id);
+    });
     this.#watch = loggedWatch(options.home, options, {
       path: pathOf(ADDON_SETS),
       ...byKey(({ metadata }) => idOf(metadata), {
@@ -55,6 +62,7 @@ export class SetWatcher {
 
   stop(): void {
     for (const watch of [this.#watch, ...(this.#related ?? [])]) watch.stop();
+    this.#throttle.stop();
   }
 
   #set(id: string, { metadata, spec }: KubeObject): void {
@@ -82,15 +90,37 @@ export class SetWatcher {
         ),
       ),
     );
-    const children = this.#follow(ADDONS, SET_LABEL, (addon) => {
-      const id = idOf({ namespace: addon.metadata.namespace, name: setOf(addon) ?? '' });
-      return this.#sets.has(id) ? [id] : [];
+    const clusters = this.#follow(TARGET_CLUSTERS, undefined, (cluster) => beside(cluster, () => true));
+    return [...data, clusters, this.#watchMembers()];
+  }
+
+  #watchMembers(): Watch {
+    const members = new Map<string, { set: string; digest: string }>();
+    const throttle = this.#throttle;
+    return loggedWatch<StoredAddon>(this.options.home, this.options, {
+      path: pathOf(ADDONS),
+      labelSelector: SET_LABEL,
+      ...byKey<StoredAddon>(({ metadata }) => keyOf(metadata), {
+        set(key, addon) {
+          const before = members.get(key);
+          const digest = memberDigest(addon);
+          if (digest === before?.digest) return;
+          const set = idOf({ namespace: addon.metadata.namespace, name: setOf(addon) ?? '' });
+          members.set(key, { set, digest });
+          throttle.add(set);
+          if (before && before.set !== set) throttle.add(before.set);
+        },
+        delete(key) {
+          const before = members.get(key);
+          if (before) throttle.add(before.set);
+          members.delete(key);
+        },
+      }),
     });
-    return [...data, children, this.#follow(TARGET_CLUSTERS, undefined, (cluster) => beside(cluster, () => true))];
   }
 
   #follow(resource: Resource, labelSelector: string | undefined, concerned: (object: KubeObject) => string[]): Watch {
-    const wake = (ids: string[]) => ids.forEach((id) => this.options.wake(id));
+    const wake = (ids: string[]) => ids.forEach((id) => this.#throttle.add(id));
     return loggedWatch(this.options.home, this.options, {
       path: pathOf(resource),
       labelSelector,
