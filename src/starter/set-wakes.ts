@@ -1,5 +1,6 @@
 // Which changes to a set's Addons wake the set, and how often.
-import type { StoredAddon } from '../kinds/dependencies.js';
+import { childOf } from '../fleet/children.js';
+import { isReady, type StoredAddon } from '../kinds/dependencies.js';
 import { digestOf } from '../kube/json.js';
 
 const PLANNED_CONDITIONS = ['Ready', 'Available', 'Degraded'];
@@ -7,17 +8,21 @@ const INTERVAL_MS = 1000;
 
 /**
  * A digest of what the planner reads from an Addon, which is `childOf` in `fleet/children.ts`. It leaves out pod names
- * and counts, the history and the time at which probation ends, which change without changing the plan.
+ * and counts, the history, the time at which probation ends, and a Ready Addon's message, which repeats that time.
  */
-export function memberDigest({ metadata, status = {} }: StoredAddon): string {
+export function memberDigest(addon: StoredAddon): string {
+  const { metadata, status = {} } = addon;
   const { uid, generation, deletionTimestamp, labels, annotations } = metadata;
-  const { observedGeneration, phase, reason, message, conditions = [], workloads = [] } = status;
+  const { observedGeneration, phase, reason, conditions = [], workloads = [] } = status;
+  const { probation, degraded } = childOf(addon);
   return digestOf({
     metadata: { uid, generation, deletionTimestamp, labels, annotations },
-    status: { observedGeneration, phase, reason, message },
-    conditions: conditions.filter(({ type }) => PLANNED_CONDITIONS.includes(type)),
+    status: { observedGeneration, phase, reason, probation, degraded },
+    message: isReady(addon) ? undefined : status.message,
+    conditions: conditions
+      .filter(({ type }) => PLANNED_CONDITIONS.includes(type))
+      .map((condition) => [condition.type, condition.status]),
     wantsPods: workloads.map(({ desired }) => desired > 0),
-    onProbation: 'probationUntil' in status,
   });
 }
 

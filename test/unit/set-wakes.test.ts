@@ -32,7 +32,7 @@ describe("a change to a set's Addon", () => {
     ['the generation it has seen', ({ status }) => status.observedGeneration++],
     ['its phase', ({ status }) => (status.phase = 'Failed')],
     ['its reason', ({ status }) => (status.reason = 'RolledBack')],
-    ['its message', ({ status }) => (status.message = 'A pod is pending.')],
+    ['its first restart on probation', ({ status }) => (status.probationRestarts = 1)],
     ['Ready', ({ status }) => (status.conditions[0].status = 'False')],
     ['Available', ({ status }) => (status.conditions[1].status = 'Unknown')],
     ['Degraded', ({ status }) => (status.conditions[2].status = 'True')],
@@ -42,12 +42,23 @@ describe("a change to a set's Addon", () => {
   ])('wakes the set: %s', (_name, change) => expect(wakes(change)).toBe(true));
 
   test.each([
-    ['when probation ends', ({ status }) => (status.probationUntil = '2030-01-01T00:05:00Z')],
+    [
+      'when probation ends',
+      ({ status }) => {
+        status.probationUntil = '2030-01-01T00:05:00Z';
+        status.message = status.conditions[0].message = `On probation until ${status.probationUntil}.`;
+      },
+    ],
     ['its pods', ({ status }) => (status.workloads = [{ desired: 3, counts: { available: 3 }, pods: {} }])],
     ['its history', ({ status }) => status.history.push({ revision: 1 })],
     ['Drifted', ({ status }) => status.conditions.push(condition('Drifted', 'True'))],
     ['its finalizers', ({ metadata }) => (metadata.finalizers = ['example.com/keep'])],
   ])('does not wake the set: %s', (_name, change) => expect(wakes(change)).toBe(false));
+
+  test('wakes the set for a new message if it is not Ready, since the set quotes it', () => {
+    const saying = (message) => memberDigest({ ...member(), status: { phase: 'Checking', message } });
+    expect(saying('A pod is pending.')).not.toBe(saying('A pod is crashing.'));
+  });
 });
 
 test('a set is woken at once, then once a second, and once more after the last change', () => {
