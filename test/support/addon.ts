@@ -1,5 +1,11 @@
 import { expect } from 'vitest';
+import { watchCollection } from '../../src/kube/watch.js';
 import { eventually } from './wait.js';
+
+const withConditions = (status) => ({
+  ...status,
+  ...Object.fromEntries((status.conditions ?? []).map(({ type, status }) => [type, status])),
+});
 
 /** One Addon, as its user sees it: through the Kubernetes API and the `temporal` program. */
 export class AddonHandle {
@@ -29,13 +35,39 @@ export class AddonHandle {
   reaches(phase, expected = {}) {
     return eventually(async () => {
       const { metadata, status } = await this.get();
-      const conditions = Object.fromEntries((status.conditions ?? []).map(({ type, status }) => [type, status]));
       const wanted = { phase, observedGeneration: metadata.generation, ...expected };
-      expect({ ...status, ...conditions }, `${status.phase}, ${status.reason}: ${status.message}\n`).toMatchObject(
-        wanted,
-      );
+      expect(withConditions(status), `${status.phase}, ${status.reason}: ${status.message}\n`).toMatchObject(wanted);
       return status;
     }, this.patience);
+  }
+
+  /** Waits until the version runs, and its probation is over. */
+  passes(version) {
+    return eventually(async () => {
+      const status = await this.reaches('Running', { version, Ready: 'True' });
+      expect(status.probationUntil, status.message).toBeUndefined();
+      return status;
+    }, this.patience);
+  }
+
+  /** Collects every status from now on. The function that it returns ends that, and gives them. */
+  async recordStatuses() {
+    const statuses = [];
+    const path = await this.rig.home.path(this.kind, { namespace: this.namespace });
+    const watch = await new Promise((resolve) => {
+      const started = watchCollection(this.rig.home.client, {
+        path,
+        fieldSelector: `metadata.name=${this.name}`,
+        onList: () => resolve(started),
+        onEvent: (_type, { status }) => statuses.push(withConditions(status)),
+        onError: () => undefined,
+      });
+    });
+    this.rig.stops.push(() => watch.stop());
+    return () => {
+      watch.stop();
+      return statuses;
+    };
   }
 
   async condition(type) {

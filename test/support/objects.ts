@@ -21,9 +21,17 @@ export const secret = (name, stringData, metadata) => ({
   stringData,
 });
 
+/** The annotations that tell the simulated kubelet how a pod behaves, such as `{ 'crash-after': '2s' }`. */
+export const behaving = (behaviour) =>
+  Object.fromEntries(Object.entries(behaviour).map(([name, value]) => [`sandbox.fitout.dev/${name}`, value]));
+
+/** Down for 7 seconds in every 9. */
+export const FLAPPING = { 'crash-after': '2s', 'restart-delay': '7s' };
+
 /** Its image's tag is the addon's version, so the versions `unpullable` and `crashing` break it. */
-export function workload(kind, name, { image = 'app:${VERSION}', delay, pod, container, metadata, ...spec } = {}) {
-  const annotations = delay && { 'sandbox.fitout.dev/start-delay': delay };
+export function workload(kind, name, options = {}) {
+  const { image = 'app:${VERSION}', delay, behaviour, pod, container, metadata, ...spec } = options;
+  const annotations = (delay || behaviour) && behaving({ ...(delay && { 'start-delay': delay }), ...behaviour });
   return {
     apiVersion: 'apps/v1',
     kind,

@@ -11,6 +11,7 @@ export async function startProxy(rig, kube) {
   const agent = new Agent({ keepAlive: true, ca });
   const open = new Map();
   let rules = [];
+  const answered = [];
 
   const server = createServer(servingCertificate(kube), (incoming, outgoing) => {
     const rule = rules.find(({ matches }) => matches(incoming));
@@ -18,6 +19,7 @@ export async function startProxy(rig, kube) {
     const { method, headers } = incoming;
     const forwarded = request(upstream + incoming.url, { method, headers, agent }, (response) => {
       if (rule) return outgoing.destroy();
+      answered.push({ url: incoming.url, encoding: response.headers['content-encoding'] });
       outgoing.writeHead(response.statusCode, response.headers).flushHeaders();
       open.set(outgoing, response);
       response.on('error', () => outgoing.destroy()).pipe(outgoing);
@@ -44,6 +46,8 @@ export async function startProxy(rig, kube) {
     kubeconfig,
     kubeconfigPath,
     stop,
+    /** The requests that the API server has answered. */
+    answered,
     /** Breaks every connection. */
     cut: () => server.closeAllConnections(),
     /** Leaves the open responses open, but passes nothing more through them. */

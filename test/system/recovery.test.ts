@@ -34,8 +34,10 @@ test.each(releases())('the operator carries on from what $version stored', async
   // The spec asks for v2, so only the stored hold and revision can give this.
   await addon.reaches('Running', { version: 'v1', history: named(objects, 'Addon', 'reverted').status.history });
   await holds('reverted/app', 'v1 small green');
+  expect((await addon.status()).probationUntil).toBeUndefined();
   await addon.workflow.signal('retry');
-  await addon.reaches('Running', { version: 'v2', revision: 2 });
+  // The release recorded v2 as healthy, so it has passed.
+  expect((await addon.reaches('Running', { version: 'v2', revision: 2 })).probationUntil).toBeUndefined();
 
   await set.reaches('Complete', { Ready: 'True', revision: named(objects, 'AddonSet', 'fleet').status.revision });
   expect((await set.child('edge').get()).metadata.generation).toBe(1);
