@@ -25,7 +25,9 @@ spec:
       version: 1.35.0
       targetNamespace: driver
       health:
+        # Both are short so that the demo is quick.
         timeout: 15s
+        probation: 2s
       source:
         inline: |
           apiVersion: apps/v1

@@ -238,3 +238,47 @@ describe('a window from 02:00 to 04:00 in Berlin', () => {
     expect(() => nextOpening([{ ...windows[0], schedule }], 0)).toThrow(/windows\[0\].schedule/);
   });
 });
+
+describe('a cluster that is Ready', () => {
+  /** The canary has the revision `new`, and its Addon is Ready in the given state. */
+  function withCanary(state) {
+    const model = new FleetModel(['canary', 'prod'], { onFailure: 'RollbackAll' });
+    model.publish('old');
+    model.finish();
+    model.publish('new');
+    model.step();
+    Object.assign(model.addons.get('s-c0'), { standing: 'ready', ...state });
+    return model;
+  }
+
+  test.each([
+    ['on probation', { probation: { restarted: false } }, 'OnProbation'],
+    ['but Degraded', { degraded: 'It flaps.' }, 'ClustersDegraded'],
+  ])('%s holds the next wave', (_name, state, reason) => {
+    const model = withCanary(state);
+    expect(model.step()).toMatchObject({ moves: [], status: { phase: 'Progressing', reason, wave: 'canary' } });
+    Object.assign(model.addons.get('s-c0'), { probation: undefined, degraded: undefined });
+    expect(model.finish().phase).toBe('Complete');
+  });
+
+  test('soaks during its probation, and not again after it', () => {
+    const model = withCanary({ probation: { restarted: false } });
+    model.spec.rollout.waves[0].soak = '1h';
+    expect(model.step().status.reason).toBe('Soaking');
+    model.record.rollout.soak.since -= 3600e3;
+    expect(model.step().status.reason).toBe('OnProbation');
+    model.addons.get('s-c0').probation = undefined;
+    expect(model.step().moves).toMatchObject([{ cluster: 'c1' }]);
+  });
+
+  test.each([
+    ['on probation', { probation: { restarted: false } }, 'new'],
+    ['on probation after a restart', { probation: { restarted: true } }, 'old'],
+    ['but Degraded', { degraded: 'It flaps.' }, 'old'],
+  ])('%s, and then given a bad revision, returns to what ran well', (_name, state, revision) => {
+    const model = withCanary(state);
+    model.publish('bad');
+    expect(model.finish(({ specDigest }) => specDigest === 'bad').phase).toBe('RolledBack');
+    expect(model.revisions()).toEqual([revision, 'old']);
+  });
+});
