@@ -246,7 +246,7 @@ describe.concurrent('a failed upgrade', () => {
     const { home } = rig;
     const publish = (version, ...objects) =>
       home.apply(configMap(`exact-${version}`, { all: inline(...objects).inline }, { namespace: 'fitout-system' }));
-    await publish('v1', deployment('app'), configMap('old'));
+    await publish('v1', deployment('app', { delay: '2s' }), configMap('old'));
     await publish(
       'unpullable',
       deployment('app', { container: { env: [{ name: 'NEW', value: 'a' }] } }),
@@ -271,7 +271,7 @@ describe.concurrent('a failed upgrade', () => {
     expect(await home.get('ConfigMap', 'exact/new')).toBeUndefined();
 
     await addon.patch({ version: 'v1' });
-    await publish('v1', deployment('app'), configMap('old'));
+    await publish('v1', deployment('app', { delay: '2s' }), configMap('old'));
     await addon.reaches('Running', { revision: 1, Ready: 'True' });
   });
 
@@ -364,10 +364,10 @@ describe.concurrent('a failed upgrade', () => {
     await addon.reaches('Failed', { reason: 'UpgradeRolledBack' });
   });
 
-  test('a revision that was healthy is not rolled back when it breaks', async () => {
-    const addon = await rig.running('proven', { source: inline(deployment('app')) });
+  test('a revision that has passed is not rolled back when it breaks', async () => {
+    const addon = await rig.running('proven', { source: inline(deployment('app')), health: { probation: '1s' } });
     await addon.patch({ version: 'v2' });
-    await addon.reaches('Running', { version: 'v2' });
+    await addon.passes('v2');
     await addon.patch({ health: { timeout: '1s' } });
     const pod = (await rig.home.list('Pod', 'proven')).find(({ spec }) => spec.containers[0].image === 'app:v2');
     await rig.home.patch(
