@@ -1,6 +1,6 @@
 import { HOOK_RUNNING } from '../api/activities.js';
 import type { AddonRef } from '../api/names.js';
-import type { Conclusion } from '../api/progress.js';
+import { isOnProbation, type Conclusion } from '../api/progress.js';
 import { obey } from './commands.js';
 import { nextCheckAt, objectsToLeave } from './health-loop.js';
 import { heldRevision, isWatchable, phaseOf, rollbackTarget, standingFailure, wasInstalled } from './phase.js';
@@ -80,12 +80,12 @@ function change(state: Known, now: number, step: Step): Step {
     const summary = `Retry ${retries.refusals} of ${facts.settings.maxRetries}`;
     return watch(state, now, { until: retries.until, summary });
   }
-  const onReplace = verdictOnReplacing(state);
-  if (!onReplace) return step;
-  // That verdict needs a fresh check. A check that fails for a reason of its own must not hold the change up.
+  if (state.beforeProbation || !isOnProbation(facts.ledger)) return step;
+  // The verdict on the revision that is replaced needs a fresh check. A check that fails on a cluster which can be
+  // reached must not hold the change up.
   const stale = stalls.check ? stalls.check.problem.reason === 'ClusterUnreachable' : state.checkDue;
   if (stale) return watch(state, now);
-  return stalls.check ? step : { ...step, onReplace };
+  return stalls.check ? step : { ...step, onReplace: verdictOnReplacing(state) };
 }
 
 /** Looks after what is installed. Older revisions' objects go only once this one is seen to be healthy. */

@@ -21,12 +21,14 @@ export function verdictOf(state: Known): Conclusion | undefined {
   return cause && { type: 'timedOut', revision, cause, digest: blamedInputs(facts) };
 }
 
-/** A revision on probation passes early if it is replaced while it is healthy, and none of its containers has restarted. */
-export function verdictOnReplacing({ facts: { ledger }, health, beforeProbation }: Known): Conclusion | undefined {
-  if (beforeProbation || !ledger.current || !isOnProbation(ledger)) return undefined;
-  // With no verdict at hand, the check that must precede the change decides.
-  if (health && (!health.healthy || health.stability?.restarts)) return undefined;
-  return { type: 'passed', revision: ledger.current.revision, early: true };
+/**
+ * A revision on probation passes early if it is replaced while it is healthy, and none of its containers has restarted.
+ * If there is no other revision to return to, it is enough that nothing is failing, as during a scale-up.
+ */
+export function verdictOnReplacing({ facts: { ledger }, health }: Known): Conclusion | undefined {
+  if (!ledger.current || !health || health.stability?.restarts) return undefined;
+  const lastResort = ledger.lastHealthy === undefined && !health.failing;
+  return health.healthy || lastResort ? { type: 'passed', revision: ledger.current.revision, early: true } : undefined;
 }
 
 /** The earliest time at which a revision that is on probation can pass. */

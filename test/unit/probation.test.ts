@@ -113,6 +113,17 @@ describe('a revision that is replaced on probation', () => {
     expect(simulation.status).toMatchObject({ ...ROLLED_BACK, version: running, probationUntil: undefined });
   });
 
+  test('while it waits for a pod is a target if there is no other', () => {
+    const simulation = new Simulation();
+    simulation.run(10 * SECOND);
+    simulation.set({ blocked: true });
+    simulation.change({ version: 'broken' });
+    simulation.run(SECOND);
+    simulation.set({ blocked: false });
+    simulation.run(10 * MINUTE);
+    expect(simulation.status).toMatchObject(ROLLED_BACK);
+  });
+
   test.each(['refused', 'malformed'])('stays on probation if its successor is %s before any write', (version) => {
     const simulation = upgrading({ version: 'crashlooping' });
     simulation.run(5 * SECOND);

@@ -155,7 +155,8 @@ describe('whatever has happened', () => {
           if (conclusion?.type !== 'passed' || hasPassed(revisionOf(progress, conclusion.revision))) continue;
           seen.add(step.type);
           const { version } = revisionOf(progress, conclusion.revision);
-          expect(state.health.healthy).toBe(true);
+          if (conclusion.early && progress.lastHealthy === undefined) expect(state.health.failing).toBe(false);
+          else expect(state.health.healthy).toBe(true);
           if (conclusion.early) {
             expect(state.health.podCounts.app.restarts).toBe(0);
           } else {
