@@ -61,8 +61,7 @@ function conditionsOf(state: Known, phase: Phase, explanation: Problem): Conditi
   const running = phase === 'Running';
   const ready = running && heldRevision(facts) === undefined;
   const stalled = phase === 'Failed' || phase === 'InvalidConfig';
-  const unproven = facts.ledger.current?.verdict === 'Pending' || isOnProbation(facts.ledger);
-  const moving = MOVING.includes(phase) || (phase === 'Checking' && unproven);
+  const moving = MOVING.includes(phase) || (phase === 'Checking' && facts.ledger.current?.verdict === 'Pending');
   const degraded = degradation(state, phase === 'Failed' && !blind ? explanation : undefined);
   const drift = driftOf(state);
   return [
