@@ -30,9 +30,9 @@ WORKDIR /app
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --include=dev --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json ./
-COPY scripts/build.js scripts/
+COPY scripts/build.js scripts/trim-modules.js scripts/
 COPY src src
-RUN node scripts/build.js && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
+RUN node scripts/build.js && node scripts/trim-modules.js --in-place
 
 FROM ${NODE_IMAGE}
 RUN apt-get update \
