@@ -9,16 +9,17 @@ const below = {
   kube: ['api'],
   health: ['api'],
   render: ['kube', 'api'],
-  apply: ['health', 'kube', 'api'],
+  records: ['kube', 'api'],
+  apply: ['records', 'health', 'kube', 'api'],
   kinds: ['render', 'kube', 'api'],
-  fleet: ['kinds', 'render', 'apply', 'kube', 'api'],
+  fleet: ['kinds', 'render', 'records', 'kube', 'api'],
   workflows: ['api'],
-  activities: ['fleet', 'kinds', 'render', 'apply', 'health', 'kube', 'api'],
-  starter: ['fleet', 'kinds', 'render', 'apply', 'health', 'kube', 'api'],
+  activities: ['fleet', 'kinds', 'render', 'apply', 'records', 'health', 'kube', 'api'],
+  starter: ['fleet', 'kinds', 'render', 'apply', 'records', 'health', 'kube', 'api'],
   integrations: ['kinds', 'render', 'health', 'kube', 'api'],
-  operator: ['starter', 'activities', 'integrations', 'kinds', 'render', 'apply', 'kube', 'api'],
+  operator: ['starter', 'activities', 'integrations', 'kinds', 'render', 'apply', 'records', 'kube', 'api'],
   sandbox: ['kube', 'api'],
-  cli: ['operator', 'starter', 'sandbox', 'fleet', 'kinds', 'render', 'apply', 'health', 'kube', 'api'],
+  cli: ['operator', 'starter', 'sandbox', 'fleet', 'kinds', 'render', 'apply', 'records', 'health', 'kube', 'api'],
 };
 
 const layering = Object.entries(below).map(([folder, allowed]) => {

@@ -1,7 +1,7 @@
 // Where the work goes: CPU by program, and requests to the API server. Linux only.
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
-import { readBody } from '../dist/kube/transport.js';
+import { readBody } from '../dist/kube/http/transport.js';
 
 const TICKS_PER_SECOND = Number(execFileSync('getconf', ['CLK_TCK']));
 const GROUPS = {

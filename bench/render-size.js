@@ -2,7 +2,7 @@
 // It reports CPU time, parser thread included, which a busy machine distorts less than the clock.
 import { readFileSync } from 'node:fs';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
-import { packRevision } from '../dist/apply/revisions.js';
+import { packRevision } from '../dist/records/revisions.js';
 import { parseManifests } from '../dist/render/parser.js';
 
 const [file, copies = '1'] = process.argv.slice(2);

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
-import { watchCollection } from '../dist/kube/watch.js';
+import { watchCollection } from '../dist/kube/watch/watch.js';
 import { applyObjects } from '../dist/sandbox/apply.js';
 import { startCluster } from '../dist/sandbox/cluster.js';
 import { installCrds, sandboxEnv, startOperator } from '../dist/sandbox/operator.js';

@@ -1,20 +1,20 @@
 import { UNINSTALL_FINALIZER } from '../api/names.js';
 import { refOf, type ObjectMeta } from '../api/object.js';
-import type { Kind, Subject } from '../kinds/kind.js';
+import type { AddonResource, Kind } from '../kinds/kind.js';
 import { ignoring, retryingConflicts } from '../kube/errors.js';
-import { explained } from '../kube/explain.js';
+import { rethrowAsFault } from '../kube/faults.js';
 import { pathOf } from '../kube/paths.js';
-import { findSubject, kindOf, type Environment } from './environment.js';
+import { findAddon, kindOf, type Environment } from './environment.js';
 
 /** Adds or releases the finalizer by compare-and-swap, so that other controllers' finalizers are kept. */
-export async function setFinalizer(env: Environment, subject: Subject, wanted: boolean): Promise<void> {
-  let known: Subject | undefined = subject;
+export async function setFinalizer(env: Environment, addon: AddonResource, wanted: boolean): Promise<void> {
+  let known: AddonResource | undefined = addon;
   await retryingConflicts(async () => {
-    const metadata = (known ?? (await findSubject(env, subject.ref)))?.object.metadata;
+    const metadata = (known ?? (await findAddon(env, addon.ref)))?.object.metadata;
     known = undefined;
-    if (!metadata || metadata.uid !== subject.object.metadata.uid) return;
-    await writeFinalizer(kindOf(env, subject.ref), metadata, wanted).catch(ignoring(404));
-  }).catch(explained(refOf(subject.object)));
+    if (!metadata || metadata.uid !== addon.object.metadata.uid) return;
+    await writeFinalizer(kindOf(env, addon.ref), metadata, wanted).catch(ignoring(404));
+  }).catch(rethrowAsFault(refOf(addon.object)));
 }
 
 /** One try, against the metadata as it was read. A 409 means that the object has changed since. */
@@ -31,6 +31,6 @@ export async function writeFinalizer(
   await client.patch(pathOf(resource, metadata), { metadata: { resourceVersion, finalizers } });
 }
 
-export function hasFinalizer({ object }: Pick<Subject, 'object'>): boolean {
+export function hasFinalizer({ object }: Pick<AddonResource, 'object'>): boolean {
   return object.metadata.finalizers?.includes(UNINSTALL_FINALIZER) ?? false;
 }

@@ -1,10 +1,11 @@
-import type { LocalActivities, Identity, RemoteActivities } from '../api/activities.js';
+import type { AddonIdentity, LocalActivities, RemoteActivities } from '../api/activities.js';
 import type { AddonRef } from '../api/names.js';
-import { DriftControl } from '../apply/drift.js';
-import { Revisions } from '../apply/revisions.js';
+import { DriftDetector } from '../apply/check/drift.js';
+import { RevisionStore } from '../records/revisions.js';
 import { RenderCache } from '../render/cache.js';
 import { applyInputs, restoreRevision } from './apply.js';
 import { checkHealth, checkUp } from './check.js';
+import { loadContext, type ActivityContext } from './context.js';
 import { editSpec } from './edit.js';
 import type { ActivityOptions } from './environment.js';
 import { outcomeOf } from './outcome.js';
@@ -12,28 +13,28 @@ import { prune, withdraw } from './prune.js';
 import { readAddon } from './read.js';
 import { recordConclusion, reportStatus } from './report.js';
 import { forgetAddon, uninstall } from './uninstall.js';
-import { prepare, type Errand } from './visit.js';
 
 export function createActivities(options: ActivityOptions): LocalActivities & RemoteActivities {
-  const env = { ...options, revisions: new Revisions(), drift: new DriftControl(), renders: new RenderCache() };
+  const env = { ...options, revisions: new RevisionStore(), drift: new DriftDetector(), renders: new RenderCache() };
   const run = <T>(ref: AddonRef, work: (signal: AbortSignal) => Promise<T>) => outcomeOf(env.log, ref, work);
-  const onTarget = <T>(addon: Identity, work: (errand: Errand) => Promise<T>) =>
-    run(addon, async (signal) => work(await prepare(env, addon, signal)));
+  const onTarget = <T>(identity: AddonIdentity, work: (context: ActivityContext) => Promise<T>) =>
+    run(identity, async (signal) => work(await loadContext(env, identity, signal)));
 
   return {
     readAddon: (ref) => run(ref, () => readAddon(env, ref)),
-    editSpec: (addon, edit) => run(addon, () => editSpec(env, addon, edit)),
-    recordConclusion: (addon, conclusion) => run(addon, () => recordConclusion(env, addon, conclusion)),
-    reportStatus: (addon, status, notices) => run(addon, () => reportStatus(env, addon, status, notices)),
+    editSpec: (identity, edit) => run(identity, () => editSpec(env, identity, edit)),
+    recordConclusion: (identity, conclusion) => run(identity, () => recordConclusion(env, identity, conclusion)),
+    reportStatus: (identity, status, notices) => run(identity, () => reportStatus(env, identity, status, notices)),
     forgetAddon: (ref) => run(ref, () => forgetAddon(env, ref)),
 
-    applyInputs: (addon, digest, onReplace) => onTarget(addon, (errand) => applyInputs(errand, digest, onReplace)),
-    restoreRevision: (addon, revision, onReplace) =>
-      onTarget(addon, (errand) => restoreRevision(errand, revision, onReplace)),
-    checkHealth: (addon, leave) => onTarget(addon, (errand) => checkHealth(errand, leave)),
-    checkUp: (addon, leave) => onTarget(addon, (errand) => checkUp(errand, leave)),
-    prune: (addon) => onTarget(addon, prune),
-    withdraw: (addon) => onTarget(addon, withdraw),
-    uninstall: (addon) => run(addon, (signal) => uninstall(env, addon, signal)),
+    applyInputs: (identity, digest, onReplace) =>
+      onTarget(identity, (context) => applyInputs(context, digest, onReplace)),
+    restoreRevision: (identity, revision, onReplace) =>
+      onTarget(identity, (context) => restoreRevision(context, revision, onReplace)),
+    checkHealth: (identity, leave) => onTarget(identity, (context) => checkHealth(context, leave)),
+    checkUp: (identity, leave) => onTarget(identity, (context) => checkUp(context, leave)),
+    prune: (identity) => onTarget(identity, prune),
+    withdraw: (identity) => onTarget(identity, withdraw),
+    uninstall: (identity) => run(identity, (signal) => uninstall(env, identity, signal)),
   };
 }

@@ -1,76 +1,81 @@
-import type { Applied } from '../api/activities.js';
+import type { ApplyResult } from '../api/activities.js';
 import { Fault } from '../api/fault.js';
 import { describe, groupKindOf, idOf } from '../api/object.js';
 import { beginApply, finishApply } from '../api/progress.js';
 import { continuedRun, runFor, type Candidate } from '../apply/candidate.js';
-import { gatherSightings, verdictOn } from '../apply/evidence.js';
-import { hooksFor } from '../apply/hook-runs.js';
-import { abandonHooks, Hooks } from '../apply/hooks.js';
-import type { Inspection } from '../apply/inspect.js';
-import { asIfPassed, entriesById, summarise, withConclusion, withProgress, type Ledger } from '../apply/ledger.js';
-import { CRD, JOB } from '../apply/order.js';
-import { planFor } from '../apply/plan.js';
-import { preflight, type Intent } from '../apply/preflight.js';
-import { rollOut, withIntents, withWritten, type Written } from '../apply/rollout.js';
-import { ensureNamespace } from '../apply/write.js';
-import { scrub } from '../kube/explain.js';
-import { announce } from './environment.js';
-import { inspectionOf, standardOf, type Visit } from './visit.js';
+import { assessHealth, observeObjects } from '../apply/check/evidence.js';
+import { abandonHooks, Hooks } from '../apply/hooks/runner.js';
+import { hooksFor } from '../apply/hooks/selection.js';
+import type { ApplyContext } from '../apply/objects/change.js';
+import { resolveDesiredState } from '../apply/objects/desired.js';
+import { CRD, JOB } from '../apply/objects/order.js';
+import { preflight, type PreflightResult } from '../apply/objects/preflight.js';
+import { rollOut, withIntents, withWritten, type Written } from '../apply/objects/stages.js';
+import { ensureNamespace } from '../apply/objects/write.js';
+import { redact } from '../kube/faults.js';
+import { asIfPassed, entriesById, summarise, withConclusion, withProgress, type Ledger } from '../records/ledger.js';
+import { applyContextOf, desiredDigestOf, type TargetContext } from './context.js';
+import { emitEvent } from './environment.js';
 
 /** Writes a revision: preflight, ledger, hooks and objects, and then a first verdict on its health. */
-export async function install(here: Visit, candidate: Candidate): Promise<Applied> {
-  const before = here.attempt.ledger.epoch;
-  return writeRevision(here, candidate).catch((error: unknown) => {
+export async function install(context: TargetContext, candidate: Candidate): Promise<ApplyResult> {
+  const before = context.attempt.ledger.epoch;
+  return writeRevision(context, candidate).catch((error: unknown) => {
     if (!(error instanceof Fault)) throw error;
     // InvalidConfig promises that nothing was written.
-    const begun = here.attempt.ledger.epoch !== before;
+    const begun = context.attempt.ledger.epoch !== before;
     const faultClass = error.faultClass === 'invalid' && begun ? 'refusal' : error.faultClass;
-    throw new Fault(faultClass, error.reason, scrub(error.message, candidate.manifests.secrets ?? []));
+    throw new Fault(faultClass, error.reason, redact(error.message, candidate.manifests.secrets ?? []));
   });
 }
 
 /** While a hook runs this throws, and is called again later. What is done by then is not done twice. */
-async function writeRevision(here: Visit, candidate: Candidate): Promise<Applied> {
-  const { env, site, attempt } = here;
+async function writeRevision(context: TargetContext, candidate: Candidate): Promise<ApplyResult> {
+  const { env, target, attempt } = context;
   const { manifests } = candidate;
   const { revision } = candidate.revision;
-  const hooks = new Hooks(site, attempt, manifests);
+  const hooks = new Hooks(target, attempt, manifests);
   const continued = continuedRun(attempt.ledger, candidate);
   if (continued) await hooks.resume();
 
   const run = runFor(attempt.ledger, candidate);
   const beforeHooks =
     run !== undefined && !run.pre?.done && hooksFor(manifests.release, `pre-${run.action}`).length > 0;
-  let plan = await planFor(site, manifests);
-  const context = inspectionOf(site, plan, { purpose: 'apply', keepDefinitions: candidate.restored });
-  let intents = await preflight({ ...context, beforeHooks }, plan, entriesById(asIfPassed(attempt.ledger)));
+  let plan = await resolveDesiredState(target, manifests);
+  const applyContext = applyContextOf(target, plan, { purpose: 'apply', keepCrds: candidate.restored });
+  let intents = await preflight({ ...applyContext, beforeHooks }, plan, entriesById(asIfPassed(attempt.ledger)));
 
-  if (!continued) await abandonHooks(site, attempt);
+  if (!continued) await abandonHooks(target, attempt);
   await attempt.update((ledger) =>
-    withIntents({ ...begin(ledger, candidate, here.cluster), hooks: run }, intents, revision),
+    withIntents({ ...begin(ledger, candidate, context.cluster), hooks: run }, intents, revision),
   );
   if (candidate.packed) await env.revisions.store(attempt.records, revision, candidate.packed);
   if (attempt.records.mayHoldStrays) await env.revisions.trim(attempt.records, attempt.ledger);
 
   if (beforeHooks) {
-    await prepareForHooks(here, context, candidate, intents);
+    await prepareForHooks(context, applyContext, candidate, intents);
     await hooks.run('pre');
-    plan = await planFor(site, manifests);
-    intents = await preflight(context, plan, entriesById(attempt.ledger));
+    plan = await resolveDesiredState(target, manifests);
+    intents = await preflight(applyContext, plan, entriesById(attempt.ledger));
     await attempt.update((ledger) => withIntents(ledger, intents, revision));
   }
-  const written = await rollOut(context, attempt, intents, revision);
-  await announceTakings(here, written);
+  const written = await rollOut(applyContext, attempt, intents, revision);
+  await announceTakings(context, written);
   // A Job may finish and be removed at any moment, and the next attempt must not run it again.
   const hasJob = written.some(({ change }) => groupKindOf(change.item.ref) === JOB);
   if (hasJob || hooks.arePending('post')) await attempt.update((ledger) => withWritten(ledger, written));
   if (hooks.arePending('post')) await hooks.run('post');
-  return finish(here, context, candidate, written);
+  return finish(context, applyContext, candidate, written);
 }
 
 /** Records that the revision is written, and judges the objects as they were written. */
-async function finish(here: Visit, context: Inspection, candidate: Candidate, written: Written[]): Promise<Applied> {
-  const { env, site, attempt } = here;
+async function finish(
+  context: TargetContext,
+  applyContext: ApplyContext,
+  candidate: Candidate,
+  written: Written[],
+): Promise<ApplyResult> {
+  const { env, target, attempt } = context;
   const { revision } = candidate.revision;
   const takingOver = !candidate.restored && !attempt.ledger.progress.revisions.some(({ appliedAt }) => appliedAt);
   const entries = entriesById(withWritten(attempt.ledger, written));
@@ -79,38 +84,38 @@ async function finish(here: Visit, context: Inspection, candidate: Candidate, wr
     live,
     entry: entries.get(idOf(item.ref)),
   }));
-  const health = verdictOn(context, await gatherSightings(site, found, attempt.ledger.progress));
+  const health = assessHealth(applyContext, await observeObjects(target, found, attempt.ledger.progress));
 
   const now = new Date().toISOString();
   await attempt.update((ledger) => ({
     ...withProgress(withWritten(ledger, written), finishApply(ledger.progress, now)),
     hooks: ledger.hooks && { ...ledger.hooks, finished: true },
   }));
-  if (takingOver) await announceTakeover(here, candidate);
+  if (takingOver) await announceTakeover(context, candidate);
 
-  const standard = standardOf(site, attempt.ledger, revision, candidate.restored);
-  for (const { live } of written) if (live) env.drift.markClean({ standard }, live);
+  const desiredDigest = desiredDigestOf(target, attempt.ledger, revision, candidate.restored);
+  for (const { live } of written) if (live) env.drift.markClean({ desiredDigest }, live);
   return { ledger: summarise(attempt.ledger), health };
 }
 
 /** As under Helm, hooks can count on the namespace and on the CRDs of `crds/`. */
 async function prepareForHooks(
-  here: Visit,
-  context: Inspection,
+  context: TargetContext,
+  applyContext: ApplyContext,
   candidate: Candidate,
-  intents: Intent[],
+  intents: PreflightResult[],
 ): Promise<void> {
-  const { site, attempt } = here;
+  const { target, attempt } = context;
   const { release, targetNamespace } = candidate.manifests;
   const early = intents.filter(({ item: { ref } }) =>
     groupKindOf(ref) === CRD
       ? release?.definitions.includes(ref.name)
       : groupKindOf(ref) === 'Namespace' && ref.name === targetNamespace,
   );
-  const written = await rollOut(context, attempt, early, candidate.revision.revision);
+  const written = await rollOut(applyContext, attempt, early, candidate.revision.revision);
   if (written.length > 0) await attempt.update((ledger) => withWritten(ledger, written));
-  await announceTakings(here, written);
-  await ensureNamespace(site, attempt, targetNamespace);
+  await announceTakings(context, written);
+  await ensureNamespace(target, attempt, targetNamespace);
 }
 
 function begin(
@@ -131,23 +136,23 @@ function begin(
   return withProgress(shelved, beginApply(ledger.progress, revision, restored, now));
 }
 
-async function announceTakings({ env, subject }: Visit, written: Written[]): Promise<void> {
+async function announceTakings({ env, addon }: TargetContext, written: Written[]): Promise<void> {
   const groups = {
     Adopted: written.filter(({ change }) => change.managedFields),
     Recreated: written.filter(({ change }) => change.action === 'recreate'),
   };
   for (const [reason, group] of Object.entries(groups)) {
     const message = `${reason} ${group.map(({ change }) => describe(change.item.ref)).join(', ')}.`;
-    if (group.length > 0) await announce(env, subject, { type: 'Normal', reason, message });
+    if (group.length > 0) await emitEvent(env, addon, { type: 'Normal', reason, message });
   }
 }
 
 async function announceTakeover(
-  { env, subject }: Visit,
+  { env, addon }: TargetContext,
   { manifests: { release, targetNamespace } }: Candidate,
 ): Promise<void> {
   if (!release?.takeover) return;
   const retire = `kubectl delete secret --namespace ${targetNamespace} --selector owner=helm,name=${release.name}`;
   const message = `Took over the Helm release ${release.name}. Helm's records are left, and "helm uninstall" would delete the objects. To retire the records, run: ${retire}`;
-  await announce(env, subject, { type: 'Normal', reason: 'HelmReleaseTakenOver', message });
+  await emitEvent(env, addon, { type: 'Normal', reason: 'HelmReleaseTakenOver', message });
 }

@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import type { Outcome } from '../api/activities.js';
 import { Fault } from '../api/fault.js';
-import { about, type Log } from '../api/log.js';
+import { workflowLogField, type Log } from '../api/log.js';
 import { workflowIdOf, type AddonRef } from '../api/names.js';
 import { ApiError } from '../kube/errors.js';
 
@@ -27,7 +27,7 @@ export async function outcomeOf<T>(
   } catch (error) {
     // A worker that is shutting down leaves the work to the next one.
     context.cancellationSignal.throwIfAborted();
-    const fields = { ...about(workflowIdOf(ref)), activity: activityType };
+    const fields = { ...workflowLogField(workflowIdOf(ref)), activity: activityType };
     if (error instanceof Fault && !stopper.signal.aborted) {
       const { faultClass, reason, message } = error;
       // When the management cluster refuses, no status can say so.

@@ -1,41 +1,41 @@
-import type { Facts, Settings } from '../api/activities.js';
+import type { ObservedState, Settings } from '../api/activities.js';
 import type { AddonSpec } from '../api/addon.js';
 import { parseDuration } from '../api/duration.js';
 import { Fault, isDefinite, type Problem } from '../api/fault.js';
 import type { AddonRef } from '../api/names.js';
-import { emptyLedger, summarise, type Ledger } from '../apply/ledger.js';
-import { validateChecks } from '../health/checks.js';
-import type { Subject } from '../kinds/kind.js';
-import { survey } from '../kinds/survey.js';
+import { validateChecks } from '../health/rules/cel.js';
+import type { AddonResource } from '../kinds/kind.js';
+import { resolveReferences } from '../kinds/references.js';
 import { digestOf } from '../kube/json.js';
 import { readerOf } from '../kube/reader.js';
-import { findSubject, kindOf, recordsOf, type Environment } from './environment.js';
+import { emptyLedger, summarise, type Ledger } from '../records/ledger.js';
+import { findAddon, kindOf, recordsOf, type Environment } from './environment.js';
 import { hasFinalizer, setFinalizer } from './finalizer.js';
 
-export async function readAddon(env: Environment, ref: AddonRef): Promise<Facts | null> {
-  const subject = await findSubject(env, ref);
-  if (!subject) return null;
-  const { uid = '', deletionTimestamp } = subject.object.metadata;
+export async function readAddon(env: Environment, ref: AddonRef): Promise<ObservedState | null> {
+  const addon = await findAddon(env, ref);
+  if (!addon) return null;
+  const { uid = '', deletionTimestamp } = addon.object.metadata;
   // Other controllers' finalizers may keep the resource, but our part is done.
-  if (deletionTimestamp && !hasFinalizer(subject)) return null;
-  return factsOf(env, subject, recordsOf(env, ref).readLedger(uid).catch(damageOf));
+  if (deletionTimestamp && !hasFinalizer(addon)) return null;
+  return observeState(env, addon, recordsOf(env, ref).readLedger(uid).catch(damageOf));
 }
 
 /** Reads what the resource refers to, and adds its finalizer. */
-export async function factsOf(
+export async function observeState(
   env: Environment,
-  subject: Subject,
+  addon: AddonResource,
   stored: Ledger | Promise<Ledger | Problem>,
-): Promise<Facts> {
-  const kind = kindOf(env, subject.ref);
-  const { spec, generation } = subject;
-  const { uid = '', deletionTimestamp } = subject.object.metadata;
+): Promise<ObservedState> {
+  const kind = kindOf(env, addon.ref);
+  const { spec, generation } = addon;
+  const { uid = '', deletionTimestamp } = addon.object.metadata;
   const deleting = deletionTimestamp !== undefined;
   const [found, ledger, dependant] = await Promise.all([
-    survey(kind, subject, { reader: readerOf(env.home), extensions: env.extensions }),
+    resolveReferences(kind, addon, { reader: readerOf(env.management), extensions: env.extensions }),
     stored,
-    deleting && spec.deletionPolicy === 'Delete' ? kind.remainingDependant(subject) : undefined,
-    setFinalizer(env, subject, true),
+    deleting && spec.deletionPolicy === 'Delete' ? kind.remainingDependant(addon) : undefined,
+    setFinalizer(env, addon, true),
   ]);
   const invalid = 'reason' in ledger ? ledger : (found.invalid ?? checkProblem(spec));
   return {

@@ -1,10 +1,10 @@
-import { HOOK_RUNNING, type Identity, type LedgerSummary, type Notice } from '../api/activities.js';
+import { HOOK_RUNNING, type AddonIdentity, type EventRecord, type LedgerSummary } from '../api/activities.js';
 import { refOf } from '../api/object.js';
 import type { Conclusion } from '../api/progress.js';
 import type { AddonStatus } from '../api/status.js';
-import { summarise, withConclusion } from '../apply/ledger.js';
-import { explained } from '../kube/explain.js';
-import { announce, kindOf, loadSubject, recordsOf, type Environment } from './environment.js';
+import { rethrowAsFault } from '../kube/faults.js';
+import { summarise, withConclusion } from '../records/ledger.js';
+import { emitEvent, kindOf, loadAddon, recordsOf, type Environment } from './environment.js';
 
 const ORDINARY = [
   'Installing',
@@ -19,29 +19,29 @@ const ORDINARY = [
 
 export async function reportStatus(
   env: Environment,
-  addon: Identity,
+  identity: AddonIdentity,
   status: AddonStatus,
-  notices: Notice[],
+  notices: EventRecord[],
 ): Promise<string | null> {
-  const subject = await loadSubject(env, addon);
-  for (const notice of notices) await announce(env, subject, notice);
-  const { news, resourceVersion } = await kindOf(env, addon)
-    .report(subject, status)
-    .catch(explained(refOf(subject.object)));
+  const addon = await loadAddon(env, identity);
+  for (const notice of notices) await emitEvent(env, addon, notice);
+  const { news, resourceVersion } = await kindOf(env, identity)
+    .report(addon, status)
+    .catch(rethrowAsFault(refOf(addon.object)));
   for (const { reason, message } of news) {
     const type = ORDINARY.includes(reason) ? 'Normal' : 'Warning';
-    await announce(env, subject, { type, reason, message: `${status.phase}: ${message}` });
+    await emitEvent(env, addon, { type, reason, message: `${status.phase}: ${message}` });
   }
   return resourceVersion ?? null;
 }
 
 export async function recordConclusion(
   env: Environment,
-  addon: Identity,
+  identity: AddonIdentity,
   conclusion: Conclusion,
 ): Promise<LedgerSummary> {
   const now = new Date().toISOString();
   return summarise(
-    await recordsOf(env, addon).updateLedger(addon.uid, (ledger) => withConclusion(ledger, conclusion, now)),
+    await recordsOf(env, identity).updateLedger(identity.uid, (ledger) => withConclusion(ledger, conclusion, now)),
   );
 }

@@ -3,16 +3,18 @@ import { REQUEST_ANNOTATION, SET_KIND, splitKey, type AddonRef } from '../api/na
 import { isRecord } from '../api/object.js';
 import type { RequestActivities } from '../api/set-activities.js';
 import { ignoring, retryingConflicts } from '../kube/errors.js';
-import { explained } from '../kube/explain.js';
+import { rethrowAsFault } from '../kube/faults.js';
 import { digestOf, parseJson } from '../kube/json.js';
 import { pathOf } from '../kube/paths.js';
 import type { ActivityOptions } from './environment.js';
 import { outcomeOf } from './outcome.js';
 
-export function createRequestActivities({ home, kinds, log }: ActivityOptions): RequestActivities {
+export function createRequestActivities({ management, kinds, log }: ActivityOptions): RequestActivities {
   async function find(ref: AddonRef) {
     const kind =
-      ref.kind === SET_KIND ? { client: home, resource: ADDON_SETS } : kinds.find(({ name }) => name === ref.kind);
+      ref.kind === SET_KIND
+        ? { client: management, resource: ADDON_SETS }
+        : kinds.find(({ name }) => name === ref.kind);
     if (!kind) return undefined;
     const path = pathOf(kind.resource, splitKey(ref.key));
     const { metadata } = (await kind.client.get(path)) ?? {};
@@ -22,7 +24,7 @@ export function createRequestActivities({ home, kinds, log }: ActivityOptions): 
       : undefined;
   }
   const run = <T>(ref: AddonRef, work: () => Promise<T>) =>
-    outcomeOf(log, ref, () => retryingConflicts(work).catch(explained({ kind: ref.kind, ...splitKey(ref.key) })));
+    outcomeOf(log, ref, () => retryingConflicts(work).catch(rethrowAsFault({ kind: ref.kind, ...splitKey(ref.key) })));
 
   return {
     readRequest: (ref) =>

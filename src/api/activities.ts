@@ -27,7 +27,7 @@ export interface LedgerSummary extends Progress {
 }
 
 /** What the management cluster says about one addon. */
-export interface Facts {
+export interface ObservedState {
   uid: string;
   generation: number;
   deleting: boolean;
@@ -57,23 +57,23 @@ export interface Drift {
   action: 'Repaired' | 'Refused' | 'Left';
 }
 
-export interface Applied {
+export interface ApplyResult {
   ledger: LedgerSummary;
   health: Health;
 }
 
-export interface Checked {
+export interface CheckResult {
   health: Health;
   drift: Drift[];
 }
 
-export interface Checkup extends Checked {
-  facts: Facts;
+export interface PeriodicCheckResult extends CheckResult {
+  facts: ObservedState;
   resourceVersion?: string;
 }
 
 /** Becomes a Kubernetes event. */
-export interface Notice extends Problem {
+export interface EventRecord extends Problem {
   type: 'Normal' | 'Warning';
   at: number;
 }
@@ -92,7 +92,7 @@ export const HOOK_RUNNING = 'HookRunning';
 export const INPUTS_UNREADABLE = 'InputsUnreadable';
 
 /** One incarnation of a resource. An activity does nothing for a namesake. */
-export interface Identity extends AddonRef {
+export interface AddonIdentity extends AddonRef {
   uid: string;
   /** Its TargetCluster, by which a worker shares out its activities. */
   cluster?: string;
@@ -101,31 +101,31 @@ export interface Identity extends AddonRef {
 /** Quick, and on the management cluster only, so they run as local activities. */
 export interface LocalActivities {
   /** Adds the finalizer. `null` if the resource is gone. */
-  readAddon(ref: AddonRef): Promise<Outcome<Facts | null>>;
-  recordConclusion(addon: Identity, conclusion: Conclusion): Promise<Outcome<LedgerSummary>>;
+  readAddon(ref: AddonRef): Promise<Outcome<ObservedState | null>>;
+  recordConclusion(addon: AddonIdentity, conclusion: Conclusion): Promise<Outcome<LedgerSummary>>;
   /** Returns the version of the resource that has this status, if its kind can vouch for one. */
-  reportStatus(addon: Identity, status: AddonStatus, notices: Notice[]): Promise<Outcome<string | null>>;
+  reportStatus(addon: AddonIdentity, status: AddonStatus, notices: EventRecord[]): Promise<Outcome<string | null>>;
   /** Deletes the records of a resource that went without an uninstall. It does not touch the target. */
   forgetAddon(ref: AddonRef): Promise<Outcome<null>>;
 }
 
 export interface RemoteActivities {
   /** Not local, since a local activity can run again after a later one, and that would undo the later edit. */
-  editSpec(addon: Identity, edit: SpecEdit): Promise<Outcome<null>>;
+  editSpec(addon: AddonIdentity, edit: SpecEdit): Promise<Outcome<null>>;
   /**
    * Renders the inputs with this digest, unless a stored revision serves, then runs preflight and applies.
    * `onReplace` is recorded just before the first write, and not at all if preflight refuses the revision.
    */
-  applyInputs(addon: Identity, digest: string, onReplace?: Conclusion): Promise<Outcome<Applied>>;
-  restoreRevision(addon: Identity, revision: number, onReplace?: Conclusion): Promise<Outcome<Applied>>;
+  applyInputs(addon: AddonIdentity, digest: string, onReplace?: Conclusion): Promise<Outcome<ApplyResult>>;
+  restoreRevision(addon: AddonIdentity, revision: number, onReplace?: Conclusion): Promise<Outcome<ApplyResult>>;
   /** Judges what is installed and repairs it, except for the objects to `leave`. */
-  checkHealth(addon: Identity, leave: string[]): Promise<Outcome<Checked>>;
+  checkHealth(addon: AddonIdentity, leave: string[]): Promise<Outcome<CheckResult>>;
   /** `readAddon` and `checkHealth` in one, which halves the cost of an addon at rest. */
-  checkUp(addon: Identity, leave: string[]): Promise<Outcome<Checkup>>;
+  checkUp(addon: AddonIdentity, leave: string[]): Promise<Outcome<PeriodicCheckResult>>;
   /** Removes what the current revision lacks, if it is healthy. */
-  prune(addon: Identity): Promise<Outcome<LedgerSummary>>;
+  prune(addon: AddonIdentity): Promise<Outcome<LedgerSummary>>;
   /** Removes what a first install created, if it never finished. */
-  withdraw(addon: Identity): Promise<Outcome<LedgerSummary>>;
+  withdraw(addon: AddonIdentity): Promise<Outcome<LedgerSummary>>;
   /** Removes or orphans everything, then releases the finalizer. */
-  uninstall(addon: Identity): Promise<Outcome<null>>;
+  uninstall(addon: AddonIdentity): Promise<Outcome<null>>;
 }

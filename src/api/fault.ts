@@ -6,7 +6,7 @@ export interface Problem {
 }
 
 /** Ends the message of an addon that will not go on by itself. */
-export const WAY_OUT = 'Change the spec, or send the signal "retry".';
+export const RETRY_ADVICE = 'Change the spec, or send the signal "retry".';
 
 /**
  * - `invalid`: the inputs are wrong, and only a change to them can help.

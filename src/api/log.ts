@@ -11,6 +11,6 @@ export interface Log {
 }
 
 /** The field that says which workflow a line is about. */
-export function about(workflowId: string): Record<string, string> {
+export function workflowLogField(workflowId: string): Record<string, string> {
   return { [workflowId.startsWith(`${SET_KIND}/`) ? 'addonSet' : 'addon']: workflowId };
 }

@@ -16,7 +16,7 @@ export interface Revision {
 }
 
 /** The revision that was last written to the target. */
-export interface Current {
+export interface CurrentRevision {
   revision: number;
   /** False from before its first write until after its last. */
   applied: boolean;
@@ -43,7 +43,7 @@ export interface Failure {
 /** How far an addon has come: the part of its ledger that decisions are made from. */
 export interface Progress {
   revisions: Revision[];
-  current?: Current;
+  current?: CurrentRevision;
   /** The revision that passed last, to which a failed upgrade returns. */
   lastHealthy?: number;
   failure?: Failure;
@@ -87,7 +87,7 @@ export function hasPassed(stored: Revision | undefined): boolean {
   return stored?.healthyAt !== undefined && !stored.probationCutShort;
 }
 
-export function conclude(progress: Progress, conclusion: Conclusion, now: string): Progress {
+export function applyConclusion(progress: Progress, conclusion: Conclusion, now: string): Progress {
   const { current } = progress;
   const released = { ...progress, failure: undefined, hold: undefined, rollbackFailure: undefined };
   switch (conclusion.type) {
@@ -115,18 +115,18 @@ export function conclude(progress: Progress, conclusion: Conclusion, now: string
   }
 }
 
-function unapplied({ startedAt, probationSince, ...current }: Current): Current {
+function unapplied({ startedAt, probationSince, ...current }: CurrentRevision): CurrentRevision {
   return { ...current, applied: false, verdict: 'Pending' };
 }
 
-function pass(progress: Progress, current: Current, { early }: { early?: boolean }, now: string): Progress {
+function pass(progress: Progress, current: CurrentRevision, { early }: { early?: boolean }, now: string): Progress {
   if (early && !isOnProbation(progress)) return progress;
   const { probationSince, ...passed } = current;
   const stamped = stamp(progress, current.revision, { healthyAt: now, probationCutShort: early });
   return { ...turnHealthy(stamped, passed), lastHealthy: current.revision };
 }
 
-function turnHealthy(progress: Progress, current: Current): Progress {
+function turnHealthy(progress: Progress, current: CurrentRevision): Progress {
   const mended = progress.failure?.digest === revisionOf(progress, current.revision)?.digest;
   const { hold, rollbackFailure } = progress;
   return {
@@ -140,7 +140,7 @@ function turnHealthy(progress: Progress, current: Current): Progress {
 
 function timeOut(
   progress: Progress,
-  current: Current,
+  current: CurrentRevision,
   why: { cause: Problem; digest?: string },
   now: string,
 ): Progress {

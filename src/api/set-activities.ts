@@ -1,5 +1,5 @@
 // What passes between a set's workflow and its activities. Its size does not depend on that of the fleet.
-import type { Notice, Outcome } from './activities.js';
+import type { EventRecord, Outcome } from './activities.js';
 import type { AddonSetStatus, ClusterFailure } from './addon-set.js';
 import type { AddonRef } from './names.js';
 import type { Command } from './signals.js';
@@ -11,21 +11,25 @@ export type Move = { addon: string; cluster: string } & (
   | { type: 'remove'; orphan: boolean }
 );
 
-export interface Plan {
+export interface SetPlan {
   status: AddonSetStatus;
   moves: Move[];
   /** When a soak ends, a window opens or a deadline passes. */
   timer?: { until: number; summary: string };
 }
 
-export interface Survey extends Plan {
+export interface VersionedSetPlan extends SetPlan {
   /** Identifies what the moves were decided from. They are not made if that has changed. */
   basis: string;
 }
 
 export interface SetActivities {
   /** Looks at the fleet, records how far the rollout has come, and reports. `null` once the set is gone. */
-  surveySet(set: AddonRef, notices: Notice[], refused: ClusterFailure[]): Promise<Outcome<Survey | null>>;
+  surveySet(
+    set: AddonRef,
+    notices: EventRecord[],
+    refused: ClusterFailure[],
+  ): Promise<Outcome<VersionedSetPlan | null>>;
   /** Returns those that were refused, which do not stop the others. */
   moveClusters(set: AddonRef, basis: string, moves: Move[]): Promise<Outcome<ClusterFailure[]>>;
   /** A command that cannot be obeyed is a refusal. */

@@ -1,14 +1,15 @@
 import { revisionOf, type Conclusion, type Revision } from '../api/progress.js';
-import { actionOf, isInstall, type HookRun } from './hook-runs.js';
-import type { Ledger } from './ledger.js';
-import type { Manifests, Packed } from './revisions.js';
+import type { HookRun } from '../records/hook-runs.js';
+import type { Ledger } from '../records/ledger.js';
+import type { Manifests, PackedRevision } from '../records/revisions.js';
+import { actionOf, isInstall } from './hooks/selection.js';
 
 /** A revision that is about to be written. */
 export interface Candidate {
   revision: Revision;
   manifests: Manifests;
   /** Present if it has still to be stored. */
-  packed?: Packed;
+  packed?: PackedRevision;
   restored: boolean;
   /** What the workflow concludes about the current revision, if this one really replaces it. */
   onReplace?: Conclusion;

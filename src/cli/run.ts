@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { DEFAULT_NAMESPACE, DEFAULT_TASK_QUEUE } from '../api/names.js';
-import type { Half, HttpAddress, OperatorOptions } from '../operator/options.js';
+import type { Component, HttpAddress, OperatorOptions } from '../operator/options.js';
 import { durationFlag, namespaceFlag } from './flags.js';
 import { interruption } from './interruption.js';
 
@@ -12,7 +12,7 @@ export function operatorCommands(): Command[] {
   ];
 }
 
-function operatorCommand(name: string, halves: Half[], description: string): Command {
+function operatorCommand(name: string, halves: Component[], description: string): Command {
   const command = new Command(name)
     .description(description)
     .option('--kubeconfig <file>', "the management cluster (default: KUBECONFIG, the pod's identity, ~/.kube/config)")

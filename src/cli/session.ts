@@ -3,10 +3,10 @@ import { ADDON_SETS, type AddonSetSpec, type AddonSetStatus } from '../api/addon
 import { DEFAULT_NAMESPACE } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import type { AddonStatus } from '../api/status.js';
+import { connectToManagement } from '../kube/auth/management.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError, hasCode } from '../kube/errors.js';
-import { explain } from '../kube/explain.js';
-import { connectToManagement } from '../kube/management.js';
+import { faultFromApiError } from '../kube/faults.js';
 import { EVENTS, pathOf, type Resource } from '../kube/paths.js';
 import type { ClusterFlags } from './flags.js';
 
@@ -120,6 +120,6 @@ export class Session {
         `This cluster does not serve ${about.kind}. Install the CRDs: fitout crds | kubectl apply --server-side -f -`,
       );
     }
-    return error instanceof ApiError ? explain(error, about) : error;
+    return error instanceof ApiError ? faultFromApiError(error, about) : error;
   }
 }

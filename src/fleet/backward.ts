@@ -1,10 +1,10 @@
 import type { Move } from '../api/set-activities.js';
 import { count, namesOf, type Decision } from './decision.js';
-import { isRefused, type Member, type Situation } from './members.js';
+import { isRefused, type Member, type PlanInput } from './members.js';
 import type { Rollout } from './model.js';
 import { wavesOf } from './selection.js';
 
-export function wayOn({ name, namespace }: Situation): string {
+export function wayOn({ name, namespace }: PlanInput): string {
   return `Change the template, or run "fitout retry addonset/${name} -n ${namespace}".`;
 }
 
@@ -12,8 +12,8 @@ export function wayOn({ name, namespace }: Situation): string {
  * Returns each cluster that the rollout wrote to the revision that it had. Windows and approvals do not apply, and the
  * waves go back together, each within its own `maxConcurrent`. Nothing is ever uninstalled.
  */
-export function undo(situation: Situation, rollout: Rollout, members: Member[]): Decision {
-  const waves = wavesOf(situation.spec);
+export function undo(input: PlanInput, rollout: Rollout, members: Member[]): Decision {
+  const waves = wavesOf(input.spec);
   const from = Math.max(
     waves.findIndex(({ name }) => name === rollout.stop?.from),
     0,
@@ -28,7 +28,7 @@ export function undo(situation: Situation, rollout: Rollout, members: Member[]):
   );
   const previousOf = ({ child, cluster }: Member) => {
     const previous = child?.stamp?.previous;
-    return previous && previous !== rollout.revision && 'digest' in situation.wanted(previous, cluster)
+    return previous && previous !== rollout.revision && 'digest' in input.wanted(previous, cluster)
       ? previous
       : undefined;
   };
@@ -40,7 +40,7 @@ export function undo(situation: Situation, rollout: Rollout, members: Member[]):
   const moves = scope.flatMap((wave) => {
     const slots = wave.maxConcurrent - moving.filter((member) => member.wave.name === wave.name).length;
     return due
-      .filter((member) => member.wave.name === wave.name && !isRefused(situation, member.cluster.name))
+      .filter((member) => member.wave.name === wave.name && !isRefused(input, member.cluster.name))
       .slice(0, Math.max(slots, 0))
       .map((member): Move => ({
         type: 'return',
@@ -64,7 +64,7 @@ export function undo(situation: Situation, rollout: Rollout, members: Member[]):
     unwell.length > 0 ? `Not Ready there: ${namesOf(unwell)}.` : '',
     stranded.length > 0 ? `Left as they are, since they had no earlier spec: ${namesOf(stranded)}.` : '',
     cause,
-    wayOn(situation),
+    wayOn(input),
   ];
   return { phase: 'RolledBack', reason, message: sentences.filter(Boolean).join(' '), wave, moves };
 }

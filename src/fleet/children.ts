@@ -1,7 +1,7 @@
 // The Addons of a set, and the TargetClusters, as Kubernetes has them.
 import { INPUTS_UNREADABLE } from '../api/activities.js';
-import { addonSpec, ADDONS, type AddonSpec } from '../api/addon.js';
-import { WAY_OUT } from '../api/fault.js';
+import { ADDONS, addonSpec, type AddonSpec } from '../api/addon.js';
+import { RETRY_ADVICE } from '../api/fault.js';
 import {
   CLUSTER_LABEL,
   GROUP,
@@ -81,7 +81,7 @@ export function childOf(addon: StoredAddon): Child {
     orphans: spec?.deletionPolicy === 'Orphan',
     standing: seen ? standingOf(addon) : 'pending',
     // A set's Addon is steered through its set.
-    problem: { reason, message: message.replace(` ${WAY_OUT}`, '') },
+    problem: { reason, message: message.replace(` ${RETRY_ADVICE}`, '') },
     ...stabilityOf(status),
     lostAt: Math.max(stamp?.at ?? 0, Date.parse(blind?.lastTransitionTime ?? '') || 0),
     podless: workloads.length > 0 && workloads.every(({ desired }) => desired === 0),

@@ -4,7 +4,7 @@ import type { SetRecord } from './model.js';
 import { beginRollout, withRollout } from './rollout.js';
 
 /** The record after a user's `retry` or `rollback`. Throws a refusal if it cannot be obeyed. */
-export function obey(record: SetRecord, command: Command & { type: 'retry' | 'rollback' }): SetRecord {
+export function applyCommand(record: SetRecord, command: Command & { type: 'retry' | 'rollback' }): SetRecord {
   const { rollout } = record;
   if (!rollout) throw refusal('NoRollout', 'nothing has been rolled out yet');
   const undone = rollout.state === 'RollingBack' || rollout.state === 'RolledBack';

@@ -1,21 +1,21 @@
 import type { SetPhase } from '../api/addon-set.js';
 import type { Problem } from '../api/fault.js';
-import type { Move, Plan } from '../api/set-activities.js';
+import type { Move, SetPlan } from '../api/set-activities.js';
 import type { Member } from './members.js';
 import type { Rollout } from './model.js';
 
 /** What to do while the rollout stays as it is recorded. */
-export interface Course extends Problem {
+export interface NextAction extends Problem {
   phase: SetPhase;
   wave?: string;
   moves: Move[];
-  timer?: Plan['timer'];
+  timer?: SetPlan['timer'];
   /** The waves whose clusters get the rollout's revision now. */
   open?: string[];
 }
 
 /** Either the rollout has moved on, which must be recorded before anything else, or there is a course to follow. */
-export type Decision = { rollout: Rollout } | Course;
+export type Decision = { rollout: Rollout } | NextAction;
 
 export function namesOf(members: Member[]): string {
   const names = members.slice(0, 5).map(({ cluster }) => cluster.name);

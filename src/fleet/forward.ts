@@ -1,8 +1,8 @@
 import { ON_PROBATION, type Wave } from '../api/addon-set.js';
 import { formatDuration, parseDuration } from '../api/duration.js';
 import type { Move } from '../api/set-activities.js';
-import { count, namesOf, type Course, type Decision } from './decision.js';
-import { failuresOf, isRefused, type Member, type Situation } from './members.js';
+import { count, namesOf, type Decision, type NextAction } from './decision.js';
+import { failuresOf, isRefused, type Member, type PlanInput } from './members.js';
 import type { Rollout } from './model.js';
 import { budgetOf, wavesOf } from './selection.js';
 
@@ -16,25 +16,25 @@ interface Group {
 const KEEPS_SOAK = ['Soaking', ON_PROBATION];
 
 /** Takes the rollout through the waves: approval, window, updates, health, soak and probation, and on to the next. */
-export function advanceWaves(situation: Situation, rollout: Rollout, members: Member[]): Decision {
-  const groups = groupsOf(situation, members);
+export function advanceWaves(input: PlanInput, rollout: Rollout, members: Member[]): Decision {
+  const groups = groupsOf(input, members);
   // Health is watched in every wave that has been written to, wherever the rollout has got to since.
   for (const group of groups) {
     const stopped = stopIfOverBudget(
-      situation,
+      input,
       rollout,
       group,
       group.members.filter((member) => member.written && member.state === 'failed'),
     );
     if (stopped) return stopped;
   }
-  if (situation.invalid) return withoutSoak(rollout, { phase: 'Halted', ...situation.invalid, moves: [] });
+  if (input.invalid) return withoutSoak(rollout, { phase: 'Halted', ...input.invalid, moves: [] });
 
   const open: string[] = [];
   for (const [index, group] of groups.entries()) {
     const decision = rollout.cleared.includes(group.wave.name)
-      ? (settle(situation, rollout, group) ?? awaitProbation(group))
-      : (awaitApproval(situation, rollout, group, groups[index - 1]) ?? runWave(situation, rollout, group));
+      ? (settle(input, rollout, group) ?? awaitProbation(group))
+      : (awaitApproval(input, rollout, group, groups[index - 1]) ?? runWave(input, rollout, group));
     if (decision && !('phase' in decision)) return decision;
     if (decision?.phase !== 'WaitingForApproval' && decision?.reason !== 'WaitingForWindow') open.push(group.wave.name);
     if (decision)
@@ -44,23 +44,23 @@ export function advanceWaves(situation: Situation, rollout: Rollout, members: Me
 }
 
 /** After completion nothing stops or is undone. Clusters that are new, back or changed are brought into line. */
-export function catchUp(situation: Situation, rollout: Rollout, members: Member[]): Course {
-  const groups = groupsOf(situation, members);
-  const moves = situation.invalid ? [] : groups.flatMap((group) => updates(situation, rollout, group));
+export function catchUp(input: PlanInput, rollout: Rollout, members: Member[]): NextAction {
+  const groups = groupsOf(input, members);
+  const moves = input.invalid ? [] : groups.flatMap((group) => updates(input, rollout, group));
   const behind = members.filter(({ state }) => state !== 'passed');
-  const waitsForWindow = situation.opensAt > situation.now && behind.some(({ state }) => state === 'due');
-  const timer = waitsForWindow ? { until: situation.opensAt, summary: 'Wait for a maintenance window' } : undefined;
-  const course = { phase: 'Complete' as const, moves, timer, open: groups.map(({ wave }) => wave.name) };
-  if (situation.invalid) return { ...course, phase: 'Halted', ...situation.invalid };
+  const waitsForWindow = input.opensAt > input.now && behind.some(({ state }) => state === 'due');
+  const timer = waitsForWindow ? { until: input.opensAt, summary: 'Wait for a maintenance window' } : undefined;
+  const action = { phase: 'Complete' as const, moves, timer, open: groups.map(({ wave }) => wave.name) };
+  if (input.invalid) return { ...action, phase: 'Halted', ...input.invalid };
   if (members.length === 0)
-    return { ...course, reason: 'NoClusters', message: 'No TargetCluster matches spec.clusterSelector.' };
+    return { ...action, reason: 'NoClusters', message: 'No TargetCluster matches spec.clusterSelector.' };
   if (behind.length === 0)
-    return { ...course, reason: 'Complete', message: `The addon is Ready on ${count(members.length, 'cluster')}.` };
+    return { ...action, reason: 'Complete', message: `The addon is Ready on ${count(members.length, 'cluster')}.` };
   const message = `The rollout is complete, but the addon is not Ready at this revision on ${namesOf(behind)}.`;
-  return { ...course, reason: 'ClustersBehind', message };
+  return { ...action, reason: 'ClustersBehind', message };
 }
 
-function groupsOf({ spec }: Situation, members: Member[]): Group[] {
+function groupsOf({ spec }: PlanInput, members: Member[]): Group[] {
   return wavesOf(spec)
     .map((wave) => {
       const all = members.filter((member) => member.wave.name === wave.name);
@@ -70,28 +70,28 @@ function groupsOf({ spec }: Situation, members: Member[]): Group[] {
 }
 
 function awaitApproval(
-  situation: Situation,
+  input: PlanInput,
   { revision }: Rollout,
   { wave }: Group,
   before?: Group,
-): Course | undefined {
+): NextAction | undefined {
   // A wave in which no pod ran, because none was wanted or no cluster passed, says nothing about the revision.
   const unproven = before && !before.members.some(({ state, child }) => state === 'passed' && !child?.podless);
-  if (!(wave.approval || unproven) || situation.approvals[wave.name] === revision) return undefined;
+  if (!(wave.approval || unproven) || input.approvals[wave.name] === revision) return undefined;
   const why = wave.approval
     ? ''
     : `No pod of this revision is known to run in wave ${before?.wave.name ?? ''}, so it proves nothing. `;
   return {
     phase: 'WaitingForApproval',
     reason: wave.approval ? 'WaitingForApproval' : 'NoProof',
-    message: `${why}Wave ${wave.name} needs approval: fitout approve ${situation.name} --wave ${wave.name} --revision ${revision} -n ${situation.namespace}`,
+    message: `${why}Wave ${wave.name} needs approval: fitout approve ${input.name} --wave ${wave.name} --revision ${revision} -n ${input.namespace}`,
     wave: wave.name,
     moves: [],
   };
 }
 
-function runWave(situation: Situation, rollout: Rollout, group: Group): Decision {
-  const { spec, now } = situation;
+function runWave(input: PlanInput, rollout: Rollout, group: Group): Decision {
+  const { spec, now } = input;
   const { wave, members } = group;
   const deadline = parseDuration(spec.rollout.progressDeadline);
   const unreachable = members.filter(({ state }) => state === 'unreachable');
@@ -105,15 +105,15 @@ function runWave(situation: Situation, rollout: Rollout, group: Group): Decision
   const until = Math.min(...awaited.map(({ lostAt = now }) => lostAt + deadline).filter((time) => time > now));
   const timer = Number.isFinite(until) ? { until, summary: 'Deadline for unreachable clusters' } : undefined;
 
-  const stopped = stopIfOverBudget(situation, rollout, group, failed);
+  const stopped = stopIfOverBudget(input, rollout, group, failed);
   if (stopped) return stopped;
-  const busy = settle(situation, rollout, group);
+  const busy = settle(input, rollout, group);
   if (busy) return { timer, ...busy };
-  const course = { phase: 'Progressing' as const, wave: wave.name, moves: [] };
+  const action = { phase: 'Progressing' as const, wave: wave.name, moves: [] };
   if (awaited.length > 0) {
     const rule = `onUnreachable is ${spec.rollout.onUnreachable}, after ${formatDuration(deadline)}`;
     return {
-      ...course,
+      ...action,
       reason: 'ClustersUnreachable',
       message: `Wave ${wave.name} cannot reach ${namesOf(awaited)}; ${rule}.`,
       timer,
@@ -139,7 +139,7 @@ function soakWave(rollout: Rollout, group: Group, now: number): Decision {
   return { phase: 'Progressing', reason: 'Soaking', message, wave: wave.name, moves: [], timer };
 }
 
-function awaitProbation({ wave, members }: Group): Course | undefined {
+function awaitProbation({ wave, members }: Group): NextAction | undefined {
   const waiting = members.filter(({ state, child }) => state === 'passed' && child?.probation);
   if (waiting.length === 0) return undefined;
   const message = `Wave ${wave.name} is Ready, and waits for probation to end on ${namesOf(waiting)}.`;
@@ -147,7 +147,7 @@ function awaitProbation({ wave, members }: Group): Course | undefined {
 }
 
 /** A cluster that flaps must not carry its wave through in one of its Ready moments. */
-function awaitRecovery({ wave, members }: Group): Course | undefined {
+function awaitRecovery({ wave, members }: Group): NextAction | undefined {
   const waiting = members.filter(({ state, child }) => state === 'passed' && child?.degraded !== undefined);
   const [first] = waiting;
   if (!first) return undefined;
@@ -156,20 +156,20 @@ function awaitRecovery({ wave, members }: Group): Course | undefined {
 }
 
 /** The course while any of the wave's clusters has still to be updated, or to become Ready. */
-function settle(situation: Situation, rollout: Rollout, group: Group): Course | undefined {
+function settle(input: PlanInput, rollout: Rollout, group: Group): NextAction | undefined {
   const { wave, members, size } = group;
   const unsettled = members.filter(({ state }) => state === 'due' || state === 'moving');
   if (unsettled.length === 0) return undefined;
-  const moves = updates(situation, rollout, group);
+  const moves = updates(input, rollout, group);
   const moving = members.filter(({ state }) => state === 'moving');
-  const course = { phase: 'Progressing' as const, wave: wave.name, moves };
+  const action = { phase: 'Progressing' as const, wave: wave.name, moves };
   if (moves.length === 0 && moving.length === 0) {
-    const message = `Wave ${wave.name} waits for the maintenance window at ${new Date(situation.opensAt).toISOString()}.`;
+    const message = `Wave ${wave.name} waits for the maintenance window at ${new Date(input.opensAt).toISOString()}.`;
     return {
-      ...course,
+      ...action,
       reason: 'WaitingForWindow',
       message,
-      timer: { until: situation.opensAt, summary: 'Wait for a maintenance window' },
+      timer: { until: input.opensAt, summary: 'Wait for a maintenance window' },
     };
   }
   const [first] = moving;
@@ -177,25 +177,25 @@ function settle(situation: Situation, rollout: Rollout, group: Group): Course | 
     ? ` Waiting for ${namesOf(moving)}. ${first.cluster.name}: ${first.problem.message}`
     : '';
   return {
-    ...course,
+    ...action,
     reason: 'Updating',
     message: `Wave ${wave.name} has ${unsettled.length} of ${count(size, 'cluster')} to go.${detail}`,
   };
 }
 
-function updates(situation: Situation, { revision, state }: Rollout, { wave, members }: Group): Move[] {
-  const { opensAt, now } = situation;
+function updates(input: PlanInput, { revision, state }: Rollout, { wave, members }: Group): Move[] {
+  const { opensAt, now } = input;
   const slots = wave.maxConcurrent - members.filter((member) => member.state === 'moving').length;
   // A new cluster needs no window to get a revision that the rest already run.
   const allowed = ({ child }: Member) => opensAt <= now || (state === 'Complete' && !child);
   return members
-    .filter((member) => member.state === 'due' && allowed(member) && !isRefused(situation, member.cluster.name))
+    .filter((member) => member.state === 'due' && allowed(member) && !isRefused(input, member.cluster.name))
     .slice(0, Math.max(slots, 0))
     .map(({ cluster, addon }) => ({ type: 'update', cluster: cluster.name, addon, wave: wave.name, revision }));
 }
 
 function stopIfOverBudget(
-  { spec }: Situation,
+  { spec }: PlanInput,
   rollout: Rollout,
   { wave, size }: Group,
   failed: Member[],
@@ -216,6 +216,6 @@ function stopIfOverBudget(
 }
 
 /** A soak must be unbroken, so anything else that the rollout waits for starts it again. */
-function withoutSoak(rollout: Rollout, course: Course): Decision {
-  return rollout.soak ? { rollout: { ...rollout, soak: undefined } } : course;
+function withoutSoak(rollout: Rollout, action: NextAction): Decision {
+  return rollout.soak ? { rollout: { ...rollout, soak: undefined } } : action;
 }

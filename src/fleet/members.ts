@@ -1,11 +1,11 @@
 import type { AddonSetSpec, ClusterFailure, Wave } from '../api/addon-set.js';
 import type { Problem } from '../api/fault.js';
-import { childName } from '../kube/naming.js';
+import { memberName } from '../kube/naming.js';
 import type { Child, Cluster, Fleet, Rollout, SetRecord } from './model.js';
 import { matches, wavesOf } from './selection.js';
 
 /** Everything that a set's next step is decided from. */
-export interface Situation {
+export interface PlanInput {
   name: string;
   namespace: string;
   spec: AddonSetSpec;
@@ -42,11 +42,11 @@ export interface Member {
   bystander: boolean;
 }
 
-export function isRefused({ refused }: Situation, cluster: string): boolean {
+export function isRefused({ refused }: PlanInput, cluster: string): boolean {
   return refused.some((failure) => failure.cluster === cluster);
 }
 
-export function childrenOf({ fleet, name }: Pick<Situation, 'fleet' | 'name'>): Child[] {
+export function childrenOf({ fleet, name }: Pick<PlanInput, 'fleet' | 'name'>): Child[] {
   return [...fleet.addons.values()].filter(({ set }) => set === name);
 }
 
@@ -58,34 +58,34 @@ export function failuresOf(members: Member[]): ClusterFailure[] {
   }));
 }
 
-export function membersOf(situation: Situation, rollout: Rollout): Member[] {
-  const { spec, fleet } = situation;
+export function membersOf(input: PlanInput, rollout: Rollout): Member[] {
+  const { spec, fleet } = input;
   const waves = wavesOf(spec);
   return fleet.clusters
     .filter(({ labels }) => matches(spec.clusterSelector, labels))
     .sort((a, b) => (a.name < b.name ? -1 : 1))
     .flatMap((cluster) => {
       const wave = waves.find(({ selector }) => matches(selector, cluster.labels));
-      return wave ? [classify(situation, rollout, cluster, wave)] : [];
+      return wave ? [classify(input, rollout, cluster, wave)] : [];
     });
 }
 
-function classify(situation: Situation, rollout: Rollout, cluster: Cluster, wave: Wave): Member {
-  const addon = childName(situation.name, cluster.name);
-  const child = situation.fleet.addons.get(addon);
+function classify(input: PlanInput, rollout: Rollout, cluster: Cluster, wave: Wave): Member {
+  const addon = memberName(input.name, cluster.name);
+  const child = input.fleet.addons.get(addon);
   const member = { cluster, addon, wave, pinned: false, written: false, bystander: false };
-  if (child && (child.set !== situation.name || child.cluster !== cluster.name)) {
+  if (child && (child.set !== input.name || child.cluster !== cluster.name)) {
     const message = `Addon ${addon} exists and is not this set's for this cluster. Delete it, or rename the set.`;
     return { ...member, state: 'failed', problem: { reason: 'NameConflict', message } };
   }
-  const wanted = situation.wanted(rollout.revision, cluster);
+  const wanted = input.wanted(rollout.revision, cluster);
   if ('reason' in wanted) return { ...member, child, state: 'failed', problem: wanted };
   if (!child) return { ...member, pinned: wanted.pinned, state: 'due' };
 
   const { stamp } = child;
   const current = child.specDigest === wanted.digest;
   const written = stamp?.rollout === rollout.number && stamp.revision === rollout.revision;
-  const bystander = current && !written && situation.record.revisions[stamp?.revision ?? '']?.proven === true;
+  const bystander = current && !written && input.record.revisions[stamp?.revision ?? '']?.proven === true;
   const retried = child.standing === 'failed' && (stamp?.attempt ?? 0) < rollout.attempt;
   const due = !current || !(written || bystander) || retried;
   return {

@@ -2,12 +2,12 @@ import { LRUCache } from 'lru-cache';
 import { GROUP } from '../api/names.js';
 import { METADATA_ONLY, type KubeClient } from '../kube/client.js';
 import { ignoring } from '../kube/errors.js';
-import { explained } from '../kube/explain.js';
+import { rethrowAsFault } from '../kube/faults.js';
 import { digestOf } from '../kube/json.js';
-import type { Mirrors } from '../kube/mirror.js';
 import { shorten } from '../kube/naming.js';
 import { CONFIG_MAPS, pathOf, SECRETS } from '../kube/paths.js';
 import { readerOf, type DataObject } from '../kube/reader.js';
+import type { Informers } from '../kube/watch/informer.js';
 import type { Reference } from './child-spec.js';
 
 const SNAPSHOT_LABEL = `${GROUP}/snapshot-of`;
@@ -29,7 +29,7 @@ export class Snapshots {
 
   constructor(
     private readonly client: KubeClient,
-    private readonly mirrors: Record<Reference['kind'], Mirrors<DataVersion>>,
+    private readonly mirrors: Record<Reference['kind'], Informers<DataVersion>>,
   ) {}
 
   /** Brings the view of these kinds up to this moment. */
@@ -60,7 +60,7 @@ export class Snapshots {
       await this.client
         .request({ method: 'POST', path: pathOf(RESOURCES[kind], { namespace }), body })
         .catch(ignoring(409))
-        .catch(explained({ kind, ...metadata }));
+        .catch(rethrowAsFault({ kind, ...metadata }));
     }
     this.#names.set(keyOf(original.metadata.resourceVersion), metadata.name);
     return metadata.name;

@@ -1,8 +1,8 @@
 import { LAST_WAVE, type AddonSetStatus } from '../api/addon-set.js';
 import type { Problem } from '../api/fault.js';
 import type { Condition } from '../api/status.js';
-import type { Course } from './decision.js';
-import { failuresOf, type Member, type Situation } from './members.js';
+import type { NextAction } from './decision.js';
+import { failuresOf, type Member, type PlanInput } from './members.js';
 import { wavesOf } from './selection.js';
 
 /** What is known of a set even if its spec cannot be read. */
@@ -13,12 +13,12 @@ export interface Heading {
 }
 
 export function statusOf(
-  { spec, record, refused }: Situation,
+  { spec, record, refused }: PlanInput,
   { generation: observedGeneration, workflowId }: Heading,
-  course: Course,
+  action: NextAction,
   members: Member[],
 ): AddonSetStatus {
-  const { phase, reason, message, wave } = course;
+  const { phase, reason, message, wave } = action;
   const { rollout } = record;
   const inState = (all: Member[], state: Member['state']) => all.filter((member) => member.state === state);
   const waves = wavesOf(spec).map(({ name }) => {
@@ -47,7 +47,7 @@ export function statusOf(
     failures: failures
       .filter(({ cluster }, index) => failures.findIndex((other) => other.cluster === cluster) === index)
       .slice(0, 20),
-    conditions: conditionsOf(course, observedGeneration),
+    conditions: conditionsOf(action, observedGeneration),
   };
 }
 
@@ -58,7 +58,7 @@ export function unplannableStatus({ generation, workflowId }: Heading, { reason,
   return { ...halted, observedGeneration: generation, workflowId, waves: [], failures: [], conditions };
 }
 
-function conditionsOf({ phase, reason, message }: Omit<Course, 'moves'>, observedGeneration: number): Condition[] {
+function conditionsOf({ phase, reason, message }: Omit<NextAction, 'moves'>, observedGeneration: number): Condition[] {
   const condition = (type: string, holds: boolean): Condition => ({
     type,
     status: holds ? 'True' : 'False',

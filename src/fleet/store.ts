@@ -2,11 +2,11 @@ import { LRUCache } from 'lru-cache';
 import { invalid, refusal } from '../api/fault.js';
 import type { AddonRef } from '../api/names.js';
 import { isRecord } from '../api/object.js';
-import { contentOf, pack, Records, unpack } from '../apply/records.js';
 import type { KubeClient } from '../kube/client.js';
 import { digestOf, stringifyJson } from '../kube/json.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 import type { DataObject } from '../kube/reader.js';
+import { pack, payloadOf, Records, unpack } from '../records/secrets.js';
 import type { SetRecord, Template } from './model.js';
 
 const FORMAT = 1;
@@ -77,7 +77,7 @@ export class SetStore {
   }
 
   #open(suffix: string, secret: DataObject): Record<string, unknown> {
-    const stored = unpack(contentOf(secret));
+    const stored = unpack(payloadOf(secret));
     if (!isRecord(stored) || stored.format !== FORMAT) {
       throw refusal(
         'RecordUnreadable',

@@ -1,15 +1,15 @@
 import { groupKindOf, isRecord, type KubeObject, type ObjectRef } from '../api/object.js';
 import { countAt, recordsAt, textAt, valueAt } from './fields.js';
-import { nodeNameOf } from './nodes.js';
-import { podsOf } from './ownership.js';
-import { podState } from './pods.js';
-import { judgeAlone } from './rules.js';
-import type { Change, Evidence } from './verdict.js';
+import { nodeNameOf } from './pods/nodes.js';
+import { podsOf } from './pods/ownership.js';
+import { podState } from './pods/status.js';
+import { judgeAlone } from './rules/index.js';
+import type { Evidence, RevisionContext } from './verdict.js';
 
-export type { Change, Evidence };
+export type { RevisionContext as Change, Evidence };
 
 /** One of a revision's objects, as the cluster has it. */
-export interface Sighting {
+export interface ObservedObject {
   ref: ObjectRef;
   /** Absent if the object does not exist. */
   live?: KubeObject;
@@ -54,7 +54,7 @@ export function evidenceNeeded(live: KubeObject): EvidenceRequest {
  * The names of the nodes that are worth reading, once the pods are known: those whose pod is not available. Until a
  * revision has passed, all of a DaemonSet's nodes are, since its pod can take a node down and still be Ready.
  */
-export function nodesNeeded({ live, evidence = {} }: Sighting, now: number): string[] {
+export function nodesNeeded({ live, evidence = {} }: ObservedObject, now: number): string[] {
   if (!live || live.kind === 'Job') return [];
   const all = live.kind === 'DaemonSet' && !evidence.change?.passed;
   if (!all && judgeAlone(live).state === 'healthy') return [];

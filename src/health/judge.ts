@@ -1,15 +1,15 @@
 import type { Health, HealthCheck } from '../api/health.js';
 import { describe, idOf, selects, type ObjectRef, type ObjectSelector } from '../api/object.js';
-import { ruleFromChecks } from './checks.js';
-import type { Sighting } from './evidence.js';
-import { countPods } from './pod-counts.js';
+import type { ObservedObject } from './evidence.js';
+import { countPods } from './pods/counts.js';
+import { listWorkloads } from './pods/workloads.js';
 import { redactEvidence, redactStatus, type Redact } from './redaction.js';
-import { builtInRules, judgeObject } from './rules.js';
+import { ruleFromChecks } from './rules/cel.js';
+import { builtInRules, judgeObject } from './rules/index.js';
 import { failing, healthy, worstFirst, type Verdict } from './verdict.js';
 import { clip, compareText } from './wording.js';
-import { listWorkloads } from './workloads.js';
 
-export { isSettled, readinessOf } from './readiness.js';
+export { isHealthyAlone as isSettled, healthFingerprint as readinessOf } from './fingerprint.js';
 
 const MESSAGE_LIMIT = 600;
 
@@ -29,9 +29,14 @@ interface Finding extends Verdict {
  * The verdict on one revision's objects at `now`, in milliseconds since the epoch. It does not depend on the order
  * of any input, and stays the same while the situation does, so it can be compared to decide on a status write.
  */
-export function judge(sightings: Sighting[], rules: HealthRules, now: number, redact: Redact = (text) => text): Health {
-  const judged = sightings.filter(({ ref }) => !rules.ignore.some((selector) => selects(selector, ref)));
-  const findings = judged.map((sighting) => examine(sighting, rules.checks, now, redact)).sort(byImportance);
+export function judge(
+  objects: ObservedObject[],
+  rules: HealthRules,
+  now: number,
+  redact: Redact = (text) => text,
+): Health {
+  const judged = objects.filter(({ ref }) => !rules.ignore.some((selector) => selects(selector, ref)));
+  const findings = judged.map((observed) => examine(observed, rules.checks, now, redact)).sort(byImportance);
   const troubles = findings.filter(({ state }) => state !== 'healthy');
   const [worst, ...others] = troubles;
   const { podCounts, lastRestart } = countPods(judged, now);
@@ -41,7 +46,7 @@ export function judge(sightings: Sighting[], rules: HealthRules, now: number, re
     failing: worst?.state === 'failing',
     reason: worst?.reason ?? 'Healthy',
     message: worst ? withRest(worst.sentence, others.length) : healthyMessage(findings),
-    workloads: listWorkloads(sightings, now),
+    workloads: listWorkloads(objects, now),
     ...(worst && troubles.every(({ blocked }) => blocked) && { blocked: true }),
     ...(!worst && findings.some(({ provisional }) => provisional) && { provisional: true }),
     podCounts,
@@ -49,7 +54,12 @@ export function judge(sightings: Sighting[], rules: HealthRules, now: number, re
   };
 }
 
-function examine({ ref, live, evidence = {} }: Sighting, checks: HealthCheck[], now: number, redact: Redact): Finding {
+function examine(
+  { ref, live, evidence = {} }: ObservedObject,
+  checks: HealthCheck[],
+  now: number,
+  redact: Redact,
+): Finding {
   const builtIn = builtInRules(ref);
   const check = ruleFromChecks(checks, ref);
   const found = (verdict: Verdict, available: boolean): Finding => {

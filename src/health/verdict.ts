@@ -2,7 +2,7 @@ import type { Problem } from '../api/fault.js';
 import type { KubeObject } from '../api/object.js';
 
 /** The change that brought the revision. */
-export interface Change {
+export interface RevisionContext {
   /** When it began, by the cluster's clock. */
   startedAt: number;
   /** The revision has passed, so a node that fails from now on is not held against it. */
@@ -18,7 +18,7 @@ export interface Evidence {
   controllerRevisions?: KubeObject[];
   /** By name, the nodes that were asked for. `null` for one that no longer exists. */
   nodes?: Map<string, KubeObject | null>;
-  change?: Change;
+  change?: RevisionContext;
   /** The core/v1 Warning events about the object. */
   events?: KubeObject[];
   storageClasses?: KubeObject[];

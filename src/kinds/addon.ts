@@ -9,7 +9,7 @@ import type { AddonStatus } from '../api/status.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Reader } from '../kube/reader.js';
 import { Dependants, unmetDependency, type StoredAddon } from './dependencies.js';
-import type { Kind, Reported, Subject, Target } from './kind.js';
+import type { AddonResource, Kind, Reported, Target } from './kind.js';
 import { writeStatus } from './status-writer.js';
 import type { TargetClusters } from './target-cluster.js';
 
@@ -25,9 +25,9 @@ export class AddonKind implements Kind {
     this.#dependants = new Dependants(client);
   }
 
-  interpret(object: KubeObject): Subject {
+  interpret(object: KubeObject): AddonResource {
     const { namespace = '', generation = 0 } = object.metadata;
-    const subject = {
+    const addon = {
       ref: { kind: this.name, key: keyOf(object.metadata) },
       object,
       namespace,
@@ -35,38 +35,38 @@ export class AddonKind implements Kind {
       generation,
     };
     try {
-      return { ...subject, spec: parseSpec(addonSpec, object.spec, describe(refOf(object))) };
+      return { ...addon, spec: parseSpec(addonSpec, object.spec, describe(refOf(object))) };
     } catch (error) {
       if (!(error instanceof Fault)) throw error;
-      return { ...subject, spec: salvage(object.spec), invalid: error };
+      return { ...addon, spec: salvage(object.spec), invalid: error };
     }
   }
 
-  async locate({ spec, namespace, trusted }: Subject, reader: Reader): Promise<Target> {
+  async locate({ spec, namespace, trusted }: AddonResource, reader: Reader): Promise<Target> {
     const { connections, operatorNamespace } = this.clusters;
     if (spec.cluster) return this.clusters.find({ namespace, name: spec.cluster }, reader);
     if (spec.serviceAccountName)
-      return connections.home(`system:serviceaccount:${namespace}:${spec.serviceAccountName}`);
-    if (trusted) return connections.home();
+      return connections.management(`system:serviceaccount:${namespace}:${spec.serviceAccountName}`);
+    if (trusted) return connections.management();
     const why = `an Addon outside ${operatorNamespace} needs it to install on the management cluster`;
     throw invalid('NotAllowed', `spec.serviceAccountName is missing: ${why}.`);
   }
 
-  unmetDependency({ object }: Subject, reader: Reader): Promise<Problem | undefined> {
+  unmetDependency({ object }: AddonResource, reader: Reader): Promise<Problem | undefined> {
     return unmetDependency(object, reader);
   }
 
-  remainingDependant({ object }: Subject): Promise<Problem | undefined> {
+  remainingDependant({ object }: AddonResource): Promise<Problem | undefined> {
     return this.#dependants.remaining(object);
   }
 
-  patchFor({ spec }: Subject, edit: SpecEdit): object | undefined {
+  patchFor({ spec }: AddonResource, edit: SpecEdit): object | undefined {
     if (edit.type === 'upgrade') return spec.version === edit.version ? undefined : { spec: { version: edit.version } };
     const suspend = edit.type === 'suspend';
     return spec.suspend === suspend ? undefined : { spec: { suspend } };
   }
 
-  async report({ object }: Subject, status: AddonStatus): Promise<Reported> {
+  async report({ object }: AddonResource, status: AddonStatus): Promise<Reported> {
     const { status: stored = {} } = object as StoredAddon;
     const { resourceVersion } = (await writeStatus(this.client, ADDONS, object, status)).metadata;
     const moved = (['phase', 'reason', 'retryCount'] as const).some((field) => stored[field] !== status[field]);

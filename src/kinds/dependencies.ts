@@ -4,8 +4,8 @@ import { invalid, type Problem } from '../api/fault.js';
 import type { KubeObject } from '../api/object.js';
 import type { AddonStatus } from '../api/status.js';
 import type { KubeClient } from '../kube/client.js';
-import { explained } from '../kube/explain.js';
-import { childName } from '../kube/naming.js';
+import { rethrowAsFault } from '../kube/faults.js';
+import { memberName } from '../kube/naming.js';
 import { pathOf } from '../kube/paths.js';
 import type { Reader } from '../kube/reader.js';
 
@@ -16,7 +16,7 @@ export interface StoredAddon extends KubeObject {
 
 export function dependenciesOf(addon: StoredAddon | undefined): string[] {
   const { cluster = '', dependsOn = [] } = addon?.spec ?? {};
-  return dependsOn.map(({ name, addonSet = '' }) => name ?? childName(addonSet, cluster));
+  return dependsOn.map(({ name, addonSet = '' }) => name ?? memberName(addonSet, cluster));
 }
 
 export function isReady({ metadata, status }: StoredAddon): boolean {
@@ -96,7 +96,7 @@ export class Dependants {
   async #list(namespace: string): Promise<Graph> {
     const { items } = await this.client
       .list<StoredAddon>({ path: pathOf(ADDONS, { namespace }) })
-      .catch(explained({ kind: 'Namespace', name: namespace }));
+      .catch(rethrowAsFault({ kind: 'Namespace', name: namespace }));
     return new Map(items.map((addon) => [addon.metadata.name, dependenciesOf(addon)]));
   }
 }

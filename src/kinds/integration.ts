@@ -1,5 +1,5 @@
 import type { Log } from '../api/log.js';
-import type { Vitals } from '../api/vitals.js';
+import type { StarterHealth } from '../api/starter-health.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Builtin, Transform } from '../render/extensions.js';
 import type { Kind } from './kind.js';
@@ -7,7 +7,7 @@ import type { TargetClusters } from './target-cluster.js';
 
 export interface IntegrationContext {
   /** The management cluster, as the operator. */
-  home: KubeClient;
+  management: KubeClient;
   clusters: TargetClusters;
   /** The operator's namespace. */
   namespace: string;
@@ -22,5 +22,5 @@ export interface Integration {
   /** Changes how Addons are read or reported. */
   decorateAddons?(kind: Kind): Kind;
   /** Runs beside each starter until the signal aborts, so several copies may run at once. */
-  run?(starter: { kinds: Kind[]; vitals: Vitals }, signal: AbortSignal): Promise<void>;
+  run?(starter: { kinds: Kind[]; starterHealth: StarterHealth }, signal: AbortSignal): Promise<void>;
 }

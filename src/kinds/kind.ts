@@ -11,7 +11,7 @@ import type { Reader } from '../kube/reader.js';
 import type { Scope } from '../render/placeholders.js';
 
 /** A resource, read as an Addon. */
-export interface Subject {
+export interface AddonResource {
   ref: AddonRef;
   object: KubeObject;
   /** Where its references point and its records are kept. */
@@ -27,7 +27,7 @@ export interface Subject {
 
 export interface Target extends Connection {
   /** For `${cluster.*}` placeholders. The management cluster has none. */
-  facts?: Scope['cluster'];
+  placeholders?: Scope['cluster'];
 }
 
 export interface Reported {
@@ -45,15 +45,15 @@ export interface Kind {
   /** The API server that holds its resources. Records and events are on the management cluster regardless. */
   readonly client: KubeClient;
   /** Never throws: a wrong spec gives a subject that is `invalid`. */
-  interpret(object: KubeObject): Subject;
+  interpret(object: KubeObject): AddonResource;
   /** Reads the credentials afresh. It makes no request to the target. */
-  locate(subject: Subject, reader: Reader): Promise<Target>;
+  locate(addon: AddonResource, reader: Reader): Promise<Target>;
   /** The dependency that is not Ready, if any. Throws an `invalid` fault for a cycle. */
-  unmetDependency(subject: Subject, reader: Reader): Promise<Problem | undefined>;
+  unmetDependency(addon: AddonResource, reader: Reader): Promise<Problem | undefined>;
   /** What must be removed before the subject may be, if anything. */
-  remainingDependant(subject: Subject): Promise<Problem | undefined>;
+  remainingDependant(addon: AddonResource): Promise<Problem | undefined>;
   /** The merge patch that makes the edit, or `undefined` if it is already made. Throws a refusal if it cannot be. */
-  patchFor(subject: Subject, edit: SpecEdit): object | undefined;
+  patchFor(addon: AddonResource, edit: SpecEdit): object | undefined;
   /** Writes the status if it differs from the stored one. */
-  report(subject: Subject, status: AddonStatus): Promise<Reported>;
+  report(addon: AddonResource, status: AddonStatus): Promise<Reported>;
 }

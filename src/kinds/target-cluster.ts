@@ -2,9 +2,9 @@ import { invalid } from '../api/fault.js';
 import { parseSpec } from '../api/fields.js';
 import { describe, refOf, type KubeObject } from '../api/object.js';
 import { TARGET_CLUSTERS, targetClusterSpec } from '../api/target-cluster.js';
+import type { ExecPlugins } from '../kube/auth/exec-plugins.js';
+import { parseKubeconfig } from '../kube/auth/kubeconfig.js';
 import type { Connections } from '../kube/connections.js';
-import type { ExecPlugins } from '../kube/exec-plugins.js';
-import { parseKubeconfig } from '../kube/kubeconfig.js';
 import { SECRETS } from '../kube/paths.js';
 import { entriesOf, type DataObject, type Reader } from '../kube/reader.js';
 import type { Target } from './kind.js';
@@ -51,7 +51,7 @@ export class TargetClusters {
       });
     return {
       ...this.connections.remote(`cluster ${name}`, credentials, trusted, login),
-      facts: { name, labels, values },
+      placeholders: { name, labels, values },
     };
   }
 }

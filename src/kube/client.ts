@@ -4,10 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Fault, outage } from '../api/fault.js';
 import { FIELD_MANAGER } from '../api/names.js';
 import { isRecord, type KubeObject } from '../api/object.js';
-import type { Breaker } from './breaker.js';
 import { ApiError, ignoring, isSchemaMismatch } from './errors.js';
+import type { CircuitBreaker } from './http/circuit-breaker.js';
+import { createPool, readBody, send, type Credentials, type Request } from './http/transport.js';
 import { parseJson } from './json.js';
-import { createPool, readBody, send, type Credentials, type Request } from './transport.js';
 
 export interface ClientOptions {
   /** How messages name the cluster, such as `cluster edge-1`. */
@@ -15,7 +15,7 @@ export interface ClientOptions {
   /** A function is asked before every request, so it may rotate them. */
   credentials: Credentials | (() => Promise<Credentials>);
   pool?: Agent;
-  breaker?: Breaker;
+  breaker?: CircuitBreaker;
   /** Called when the server turns the credentials down. */
   onUnauthorized?(): void;
   /** A user to impersonate. */

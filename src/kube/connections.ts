@@ -1,11 +1,11 @@
 import { LRUCache } from 'lru-cache';
-import { assertRemoteLiteral, remoteLookup } from './addresses.js';
-import { Breaker } from './breaker.js';
+import type { Login } from './auth/exec-plugins.js';
 import { KubeClient } from './client.js';
 import { Discovery } from './discovery.js';
-import type { Login } from './exec-plugins.js';
+import { assertRemoteLiteral, remoteLookup } from './http/addresses.js';
+import { CircuitBreaker } from './http/circuit-breaker.js';
+import { createPool, type Credentials } from './http/transport.js';
 import { digestOf } from './json.js';
-import { createPool, type Credentials } from './transport.js';
 
 /** One identity on one cluster. */
 export interface Connection {
@@ -23,11 +23,11 @@ export class Connections {
   // Two pools, so that a tenant is never handed a socket that was opened without the address check.
   readonly #pools = { trusted: createPool(), tenant: createPool(remoteLookup) };
 
-  constructor(private readonly management: KubeClient) {}
+  constructor(private readonly managementClient: KubeClient) {}
 
   /** The management cluster, as the operator or as the given user. */
-  home(user?: string): Connection {
-    return this.#share({ key: `home/${user ?? ''}`, address: '' }, '', () => this.management.with({ user }));
+  management(user?: string): Connection {
+    return this.#share({ key: `home/${user ?? ''}`, address: '' }, '', () => this.managementClient.with({ user }));
   }
 
   /** Unless it is `trusted`, the server may not be at a local address. A `login` replaces the given identity. */
@@ -36,7 +36,13 @@ export class Connections {
     return this.#share({ key: digestOf([given, trusted, login?.key]), address: given.server }, name, () => {
       const credentials = login ? async () => ({ ...given, ...(await login.get()) }) : given;
       const pool = trusted ? this.#pools.trusted : this.#pools.tenant;
-      return new KubeClient({ name, credentials, pool, breaker: new Breaker(), onUnauthorized: () => login?.expire() });
+      return new KubeClient({
+        name,
+        credentials,
+        pool,
+        breaker: new CircuitBreaker(),
+        onUnauthorized: () => login?.expire(),
+      });
     });
   }
 

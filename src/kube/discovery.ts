@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { groupOf, type ObjectRef } from '../api/object.js';
 import type { KubeClient } from './client.js';
+import { rethrowAsFault } from './faults.js';
 import { apiPath, type Resource } from './paths.js';
 
 interface ResourceList {
@@ -56,4 +57,13 @@ export class Discovery {
     this.#known.set(apiVersion, resources);
     return resources;
   }
+}
+
+/** The server's version, if it names one. Throws a `Fault` unless it answers and accepts the credentials. */
+export async function probe(client: KubeClient, timeoutMs?: number): Promise<string | undefined> {
+  const ask = <T>(path: string) =>
+    client.request<T>({ path, timeoutMs }).catch(rethrowAsFault({ kind: 'Path', name: path }));
+  // Anyone may ask for the version, so discovery is what shows that the credentials are accepted.
+  const [{ gitVersion }] = await Promise.all([ask<{ gitVersion?: unknown }>('/version'), ask('/api')]);
+  return typeof gitVersion === 'string' ? gitVersion.slice(0, 64) : undefined;
 }

@@ -1,4 +1,4 @@
-import type { Notice } from '../api/activities.js';
+import type { EventRecord } from '../api/activities.js';
 import { refOf, type KubeObject } from '../api/object.js';
 import type { KubeClient } from './client.js';
 import { ignoring } from './errors.js';
@@ -8,7 +8,7 @@ import { EVENTS, pathOf } from './paths.js';
 const MAX_MESSAGE_LENGTH = 2000;
 
 /** Publishes a Kubernetes event about an object. Publishing the same notice again adds nothing. */
-export async function publishEvent(client: KubeClient, about: KubeObject, notice: Notice): Promise<void> {
+export async function publishEvent(client: KubeClient, about: KubeObject, notice: EventRecord): Promise<void> {
   const { name, uid, namespace = 'default' } = about.metadata;
   const time = new Date(notice.at).toISOString();
   // Events have whole seconds only, so the name starts with the millisecond, which keeps a listing in order.

@@ -13,6 +13,6 @@ export function ownerOf({ kind, key }: AddonRef): string {
 }
 
 /** The Addon that a set has for a cluster. It is short enough to be a label's value. */
-export function childName(set: string, cluster: string): string {
+export function memberName(set: string, cluster: string): string {
   return shorten(`${set}-${cluster}`, 63);
 }

@@ -1,7 +1,7 @@
 import type { KubeObject } from '../api/object.js';
 import type { KubeClient } from './client.js';
 import { ignoring } from './errors.js';
-import { explained } from './explain.js';
+import { rethrowAsFault } from './faults.js';
 import { pathOf, type Resource } from './paths.js';
 
 /**
@@ -25,12 +25,12 @@ export interface DataObject extends KubeObject {
 export function readerOf(client: KubeClient): Reader {
   return {
     get: <T>(resource: Resource, key: { namespace?: string; name: string }) =>
-      client.get<T>(pathOf(resource, key)).catch(explained({ kind: resource.kind, ...key })),
+      client.get<T>(pathOf(resource, key)).catch(rethrowAsFault({ kind: resource.kind, ...key })),
     list: <T>(resource: Resource, namespace: string) =>
       client
         .list<T>({ path: pathOf(resource, { namespace }) })
         .then(({ items }) => items, ignoring(404))
-        .catch(explained({ kind: 'Namespace', name: namespace })),
+        .catch(rethrowAsFault({ kind: 'Namespace', name: namespace })),
   };
 }
 

@@ -1,6 +1,6 @@
 import { Runtime, type LogLevel, type LogMetadata, type MetricsBuffer } from '@temporalio/worker';
 import { pino, type Logger } from 'pino';
-import { about } from '../api/log.js';
+import { workflowLogField } from '../api/log.js';
 
 /** JSON lines on standard error. */
 export function createLog(level: string): Logger {
@@ -15,7 +15,7 @@ export function installTemporalRuntime(parent: Logger, buffer?: MetricsBuffer): 
     // What the SDK calls information is detail here, and below that it logs whole payloads.
     if (level === 'TRACE' || level === 'DEBUG') return;
     const fields = {
-      ...(typeof meta.workflowId === 'string' && about(meta.workflowId)),
+      ...(typeof meta.workflowId === 'string' && workflowLogField(meta.workflowId)),
       ...meta,
       err: error as unknown,
     };

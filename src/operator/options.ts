@@ -1,5 +1,5 @@
 import type { TkeOptions } from '../integrations/tke/index.js';
-import type { ManagementOptions } from '../kube/contexts.js';
+import type { ManagementOptions } from '../kube/auth/contexts.js';
 
 export interface OperatorOptions extends ManagementOptions, TkeOptions {
   /** The operator's namespace. */
@@ -26,4 +26,4 @@ export interface HttpAddress {
   port: number;
 }
 
-export type Half = 'starter' | 'worker';
+export type Component = 'starter' | 'worker';

@@ -42,9 +42,9 @@ export function poll(
 }
 
 /** Discovery of Fitout's own group needs no RBAC, yet shows that the credentials are accepted and the CRDs are there. */
-export function pollKubernetes(home: KubeClient, log: Log, signal: AbortSignal): () => boolean {
+export function pollKubernetes(management: KubeClient, log: Log, signal: AbortSignal): () => boolean {
   return poll(
-    (timeoutMs) => home.request({ path: `/apis/${API_VERSION}`, timeoutMs }),
+    (timeoutMs) => management.request({ path: `/apis/${API_VERSION}`, timeoutMs }),
     (error) => log.warn({ cause: String(error) }, "The management cluster is out of reach, or lacks Fitout's CRDs."),
     signal,
   );

@@ -4,7 +4,7 @@ import { invalid, type Fault } from '../api/fault.js';
 import { isRecord } from '../api/object.js';
 import { isInside, type Checkout } from './fetch/checkout.js';
 import { parseDocuments } from './parser.js';
-import { complaintOf, runProgram } from './program.js';
+import { errorTextOf, runProgram } from './program.js';
 
 export const KUSTOMIZATION_FILES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 
@@ -30,7 +30,7 @@ export async function kustomizeBuild(
     workspace,
     what: `Building ${name}`,
   });
-  if (!ok) throw invalid(reason, `${name}: ${complaintOf(stderr, secrets, workspace)}.`);
+  if (!ok) throw invalid(reason, `${name}: ${errorTextOf(stderr, secrets, workspace)}.`);
   return stdout;
 }
 

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { outage, type Fault } from '../api/fault.js';
-import { scrub } from '../kube/explain.js';
+import { redact } from '../kube/faults.js';
 import { LIMITS, tooHungry, tooLarge, tooSlow } from './limits.js';
 
 export interface Run {
@@ -51,8 +51,8 @@ export function runProgram(run: Run): Promise<Exit> {
 }
 
 /** A program's errors on one line. Secrets go before the text is cut, so that no part of one is left. */
-export function complaintOf(stderr: string, secrets: string[], workspace: string): string {
-  const words = scrub(stderr, secrets)
+export function errorTextOf(stderr: string, secrets: string[], workspace: string): string {
+  const words = redact(stderr, secrets)
     .replaceAll(`${workspace}/`, '')
     .replace(/^(level=(WARN|INFO)|# Warning:|Use --debug flag|[IWE]\d{4} ).*$/gm, '')
     .replace(/^(Error|error|fatal): ((INSTALLATION|UPGRADE) FAILED: )?/gm, '')

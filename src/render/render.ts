@@ -2,12 +2,12 @@ import type { AddonSpec } from '../api/addon.js';
 import { invalid } from '../api/fault.js';
 import type { KubeObject } from '../api/object.js';
 import { HOOK_ANNOTATION, type Release } from '../api/source.js';
-import { scrub, scrubbed } from '../kube/explain.js';
+import { redact, redactFault } from '../kube/faults.js';
 import { RenderCache, sha256, type Asker } from './cache.js';
 import type { Transformation } from './extensions.js';
 import { renderChart, type RenderedChart } from './helm/chart.js';
 import { offlineCluster } from './helm/offline.js';
-import type { Cluster } from './helm/predecessor.js';
+import type { RenderCluster } from './helm/predecessor.js';
 import { LIMITS, tooManyObjects } from './limits.js';
 import type { Manifest } from './manifests.js';
 import { parseManifests } from './parser.js';
@@ -33,7 +33,7 @@ export interface Recipe {
 /** Where and when a render happens. */
 export interface RenderContext {
   /** The target, under the addon's identity. Without it, a chart sees an empty cluster. */
-  cluster?: Cluster;
+  cluster?: RenderCluster;
   cache?: RenderCache;
   /** The `.Release.Revision` of what is installed, or 0 if nothing is. */
   lastRelease?: number;
@@ -89,10 +89,10 @@ export async function render(recipe: Recipe, context: RenderContext): Promise<Re
       targetNamespace,
       release: produced.release && { ...produced.release, hooks: all.filter(isHook) },
       secrets,
-      warnings: [...(produced.warnings ?? []), ...patched.warnings].map((warning) => scrub(warning, secrets)),
+      warnings: [...(produced.warnings ?? []), ...patched.warnings].map((warning) => redact(warning, secrets)),
     };
   } catch (error) {
-    throw scrubbed(error, secrets);
+    throw redactFault(error, secrets);
   }
 }
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { refOf, type KubeObject } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
-import { explained } from '../kube/explain.js';
+import { rethrowAsFault } from '../kube/faults.js';
 import { pathOf } from '../kube/paths.js';
 
 const DISCOVERY_TIMEOUT_MS = 30_000;
@@ -26,6 +26,6 @@ export async function applyObjects(client: KubeClient, objects: KubeObject[]): P
         contentType: 'application/apply-patch+yaml',
         body: object,
       })
-      .catch(explained(refOf(object)));
+      .catch(rethrowAsFault(refOf(object)));
   }
 }

@@ -2,7 +2,7 @@ import type { Agent } from 'node:https';
 import { resolve } from 'node:path';
 import pLimit from 'p-limit';
 import { KubeClient } from '../kube/client.js';
-import { createPool, send, type Credentials } from '../kube/transport.js';
+import { createPool, send, type Credentials } from '../kube/http/transport.js';
 import { prepareClusterFiles, readAdminAccess, writeKubeconfig, type AdminAccess } from './cluster-files.js';
 import {
   apiServer,

@@ -4,9 +4,7 @@ import type { KubeObject } from '../api/object.js';
 import { PHASES, type AddonStatus } from '../api/status.js';
 import type { Kind } from '../kinds/kind.js';
 import { pathOf } from '../kube/paths.js';
-import type { Watch } from '../kube/watch.js';
-import { byKey } from '../kube/by-key.js';
-import { loggedWatch, type WatchSettings } from '../kube/watching.js';
+import { byKey, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
 import { DURATION_BUCKETS, tick, type Seen } from './phase-clock.js';
 
 /** The phase of a resource that no worker has reported on. */

@@ -1,27 +1,25 @@
-import { keyOf, REQUEST_ANNOTATION, splitKey, fullNameOf } from '../api/names.js';
+import { fullNameOf, keyOf, REQUEST_ANNOTATION, splitKey } from '../api/names.js';
 import { isRecord, type KubeObject } from '../api/object.js';
-import type { Ledger } from '../apply/ledger.js';
-import { addonOfLedger, decodeLedger, LEDGER_SELECTOR } from '../apply/records.js';
 import { dependenciesOf } from '../kinds/dependencies.js';
-import type { Kind, Subject } from '../kinds/kind.js';
-import { survey } from '../kinds/survey.js';
+import type { AddonResource, Kind } from '../kinds/kind.js';
+import { resolveReferences } from '../kinds/references.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Connection } from '../kube/connections.js';
 import { digestOf } from '../kube/json.js';
 import { ownerOf } from '../kube/naming.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
-import { Queue } from '../kube/queue.js';
 import type { DataObject } from '../kube/reader.js';
-import type { Watch } from '../kube/watch.js';
-import { byKey } from '../kube/by-key.js';
-import { loggedWatch, type WatchSettings } from '../kube/watching.js';
+import { byKey, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
+import { WorkQueue } from '../kube/watch/work-queue.js';
+import type { Ledger } from '../records/ledger.js';
+import { addonOfLedger, decodeLedger, LEDGER_SELECTOR } from '../records/secrets.js';
 import type { Extensions } from '../render/extensions.js';
 import type { Scope } from './observer.js';
 import { Observers } from './observers.js';
 import { References } from './references.js';
 
 export interface AddonWatcherOptions extends WatchSettings {
-  home: KubeClient;
+  management: KubeClient;
   /** The operator's. */
   namespace: string;
   kinds: Kind[];
@@ -33,7 +31,7 @@ export interface AddonWatcherOptions extends WatchSettings {
 
 interface Tracked {
   kind: Kind;
-  subject: Subject;
+  addon: AddonResource;
   print: string;
   target?: Connection;
 }
@@ -47,11 +45,11 @@ export class AddonWatcher {
   readonly #routine = new Set<string>();
   readonly #references: References;
   readonly #observers: Observers;
-  readonly #surveys: Queue;
+  readonly #surveys: WorkQueue;
   readonly #watches: Watch[];
 
   constructor(private readonly options: AddonWatcherOptions) {
-    this.#surveys = new Queue({
+    this.#surveys = new WorkQueue({
       concurrency: 16,
       debounceMs: 0,
       work: (id) => this.#survey(id),
@@ -60,7 +58,7 @@ export class AddonWatcher {
           options.log.warn({ addon, cause: String(error) }, 'Could not read what an addon refers to.');
       },
     });
-    this.#references = new References(options.home, options, (id) => this.#askForSurvey(id));
+    this.#references = new References(options.management, options, (id) => this.#askForSurvey(id));
     this.#observers = new Observers(options, {
       changed: (id) => options.wake(id),
       unsure: (id) => options.recheck(id),
@@ -74,7 +72,7 @@ export class AddonWatcher {
   }
 
   hasRequest(id: string): boolean {
-    return REQUEST_ANNOTATION in (this.#tracked.get(id)?.subject.object.metadata.annotations ?? {});
+    return REQUEST_ANNOTATION in (this.#tracked.get(id)?.addon.object.metadata.annotations ?? {});
   }
 
   stop(): void {
@@ -97,7 +95,7 @@ export class AddonWatcher {
     const print = digestOf([metadata.uid, metadata.deletionTimestamp, metadata.annotations, rest.spec]);
     const before = this.#tracked.get(id);
     if (before?.print === print) return;
-    this.#replace(id, { kind, subject: kind.interpret({ ...rest, metadata }), print, target: before?.target });
+    this.#replace(id, { kind, addon: kind.interpret({ ...rest, metadata }), print, target: before?.target });
     const isServed =
       isRecord(status) && status.phase === 'Running' && status.observedGeneration === metadata.generation;
     if (!before && isServed && !metadata.deletionTimestamp && !this.hasRequest(id)) this.#routine.add(id);
@@ -109,14 +107,14 @@ export class AddonWatcher {
   }
 
   #replace(id: string, tracked: Tracked | undefined): void {
-    const before = this.#tracked.get(id)?.subject;
+    const before = this.#tracked.get(id)?.addon;
     if (tracked) this.#tracked.set(id, tracked);
     else this.#tracked.delete(id);
     this.#askForSurvey(id);
     // A dependency that is being deleted may have been waiting for this.
     for (const name of dependenciesOf(before?.object)) {
       const dependency = fullNameOf({ kind: 'addon', key: keyOf({ namespace: before?.namespace, name }) });
-      if (this.#tracked.get(dependency)?.subject.object.metadata.deletionTimestamp) this.options.wake(dependency);
+      if (this.#tracked.get(dependency)?.addon.object.metadata.deletionTimestamp) this.options.wake(dependency);
     }
   }
 
@@ -125,7 +123,7 @@ export class AddonWatcher {
     const tracked = this.#tracked.get(id);
     if (tracked) {
       const means = { reader: this.#references.readerFor(id), extensions: this.options.extensions };
-      tracked.target = (await survey(tracked.kind, tracked.subject, means)).target;
+      tracked.target = (await resolveReferences(tracked.kind, tracked.addon, means)).target;
     } else {
       this.#references.forget(id);
     }
@@ -135,9 +133,9 @@ export class AddonWatcher {
   }
 
   #observe(id: string): void {
-    const { target: connection, subject } = this.#tracked.get(id) ?? {};
+    const { target: connection, addon } = this.#tracked.get(id) ?? {};
     const scopes = this.#scopes.get(id) ?? [];
-    this.#observers.set(id, connection && subject && { connection, owner: ownerOf(subject.ref), scopes });
+    this.#observers.set(id, connection && addon && { connection, owner: ownerOf(addon.ref), scopes });
   }
 
   #watchLedgers(): Watch {
@@ -152,7 +150,7 @@ export class AddonWatcher {
         ? fullNameOf(ref)
         : undefined;
     };
-    return loggedWatch(this.options.home, this.options, {
+    return loggedWatch(this.options.management, this.options, {
       path: pathOf(SECRETS),
       labelSelector: LEDGER_SELECTOR,
       ...byKey(idOf, {

@@ -6,17 +6,15 @@ import { TARGET_CLUSTERS, type TargetClusterStatus } from '../api/target-cluster
 import { writeStatus } from '../kinds/status-writer.js';
 import type { TargetClusters } from '../kinds/target-cluster.js';
 import type { KubeClient } from '../kube/client.js';
+import { probe } from '../kube/discovery.js';
 import { ignoring } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
-import { probe } from '../kube/probe.js';
-import type { Watch } from '../kube/watch.js';
-import { Queue } from '../kube/queue.js';
+import { byKey, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
+import { WorkQueue } from '../kube/watch/work-queue.js';
 import { References } from './references.js';
-import { byKey } from '../kube/by-key.js';
-import { loggedWatch, type WatchSettings } from '../kube/watching.js';
 
 export interface ClusterWatcherOptions extends WatchSettings {
-  home: KubeClient;
+  management: KubeClient;
   clusters: TargetClusters;
 }
 
@@ -25,12 +23,12 @@ const PROBE = { timeoutMs: 5000, whenReadyMs: 60_000, whenNotMs: 10_000 };
 /** Keeps each TargetCluster's status true. It is a report for people: no addon waits for it. */
 export class ClusterWatcher {
   readonly #known = new Map<string, { print: string; timer?: NodeJS.Timeout }>();
-  readonly #probes: Queue;
+  readonly #probes: WorkQueue;
   readonly #references: References;
   readonly #watch: Watch;
 
   constructor(private readonly options: ClusterWatcherOptions) {
-    this.#probes = new Queue({
+    this.#probes = new WorkQueue({
       concurrency: 64,
       debounceMs: 0,
       work: (key) => this.#report(key),
@@ -38,8 +36,8 @@ export class ClusterWatcher {
         if (failures === 1) options.log.warn({ cluster, cause: String(error) }, "Could not report a cluster's status.");
       },
     });
-    this.#references = new References(options.home, options, (key) => this.#probes.add(key));
-    this.#watch = loggedWatch(options.home, options, {
+    this.#references = new References(options.management, options, (key) => this.#probes.add(key));
+    this.#watch = loggedWatch(options.management, options, {
       path: pathOf(TARGET_CLUSTERS),
       metadataOnly: true,
       ...byKey(({ metadata }) => keyOf(metadata), {
@@ -65,11 +63,11 @@ export class ClusterWatcher {
   }
 
   async #report(key: string): Promise<void> {
-    const { home } = this.options;
-    const cluster = await home.get(pathOf(TARGET_CLUSTERS, splitKey(key)));
+    const { management } = this.options;
+    const cluster = await management.get(pathOf(TARGET_CLUSTERS, splitKey(key)));
     if (!cluster) return;
     const status = await this.#probe(key, cluster);
-    await writeStatus(home, TARGET_CLUSTERS, cluster, status).catch(ignoring(404));
+    await writeStatus(management, TARGET_CLUSTERS, cluster, status).catch(ignoring(404));
     const known = this.#known.get(key);
     if (!known) return;
     clearTimeout(known.timer);

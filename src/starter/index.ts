@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Gauge, type Registry } from 'prom-client';
-import { about } from '../api/log.js';
-import type { Vitals } from '../api/vitals.js';
-import { Queue } from '../kube/queue.js';
-import type { Watch } from '../kube/watch.js';
+import { workflowLogField } from '../api/log.js';
+import type { StarterHealth } from '../api/starter-health.js';
+import type { Watch } from '../kube/watch/watch.js';
+import { WorkQueue } from '../kube/watch/work-queue.js';
 import { watchAddonMetrics } from './addon-metrics.js';
 import { AddonWatcher, type AddonWatcherOptions } from './addons.js';
 import { ClusterWatcher, type ClusterWatcherOptions } from './clusters.js';
-import { Rounds } from './rounds.js';
+import { ResyncLimiter } from './resync-limiter.js';
 import { watchSetMetrics } from './set-metrics.js';
 import { SetWatcher } from './sets.js';
 import { Temporal, type TemporalOptions } from './temporal.js';
@@ -16,7 +16,7 @@ import { troubleOf } from './trouble.js';
 export interface StarterOptions
   extends Omit<AddonWatcherOptions, 'wake' | 'recheck'>, ClusterWatcherOptions, TemporalOptions {
   /** Kept up to date for whoever reports the operator's health. */
-  vitals: Vitals;
+  vitals: StarterHealth;
   /** How often every workflow is woken regardless, which also revives one that someone has terminated. */
   resyncMs: number;
   /** Without it, no statuses are watched for metrics. */
@@ -34,7 +34,7 @@ export async function runStarter(options: StarterOptions, signal: AbortSignal): 
   let up = false;
   let lastAdvice: string | undefined;
 
-  const wakes: Queue = new Queue({
+  const wakes: WorkQueue = new WorkQueue({
     concurrency: 16,
     debounceMs: 5,
     async work(id) {
@@ -48,10 +48,13 @@ export async function runStarter(options: StarterOptions, signal: AbortSignal): 
     onError(addon, error, failures) {
       if (!vitals.failingWakes.has(addon)) vitals.failingWakes.set(addon, Date.now());
       if (up && failures === 1)
-        log.warn({ ...about(addon), cause: troubleOf(error).cause }, 'Could not wake a workflow, and will retry.');
+        log.warn(
+          { ...workflowLogField(addon), cause: troubleOf(error).cause },
+          'Could not wake a workflow, and will retry.',
+        );
     },
   });
-  const rounds = new Rounds((id) => wakes.add(id));
+  const rounds = new ResyncLimiter((id) => wakes.add(id));
   const wake = (id: string) => {
     rounds.drop(id);
     wakes.add(id);
@@ -100,5 +103,8 @@ function watchMetrics(options: StarterOptions, registry: Registry): Watch[] {
       this.set(options.vitals.failingWakes.size);
     },
   });
-  return [...watchAddonMetrics(options.kinds, registry, options), watchSetMetrics(options.home, registry, options)];
+  return [
+    ...watchAddonMetrics(options.kinds, registry, options),
+    watchSetMetrics(options.management, registry, options),
+  ];
 }

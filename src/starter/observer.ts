@@ -1,14 +1,13 @@
 import { backoff } from '../api/duration.js';
 import { OWNER_LABEL } from '../api/names.js';
 import type { KubeObject, ObjectRef } from '../api/object.js';
-import { contentOf } from '../apply/difference.js';
-import { isSettled, readinessOf } from '../health/readiness.js';
+import { contentOf } from '../apply/objects/difference.js';
+import { healthFingerprint, isHealthyAlone } from '../health/fingerprint.js';
 import type { Connection } from '../kube/connections.js';
 import { hasCode } from '../kube/errors.js';
 import { digestOf } from '../kube/json.js';
 import { pathOf } from '../kube/paths.js';
-import type { Watch } from '../kube/watch.js';
-import { loggedWatch, type WatchSettings } from '../kube/watching.js';
+import { loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
 
 /** The managed objects of one kind, in one namespace or in all. */
 export type Scope = Omit<ObjectRef, 'name'>;
@@ -82,7 +81,7 @@ export class Observer {
     // A new object is the addon's own doing, and is news only if it is ready already.
     const isNews =
       type === 'ADDED'
-        ? isSettled(object)
+        ? isHealthyAlone(object)
         : !now || now.content !== before?.content || now.readiness !== before.readiness;
     if (isNews) this.events.changed(labels?.[OWNER_LABEL] ?? '');
   }
@@ -94,5 +93,8 @@ interface Print {
 }
 
 function printOf(object: KubeObject): Print {
-  return { content: digestOf([contentOf(object), object.metadata.deletionTimestamp]), readiness: readinessOf(object) };
+  return {
+    content: digestOf([contentOf(object), object.metadata.deletionTimestamp]),
+    readiness: healthFingerprint(object),
+  };
 }

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Connection } from '../kube/connections.js';
-import type { WatchSettings } from '../kube/watching.js';
+import type { WatchSettings } from '../kube/watch/watch.js';
 import { Observer, type Scope } from './observer.js';
 
 /** What one addon has on its target. */

@@ -3,8 +3,7 @@ import type { KubeObject } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { pathOf, type Resource } from '../kube/paths.js';
 import { readerOf, type Reader } from '../kube/reader.js';
-import type { Watch } from '../kube/watch.js';
-import { loggedWatch, type WatchSettings } from '../kube/watching.js';
+import { loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
 
 /** For each key: who read it, and what they saw. */
 type Readers<Seen> = Map<string, Map<string, Seen | undefined>>;
@@ -23,7 +22,7 @@ export class References {
   readonly #reads = new Map<string, { readers: Readers<unknown>; key: string }[]>();
 
   constructor(
-    private readonly home: KubeClient,
+    private readonly management: KubeClient,
     private readonly settings: WatchSettings,
     private readonly onChange: (id: string) => void,
   ) {}
@@ -43,13 +42,13 @@ export class References {
     return {
       get: async <T>(resource: Resource, wanted: { namespace?: string; name: string }) => {
         const seen = note(this.#collectionOf(resource).getters, keyOf(wanted));
-        const object = await readerOf(this.home).get(resource, wanted);
+        const object = await readerOf(this.management).get(resource, wanted);
         if (seen.has(id)) seen.set(id, object?.metadata.resourceVersion);
         return object as T | undefined;
       },
       list: async <T extends KubeObject>(resource: Resource, namespace: string) => {
         const seen = note(this.#collectionOf(resource).listers, namespace);
-        const items = await readerOf(this.home).list<T>(resource, namespace);
+        const items = await readerOf(this.management).list<T>(resource, namespace);
         if (seen.has(id)) seen.set(id, items && new Set(items.map(stampOf)));
         return items;
       },
@@ -81,7 +80,7 @@ export class References {
     const compareLists = (namespace: string, holds: (seen: Set<string>) => boolean) => {
       for (const [id, seen] of listers.get(namespace) ?? []) if (!seen || !holds(seen)) this.onChange(id);
     };
-    const watch = loggedWatch(this.home, this.settings, {
+    const watch = loggedWatch(this.management, this.settings, {
       path,
       metadataOnly: true,
       labelSelector: `!${RECORD_LABEL}`,

@@ -3,9 +3,7 @@ import { ADDON_SETS, type AddonSetStatus } from '../api/addon-set.js';
 import { keyOf } from '../api/names.js';
 import type { KubeClient } from '../kube/client.js';
 import { pathOf } from '../kube/paths.js';
-import type { Watch } from '../kube/watch.js';
-import { byKey } from '../kube/by-key.js';
-import { loggedWatch, type WatchSettings } from '../kube/watching.js';
+import { byKey, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
 import { DURATION_BUCKETS, tick, type Seen } from './phase-clock.js';
 
 const RESULTS = ['Complete', 'Halted', 'RolledBack'];
@@ -13,7 +11,7 @@ const COURSE = { starts: ['Progressing', 'WaitingForApproval'], ends: [...RESULT
 const STATES = ['total', 'updated', 'failed', 'unreachable', 'pinned'] as const;
 
 /** Metrics from the sets' statuses. They grow with the sets and their waves, and not with the fleet. */
-export function watchSetMetrics(home: KubeClient, registry: Registry, settings: WatchSettings): Watch {
+export function watchSetMetrics(management: KubeClient, registry: Registry, settings: WatchSettings): Watch {
   const sets = new Map<string, { seen: Seen; waves: AddonSetStatus['waves'] }>();
   new Gauge({
     name: 'fitout_addonset_phase',
@@ -46,7 +44,7 @@ export function watchSetMetrics(home: KubeClient, registry: Registry, settings: 
   });
   for (const result of RESULTS) rollouts.zero({ result });
 
-  return loggedWatch(home, settings, {
+  return loggedWatch(management, settings, {
     path: pathOf(ADDON_SETS),
     ...byKey(({ metadata }) => keyOf(metadata), {
       set(key, { status }) {

@@ -1,6 +1,6 @@
 import { ADDONS } from '../api/addon.js';
 import { ADDON_SETS, addonSetSpec } from '../api/addon-set.js';
-import { keyOf, RECORD_LABEL, REQUEST_ANNOTATION, SET_KIND, SET_LABEL, fullNameOf } from '../api/names.js';
+import { fullNameOf, keyOf, RECORD_LABEL, REQUEST_ANNOTATION, SET_KIND, SET_LABEL } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import { TARGET_CLUSTERS } from '../api/target-cluster.js';
 import { namePatternsOf } from '../fleet/child-spec.js';
@@ -9,13 +9,11 @@ import type { StoredAddon } from '../kinds/dependencies.js';
 import type { KubeClient } from '../kube/client.js';
 import { digestOf } from '../kube/json.js';
 import { CONFIG_MAPS, pathOf, SECRETS, type Resource } from '../kube/paths.js';
-import type { Watch } from '../kube/watch.js';
-import { byKey } from '../kube/by-key.js';
-import { loggedWatch, type WatchSettings } from '../kube/watching.js';
+import { byKey, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
 import { memberDigest, WakeThrottle } from './set-wakes.js';
 
 export interface SetWatcherOptions extends WatchSettings {
-  home: KubeClient;
+  management: KubeClient;
   wake(id: string): void;
 }
 
@@ -40,7 +38,7 @@ export class SetWatcher {
     this.#throttle = new WakeThrottle((id) => {
       if (this.#sets.has(id)) options.wake(id);
     });
-    this.#watch = loggedWatch(options.home, options, {
+    this.#watch = loggedWatch(options.management, options, {
       path: pathOf(ADDON_SETS),
       ...byKey(({ metadata }) => idOf(metadata), {
         set: (id, set) => this.#set(id, set),
@@ -97,7 +95,7 @@ export class SetWatcher {
   #watchMembers(): Watch {
     const members = new Map<string, { set: string; digest: string }>();
     const throttle = this.#throttle;
-    return loggedWatch<StoredAddon>(this.options.home, this.options, {
+    return loggedWatch<StoredAddon>(this.options.management, this.options, {
       path: pathOf(ADDONS),
       labelSelector: SET_LABEL,
       ...byKey<StoredAddon>(({ metadata }) => keyOf(metadata), {
@@ -121,7 +119,7 @@ export class SetWatcher {
 
   #follow(resource: Resource, labelSelector: string | undefined, concerned: (object: KubeObject) => string[]): Watch {
     const wake = (ids: string[]) => ids.forEach((id) => this.#throttle.add(id));
-    return loggedWatch(this.options.home, this.options, {
+    return loggedWatch(this.options.management, this.options, {
       path: pathOf(resource),
       labelSelector,
       metadataOnly: true,

@@ -9,7 +9,7 @@ import { display } from './display.js';
 import { Inbox } from './inbox.js';
 import { perform } from './perform.js';
 import { acknowledgeRequest, takeRequest, type RequestState } from './requests.js';
-import { initialState, isKnown, type State } from './state.js';
+import { initialState, isLoaded, type State } from './state.js';
 import { statusOf } from './status.js';
 
 /**
@@ -25,10 +25,10 @@ const EVENTS_PER_RUN = { atRest: 100, busy: 200 };
 export async function addon(ref: AddonRef, carried?: State, request: RequestState = {}): Promise<void> {
   let state = carried ?? initialState();
   const inbox = new Inbox(request);
-  setHandler(defineQuery<AddonStatus | null>(STATUS_QUERY), () => (isKnown(state) ? statusOf(ref, state) : null), {
+  setHandler(defineQuery<AddonStatus | null>(STATUS_QUERY), () => (isLoaded(state) ? statusOf(ref, state) : null), {
     description: "The addon's status, as on its resource. Null until the resource has been read.",
   });
-  if (isKnown(state)) display(ref, state, state.reported ?? statusOf(ref, state));
+  if (isLoaded(state)) display(ref, state, state.reported ?? statusOf(ref, state));
 
   for (;;) {
     const requested = await takeRequest(ref, request);
@@ -43,7 +43,7 @@ export async function addon(ref: AddonRef, carried?: State, request: RequestStat
       await continueAsNew<typeof addon>(ref, state, request);
     }
 
-    if (step.type === 'report' && isKnown(state)) display(ref, state, step.status);
+    if (step.type === 'report' && isLoaded(state)) display(ref, state, step.status);
     if (step.type === 'wait' && !state.mustRead && !state.stalls.report) await acknowledgeRequest(ref, request);
     const outcome = await perform(ref, state, step, inbox);
     state = advance(state, step, outcome, Date.now());

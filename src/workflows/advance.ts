@@ -1,12 +1,12 @@
 import {
   HOOK_RUNNING,
   SUPERSEDED,
-  type Applied,
-  type Checked,
-  type Checkup,
-  type Facts,
+  type ApplyResult,
+  type CheckResult,
   type LedgerSummary,
+  type ObservedState,
   type Outcome,
+  type PeriodicCheckResult,
 } from '../api/activities.js';
 import { backoff } from '../api/duration.js';
 import type { FaultClass, Problem } from '../api/fault.js';
@@ -14,7 +14,15 @@ import type { Conclusion } from '../api/progress.js';
 import type { Message } from '../api/signals.js';
 import { ignored } from './commands.js';
 import { afterApply, afterCheck, pauseDeadline, resetDeadline } from './health-loop.js';
-import { initialState, isKnown, type Known, type Lane, type Stall, type State, type Step } from './state.js';
+import {
+  initialState,
+  isLoaded,
+  type Backoff,
+  type BackoffKey,
+  type LoadedState,
+  type State,
+  type Step,
+} from './state.js';
 
 const MAX_COMMANDS = 500;
 const MAX_NOTICES = 20;
@@ -23,7 +31,7 @@ const OUTAGE = { first: 1000, homeCap: 30_000 };
 /** A hook is looked at again after a quarter of the time that it has taken, within these bounds. */
 const HOOK_POLL = { least: 1000, most: 15_000 };
 
-const LANES: Record<Step['type'], Lane | undefined> = {
+const LANES: Record<Step['type'], BackoffKey | undefined> = {
   read: 'home',
   forget: 'home',
   edit: 'home',
@@ -63,10 +71,10 @@ export function advance(before: State, step: Step, outcome: Outcome<unknown>, no
   // A read that works must not reset the backoff of a write that keeps failing.
   const state =
     step.type === 'read' && before.stalls.home?.step !== 'read' ? before : unstall(before, LANES[step.type]);
-  if (step.type === 'read') return afterRead(state, value as Facts | null);
+  if (step.type === 'read') return afterRead(state, value as ObservedState | null);
   if (step.type === 'wait') return { ...state, mustRead: true };
   if (step.type === 'uninstall' || step.type === 'forget') return { ...state, mustRead: true };
-  if (!isKnown(state)) return state;
+  if (!isLoaded(state)) return state;
   switch (step.type) {
     case 'report':
       return { ...state, reported: step.status, reportedVersion: (value as string | null) ?? undefined, notices: [] };
@@ -78,20 +86,20 @@ export function advance(before: State, step: Step, outcome: Outcome<unknown>, no
       return afterRecord(withLedger(state, value as LedgerSummary), step.conclusion);
     case 'apply':
     case 'restore': {
-      const { ledger, health } = value as Applied;
+      const { ledger, health } = value as ApplyResult;
       return unstall(afterApply({ ...withLedger(state, ledger), retries: undefined }, health, now), 'check');
     }
     case 'check':
-      return afterCheck(state, value as Checked, now);
+      return afterCheck(state, value as CheckResult, now);
     case 'checkup':
-      return afterCheckup(state, value as Checkup, now);
+      return afterCheckup(state, value as PeriodicCheckResult, now);
     case 'prune':
     case 'withdraw':
       return withLedger(state, value as LedgerSummary);
   }
 }
 
-function afterRead(before: State, facts: Facts | null): State {
+function afterRead(before: State, facts: ObservedState | null): State {
   const last = before.facts;
   // Commands that were meant for a resource must not reach its namesake.
   if (!facts || (last && last.uid !== facts.uid))
@@ -102,7 +110,7 @@ function afterRead(before: State, facts: Facts | null): State {
   return last ? afterChange(state, last, facts) : state;
 }
 
-function afterCheckup(before: Known, checkup: Checkup, now: number): State {
+function afterCheckup(before: LoadedState, checkup: PeriodicCheckResult, now: number): State {
   const state = afterCheck({ ...afterRead(before, checkup.facts), facts: checkup.facts }, checkup, now);
   // Nobody can have overwritten the status of a resource that has not changed.
   const untouched = before.reportedVersion !== undefined && before.reportedVersion === checkup.resourceVersion;
@@ -110,7 +118,7 @@ function afterCheckup(before: Known, checkup: Checkup, now: number): State {
 }
 
 /** Drops what the differences between two reads have made out of date. */
-function afterChange(before: State, last: Facts, facts: Facts): State {
+function afterChange(before: State, last: ObservedState, facts: ObservedState): State {
   let state = before;
   if (facts.suspend) state = pauseDeadline(state);
   if (last.generation !== facts.generation) {
@@ -127,7 +135,7 @@ function afterChange(before: State, last: Facts, facts: Facts): State {
   return rewritten ? { ...state, health: undefined } : state;
 }
 
-function afterRecord(state: Known, { type }: Conclusion): State {
+function afterRecord(state: LoadedState, { type }: Conclusion): State {
   switch (type) {
     case 'retry':
     case 'hold':
@@ -157,7 +165,7 @@ function afterFault(before: State, step: Step, fault: Problem & { faultClass: Fa
   const lane = LANES[step.type] ?? 'home';
   // The step may have changed the ledger before it failed.
   const state = lane === 'report' ? before : { ...before, mustRead: true };
-  if (faultClass !== 'outage' && isKnown(state)) {
+  if (faultClass !== 'outage' && isLoaded(state)) {
     if (step.type === 'edit') {
       const why = ignored(step.edit, problem.message.replace(/\.$/, ''));
       return warn({ ...unstall(state, lane), commands: state.commands.slice(1) }, why, now);
@@ -180,7 +188,7 @@ function afterFault(before: State, step: Step, fault: Problem & { faultClass: Fa
   return pauseDeadline(lane === 'change' ? stall(stalled, 'check', cause, now) : stalled);
 }
 
-function stall(state: State, lane: Lane, cause: Pick<Stall, 'step' | 'problem'>, now: number): State {
+function stall(state: State, lane: BackoffKey, cause: Pick<Backoff, 'step' | 'problem'>, now: number): State {
   const last = state.stalls[lane];
   const since = last?.since ?? now;
   // Waiting for a hook is no failure, so it adds nothing to the backoff of those that are.
@@ -199,7 +207,7 @@ function stall(state: State, lane: Lane, cause: Pick<Stall, 'step' | 'problem'>,
   };
 }
 
-function unstall<S extends State>(state: S, lane: Lane | undefined): S {
+function unstall<S extends State>(state: S, lane: BackoffKey | undefined): S {
   return lane ? { ...state, stalls: { ...state.stalls, [lane]: undefined } } : state;
 }
 
@@ -210,7 +218,7 @@ function hurry(state: State): State {
   return { ...state, stalls };
 }
 
-function withLedger(state: Known, ledger: LedgerSummary): Known {
+function withLedger(state: LoadedState, ledger: LedgerSummary): LoadedState {
   return { ...state, facts: { ...state.facts, ledger } };
 }
 

@@ -11,7 +11,7 @@ import type { LocalActivities, Outcome, RemoteActivities } from '../api/activiti
 import type { RequestActivities, SetActivities } from '../api/set-activities.js';
 
 /** For short work on the management cluster. The summary is what Temporal UI shows. */
-export function local(summary: string): ActivityInterfaceFor<LocalActivities & RequestActivities> {
+export function localActivities(summary: string): ActivityInterfaceFor<LocalActivities & RequestActivities> {
   return proxyLocalActivities<LocalActivities & RequestActivities>({
     summary,
     startToCloseTimeout: '1m',
@@ -20,7 +20,7 @@ export function local(summary: string): ActivityInterfaceFor<LocalActivities & R
 }
 
 /** For work that may take long, or that should have a row of its own in the history. */
-export function durable(summary: string): ActivityInterfaceFor<RemoteActivities & SetActivities> {
+export function activities(summary: string): ActivityInterfaceFor<RemoteActivities & SetActivities> {
   return proxyActivities<RemoteActivities & SetActivities>({
     summary,
     startToCloseTimeout: '10m',
@@ -31,7 +31,7 @@ export function durable(summary: string): ActivityInterfaceFor<RemoteActivities 
 }
 
 /** The activity's outcome, which is an outage if no worker finished it. The workflow's cancellation is passed on. */
-export async function settled<T>(step: string, call: Promise<Outcome<T>>): Promise<Outcome<T>> {
+export async function outcomeOrOutage<T>(step: string, call: Promise<Outcome<T>>): Promise<Outcome<T>> {
   try {
     return await call;
   } catch (error) {

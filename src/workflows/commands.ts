@@ -1,11 +1,11 @@
-import type { Facts } from '../api/activities.js';
+import type { ObservedState } from '../api/activities.js';
 import { revisionOf, rollbackTargets } from '../api/progress.js';
 import type { Command } from '../api/signals.js';
 import { heldRevision } from './phase.js';
 import type { Step } from './state.js';
 
 /** The step that carries out a user's command, or dismisses it. */
-export function obey(command: Command, facts: Facts): Step {
+export function stepForCommand(command: Command, facts: ObservedState): Step {
   if (!facts.signalWrites && !command.requested) return dismiss(command, 'the operator runs with --no-signal-writes');
   if (facts.deleting) return dismiss(command, 'the addon is being deleted');
   switch (command.type) {
@@ -26,7 +26,7 @@ function dismiss(command: Command, why: string): Step {
   return { type: 'dismiss', why: ignored(command, why) };
 }
 
-function rollBack(command: Command & { type: 'rollback' }, facts: Facts): Step {
+function rollBack(command: Command & { type: 'rollback' }, facts: ObservedState): Step {
   const { ledger } = facts;
   const held = heldRevision(facts);
   const asked = command.revision ?? held;

@@ -1,10 +1,10 @@
 import { HOOK_RUNNING } from '../api/activities.js';
 import type { AddonRef } from '../api/names.js';
 import { isOnProbation, type Conclusion } from '../api/progress.js';
-import { obey } from './commands.js';
+import { stepForCommand } from './commands.js';
 import { nextCheckAt, objectsToLeave } from './health-loop.js';
 import { heldRevision, isWatchable, phaseOf, rollbackTarget, standingFailure, wasInstalled } from './phase.js';
-import { isKnown, type Known, type State, type Step } from './state.js';
+import { isLoaded, type LoadedState, type State, type Step } from './state.js';
 import { statusOf } from './status.js';
 import { verdictOf, verdictOnReplacing } from './verdict.js';
 
@@ -16,12 +16,12 @@ export function nextStep(ref: AddonRef, state: State, now: number): Step {
   const { home, report } = state.stalls;
   if (home && home.until > now) return { type: 'wait', until: home.until, summary: 'Wait for the management cluster' };
   if (state.mustRead) return checkup(state, now) ?? { type: 'read' };
-  if (!isKnown(state)) return { type: 'forget' };
+  if (!isLoaded(state)) return { type: 'forget' };
 
   const conclusion = conclusionOf(state);
   if (conclusion) return { type: 'record', conclusion };
   const [command] = state.commands;
-  const step = command ? obey(command, state.facts) : phaseStep(state, now);
+  const step = command ? stepForCommand(command, state.facts) : phaseStep(state, now);
   if (!ANNOUNCED.includes(step.type)) return step;
 
   const status = statusOf(ref, state);
@@ -35,13 +35,13 @@ export function nextStep(ref: AddonRef, state: State, now: number): Step {
 /** For a Running addon whose health timer has fired, and to which nothing else is known to have happened. */
 function checkup(state: State, now: number): Step | undefined {
   const busy = state.woken || state.checkDue || state.commands.length > 0 || Object.values(state.stalls).some(Boolean);
-  if (busy || !isKnown(state) || phaseOf(state) !== 'Running') return undefined;
+  if (busy || !isLoaded(state) || phaseOf(state) !== 'Running') return undefined;
   const step = phaseStep(state, now);
   return step.type === 'check' ? { ...step, type: 'checkup' } : undefined;
 }
 
 /** The phase table: what each phase does once nothing is left to record. */
-function phaseStep(state: Known, now: number): Step {
+function phaseStep(state: LoadedState, now: number): Step {
   const { facts } = state;
   const { current } = facts.ledger;
   switch (phaseOf(state)) {
@@ -67,7 +67,7 @@ function phaseStep(state: Known, now: number): Step {
 }
 
 /** Takes a step that writes to the target, or watches until it is allowed. */
-function change(state: Known, now: number, step: Step): Step {
+function change(state: LoadedState, now: number, step: Step): Step {
   const { facts, retries, stalls } = state;
   if (facts.suspend && !facts.deleting) return watch(state, now);
   if (stalls.change && stalls.change.until > now) {
@@ -89,14 +89,14 @@ function change(state: Known, now: number, step: Step): Step {
 }
 
 /** Looks after what is installed. Older revisions' objects go only once this one is seen to be healthy. */
-function keep(state: Known, now: number): Step {
+function keep(state: LoadedState, now: number): Step {
   const { current, leftovers } = state.facts.ledger;
   const proven = current?.verdict === 'Healthy' && state.health?.healthy && !state.stalls.check;
   return leftovers && proven ? change(state, now, { type: 'prune' }) : watch(state, now);
 }
 
 /** The health watch loop, which runs during every wait of every phase. */
-function watch(state: Known, now: number, other?: { until: number; summary: string }): Step {
+function watch(state: LoadedState, now: number, other?: { until: number; summary: string }): Step {
   const { facts, stalls } = state;
   let timer = { until: now + facts.settings.healthInterval, summary: 'Wait for a change' };
   if (isWatchable(facts)) {
@@ -108,7 +108,7 @@ function watch(state: Known, now: number, other?: { until: number; summary: stri
 }
 
 /** What has become true and is not in the ledger yet. */
-function conclusionOf(state: Known): Conclusion | undefined {
+function conclusionOf(state: LoadedState): Conclusion | undefined {
   const { facts, retries } = state;
   const { failure, hold } = facts.ledger;
   const { digest, permissions, settings } = facts;

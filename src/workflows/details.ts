@@ -1,12 +1,12 @@
 import type { Problem } from '../api/fault.js';
 import { markdownText as text } from '../api/markdown.js';
 import type { AddonStatus } from '../api/status.js';
-import type { Known } from './state.js';
+import type { LoadedState } from './state.js';
 
 const SHOWN = { workloads: 20, revisions: 5 };
 
 /** The workflow's "current details" in Temporal UI. Lists, because the UI gives tables no borders or padding. */
-export function detailsOf({ facts }: Known, status: AddonStatus): string {
+export function detailsOf({ facts }: LoadedState, status: AddonStatus): string {
   const running = status.version && `${text(status.version)} (revision ${status.revision ?? 0})`;
   const workloads = status.workloads.slice(0, SHOWN.workloads).map(({ kind, namespace, name, desired, counts }) => {
     return `- ${kind} ${text(`${namespace}/${name}`)}: ${counts.available} of ${desired} pods available`;

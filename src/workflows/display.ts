@@ -4,10 +4,10 @@ import { splitKey, type AddonRef } from '../api/names.js';
 import { SEARCH_ATTRIBUTES } from '../api/signals.js';
 import type { AddonStatus } from '../api/status.js';
 import { detailsOf } from './details.js';
-import type { Known } from './state.js';
+import type { LoadedState } from './state.js';
 
 /** Shows a status in Temporal UI. It adds to the history only when a search attribute changes. */
-export function display(ref: AddonRef, state: Known, status: AddonStatus): void {
+export function display(ref: AddonRef, state: LoadedState, status: AddonStatus): void {
   setCurrentDetails(detailsOf(state, status));
   setSearchAttributes({
     AddonName: splitKey(ref.key).name,

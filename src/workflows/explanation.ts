@@ -1,11 +1,11 @@
-import { HOOK_RUNNING, REMOVING, SUPERSEDED, type Facts } from '../api/activities.js';
+import { HOOK_RUNNING, REMOVING, SUPERSEDED, type ObservedState } from '../api/activities.js';
 import { formatDuration } from '../api/duration.js';
-import { WAY_OUT, type Problem } from '../api/fault.js';
+import { RETRY_ADVICE, type Problem } from '../api/fault.js';
 import { revisionOf, runningRevision, type Failure } from '../api/progress.js';
 import type { Phase } from '../api/status.js';
 import { heldRevision, invalidity, isWatchable, rollbackTarget, standingFailure, wasInstalled } from './phase.js';
 import { probationOf } from './stability.js';
-import type { Known, Stall } from './state.js';
+import type { Backoff, LoadedState } from './state.js';
 import { probationEnd } from './verdict.js';
 
 const LET_GO = 'To let go and leave the objects, set spec.deletionPolicy to Orphan.';
@@ -13,7 +13,7 @@ const LET_GO = 'To let go and leave the objects, set spec.deletionPolicy to Orph
 const PATIENCE_MS = 30_000;
 
 /** The status's reason and message: what the addon waits for, why, and what to do about it. */
-export function explain(state: Known, phase: Phase): Problem {
+export function explain(state: LoadedState, phase: Phase): Problem {
   if (phase === 'Terminating') return explainRemoval(state);
   const own = explainPhase(state, phase);
   const trouble = troubleOf(state, phase)?.problem;
@@ -32,7 +32,7 @@ export function explain(state: Known, phase: Phase): Problem {
 }
 
 /** The stall that users should hear of, if any. */
-export function troubleOf({ stalls, facts }: Known, phase: Phase): Stall | undefined {
+export function troubleOf({ stalls, facts }: LoadedState, phase: Phase): Backoff | undefined {
   const changing = ['Initializing', 'Reinitializing', 'Upgrading', 'RollingBack', 'Terminating'].includes(phase);
   const removing = facts.ledger.leftovers || (facts.ledger.current && !wasInstalled(facts));
   return [changing || removing ? stalls.change : undefined, isWatchable(facts) ? stalls.check : undefined].find(
@@ -40,7 +40,7 @@ export function troubleOf({ stalls, facts }: Known, phase: Phase): Stall | undef
   );
 }
 
-function explainPhase(state: Known, phase: Exclude<Phase, 'Terminating'>): Problem {
+function explainPhase(state: LoadedState, phase: Exclude<Phase, 'Terminating'>): Problem {
   const { facts, health } = state;
   const { current } = facts.ledger;
   const verdict = health ?? say('Progressing', 'Waiting for the first health check.');
@@ -67,21 +67,21 @@ function explainPhase(state: Known, phase: Exclude<Phase, 'Terminating'>): Probl
       const held = heldRevision(facts);
       return held === undefined
         ? say('Healthy', health?.message, probationNote(state))
-        : say('RolledBack', `Holding ${named(state, held)} in place of version ${facts.version}.`, WAY_OUT);
+        : say('RolledBack', `Holding ${named(state, held)} in place of version ${facts.version}.`, RETRY_ADVICE);
     }
     case 'Failed':
       return explainFailure(state);
   }
 }
 
-function probationNote(state: Known): string | undefined {
+function probationNote(state: LoadedState): string | undefined {
   const end = probationEnd(state);
   if (end === undefined) return undefined;
   const restart = state.health?.lastRestart;
   return `On probation until ${end.replace(/\.\d+Z$/, 'Z')}${restart ? `. ${restart}` : ''}`;
 }
 
-function explainFailure(state: Known): Problem {
+function explainFailure(state: LoadedState): Problem {
   const { facts } = state;
   const { current, rollbackFailure } = facts.ledger;
   const running = runningRevision(facts.ledger);
@@ -89,34 +89,36 @@ function explainFailure(state: Known): Problem {
   const cause = failure && tell(facts, failure);
   const stored = revisionOf(facts.ledger, current?.revision);
 
-  if (rollbackFailure) return say('RollbackFailed', cause, `The rollback failed: ${rollbackFailure.message}`, WAY_OUT);
-  if (!wasInstalled(facts)) return say('RetriesExhausted', cause, WAY_OUT);
+  if (rollbackFailure)
+    return say('RollbackFailed', cause, `The rollback failed: ${rollbackFailure.message}`, RETRY_ADVICE);
+  if (!wasInstalled(facts)) return say('RetriesExhausted', cause, RETRY_ADVICE);
   if (failure && stored?.digest !== failure.digest && current?.revision === running && facts.settings.rollback) {
     const outcome = current?.restored
       ? `Rolled back to ${named(state, running)}; any CRDs stay at their newer version.`
       : `Nothing was changed, and the cluster keeps ${named(state, running)}.`;
-    return say('UpgradeRolledBack', cause, outcome, WAY_OUT);
+    return say('UpgradeRolledBack', cause, outcome, RETRY_ADVICE);
   }
   const replaced = facts.ledger.revisions.some((other) => other.appliedAt && other !== stored);
-  if (failure && (failure.refusals || (replaced && !stored?.healthyAt))) return say('UpgradeFailed', cause, WAY_OUT);
+  if (failure && (failure.refusals || (replaced && !stored?.healthyAt)))
+    return say('UpgradeFailed', cause, RETRY_ADVICE);
   return explainUnhealthy(state, cause);
 }
 
-function explainUnhealthy({ facts, health }: Known, cause: string | undefined): Problem {
+function explainUnhealthy({ facts, health }: LoadedState, cause: string | undefined): Problem {
   const recovery = 'The objects are left in place, and the addon recovers by itself if they';
   if (!facts.ledger.current?.probationSince) return say('Unhealthy', health?.message, `${recovery} turn healthy.`);
   const probation = formatDuration(probationOf(facts.settings));
   return say('Unhealthy', cause ?? health?.message, `${recovery} stay healthy for ${probation} with no restart.`);
 }
 
-function tell({ version, settings }: Facts, { refusals, cause, onProbation }: Failure): string {
+function tell({ version, settings }: ObservedState, { refusals, cause, onProbation }: Failure): string {
   if (onProbation) return `Version ${version} turned healthy but failed on probation: ${cause.message}`;
   const times = refusals?.count ? `${refusals.count + 1} times` : 'once';
   const fate = refusals ? `was refused ${times}` : `was not healthy within ${formatDuration(settings.healthTimeout)}`;
   return `Version ${version} ${fate}: ${cause.message}`;
 }
 
-function explainRemoval(state: Known): Problem {
+function explainRemoval(state: LoadedState): Problem {
   const { waitingFor } = state.facts;
   if (waitingFor) return say('UninstallBlocked', waitingFor.message, LET_GO);
   const trouble = troubleOf(state, 'Terminating');
@@ -128,13 +130,13 @@ function explainRemoval(state: Known): Problem {
     : say('UninstallBlocked', trouble.problem.message, LET_GO);
 }
 
-function refused({ retries, facts }: Known): Problem | undefined {
+function refused({ retries, facts }: LoadedState): Problem | undefined {
   if (!retries) return undefined;
   const { reason, message } = retries.problem;
   return say(reason, message, `Retry ${retries.refusals} of ${facts.settings.maxRetries} follows.`);
 }
 
-function named({ facts }: Known, revision: number | undefined): string {
+function named({ facts }: LoadedState, revision: number | undefined): string {
   return `revision ${revision ?? 0} (version ${revisionOf(facts.ledger, revision)?.version ?? 'unknown'})`;
 }
 

@@ -1,8 +1,8 @@
-import type { Checked, Drift } from '../api/activities.js';
+import type { CheckResult, Drift } from '../api/activities.js';
 import { backoff } from '../api/duration.js';
 import type { Health } from '../api/health.js';
 import { probationOf, recoveryTime, timeTowardsFailure, trackStability, withoutElapsedTime } from './stability.js';
-import type { Fight, Known, Watched } from './state.js';
+import type { HealthRecord, LoadedState, RepairCount } from './state.js';
 
 /** A pod's troubles do not show on its workload, so an unhealthy addon is also polled, ever more slowly. */
 const POLL = { least: 1000, most: 30_000 };
@@ -10,7 +10,7 @@ const UNTRACKED = { stability: undefined, progressed: false };
 /** This many repairs of one object, each within `memory` of the last, are a fight. */
 const FIGHT = { repairs: 5, memory: 60_000, tracked: 50 };
 
-export function nextCheckAt(state: Known): number {
+export function nextCheckAt(state: LoadedState): number {
   const { facts, health, fights } = state;
   if (!health) return 0;
   const { settings } = facts;
@@ -21,7 +21,7 @@ export function nextCheckAt(state: Known): number {
   return health.at + Math.ceil(Math.min(settings.healthInterval, ...waits.filter((wait) => wait > 0)));
 }
 
-function waitsWhileHealthy(state: Known, health: Watched): number[] {
+function waitsWhileHealthy(state: LoadedState, health: HealthRecord): number[] {
   const { settings, ledger } = state.facts;
   const { at, degraded, stability } = health;
   const waits = [];
@@ -35,7 +35,7 @@ function waitsWhileHealthy(state: Known, health: Watched): number[] {
   return waits;
 }
 
-function waitsWhileUnhealthy({ facts: { settings, ledger } }: Known, health: Watched): number[] {
+function waitsWhileUnhealthy({ facts: { settings, ledger } }: LoadedState, health: HealthRecord): number[] {
   const waits = [settings.degradedAfter - timeTowardsDegraded(health)];
   if (ledger.current?.applied && ledger.current.verdict !== 'Failed') {
     waits.push(pollInterval(health));
@@ -44,20 +44,20 @@ function waitsWhileUnhealthy({ facts: { settings, ledger } }: Known, health: Wat
   return waits;
 }
 
-function pollInterval({ at, since, unhealthyFor }: Watched): number {
+function pollInterval({ at, since, unhealthyFor }: HealthRecord): number {
   const age = since === undefined ? unhealthyFor : at - since;
   return Math.min(Math.max(age / 2, POLL.least), POLL.most);
 }
 
-export function objectsToLeave({ fights, thorough }: Known, now: number): string[] {
+export function objectsToLeave({ fights, thorough }: LoadedState, now: number): string[] {
   return thorough ? [] : fights.filter((fight) => fight.until > now).map((fight) => fight.object);
 }
 
-export function isFight(fight: Fight): boolean {
+export function isFight(fight: RepairCount): boolean {
   return fight.repairs >= FIGHT.repairs;
 }
 
-export function afterCheck(state: Known, { health, drift }: Checked, now: number): Known {
+export function afterCheck(state: LoadedState, { health, drift }: CheckResult, now: number): LoadedState {
   const watched = observe(state, health, now);
   // The health timer also compares the stored status with ours, in case someone has overwritten it.
   const timerFired = state.health && now >= state.health.podsAt + state.facts.settings.healthInterval;
@@ -73,26 +73,26 @@ export function afterCheck(state: Known, { health, drift }: Checked, now: number
 }
 
 /** A new revision gets a whole deadline of its own. An addon that was Degraded stays so until it is healthy. */
-export function afterApply(state: Known, health: Health, now: number): Known {
+export function afterApply(state: LoadedState, health: Health, now: number): LoadedState {
   const watched = observe({ ...state, health: undefined }, health, now);
   const degraded = watched.degraded ?? (health.healthy ? undefined : state.health?.degraded);
   return { ...state, checkDue: false, health: { ...watched, degraded }, drift: [], fights: [] };
 }
 
 /** Stops the health deadline until the next verdict. */
-export function pauseDeadline<S extends { health?: Watched }>(state: S): S {
+export function pauseDeadline<S extends { health?: HealthRecord }>(state: S): S {
   return state.health ? { ...state, health: { ...state.health, counting: false, paused: true } } : state;
 }
 
 /** Gives a revision that has turned healthy, or has passed, a whole deadline again. */
-export function resetDeadline(state: Known): Known {
+export function resetDeadline(state: LoadedState): LoadedState {
   const { health } = state;
   return health?.stability
     ? { ...state, health: { ...health, stability: withoutElapsedTime(health.stability) } }
     : state;
 }
 
-function observe(state: Known, given: Health, now: number): Watched {
+function observe(state: LoadedState, given: Health, now: number): HealthRecord {
   const { health: last, facts } = state;
   const health = state.beforeProbation ? { ...given, blocked: undefined, provisional: undefined } : given;
   const { stability, progressed } = state.beforeProbation ? UNTRACKED : trackStability(state, health, now);
@@ -113,7 +113,7 @@ function observe(state: Known, given: Health, now: number): Watched {
   return { ...watched, degraded: degradation(state, watched) };
 }
 
-function unchangedSince(last: Watched | undefined, health: Health, now: number): number {
+function unchangedSince(last: HealthRecord | undefined, health: Health, now: number): number {
   const same = (['healthy', 'blocked', 'provisional'] as const).every((field) => last?.[field] === health[field]);
   return same ? (last?.since ?? now) : now;
 }
@@ -126,7 +126,7 @@ function withPodNamesOf(last: Health, { workloads }: Health): Health['workloads'
   });
 }
 
-function degradation(state: Known, health: Watched): Watched['degraded'] {
+function degradation(state: LoadedState, health: HealthRecord): HealthRecord['degraded'] {
   const { settings, ledger } = state.facts;
   const { at, stability } = health;
   const was = state.health?.degraded;
@@ -142,11 +142,11 @@ function degradation(state: Known, health: Watched): Watched['degraded'] {
 }
 
 /** Time adds up across healthy moments, so that flapping shows. Blocked time counts too: someone must mend the node. */
-function timeTowardsDegraded({ at, since = at, blocked, stability, unhealthyFor }: Watched): number {
+function timeTowardsDegraded({ at, since = at, blocked, stability, unhealthyFor }: HealthRecord): number {
   return (stability?.unhealthyFor ?? unhealthyFor) + (blocked ? at - since : 0);
 }
 
-function countRepairs({ fights, facts: { settings } }: Known, drift: Drift[], now: number): Fight[] {
+function countRepairs({ fights, facts: { settings } }: LoadedState, drift: Drift[], now: number): RepairCount[] {
   const remembered = new Map(
     fights.filter(({ until }) => now < until + FIGHT.memory).map((fight) => [fight.object, fight]),
   );

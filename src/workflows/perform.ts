@@ -2,7 +2,7 @@ import { condition } from '@temporalio/workflow';
 import type { Outcome } from '../api/activities.js';
 import { markdownText } from '../api/markdown.js';
 import type { AddonRef } from '../api/names.js';
-import { durable, local, settled } from './calls.js';
+import { activities, localActivities, outcomeOrOutage } from './calls.js';
 import type { Inbox } from './inbox.js';
 import type { State, Step } from './state.js';
 
@@ -16,36 +16,36 @@ export async function perform(ref: AddonRef, state: State, step: Step, inbox: In
     }
     return { value: null };
   }
-  return settled(step.type, call(ref, state, step));
+  return outcomeOrOutage(step.type, call(ref, state, step));
 }
 
 function call(ref: AddonRef, state: State, step: Exclude<Step, { type: 'wait' }>): Promise<Outcome<unknown>> {
   const addon = { ...ref, uid: state.facts?.uid ?? '', cluster: state.facts?.cluster };
   switch (step.type) {
     case 'read':
-      return local('Read the resource').readAddon(ref);
+      return localActivities('Read the resource').readAddon(ref);
     case 'report':
-      return local(`Report ${step.status.phase}`).reportStatus(addon, step.status, state.notices);
+      return localActivities(`Report ${step.status.phase}`).reportStatus(addon, step.status, state.notices);
     case 'edit':
-      return durable(`Write the spec: ${step.edit.type}`).editSpec(addon, step.edit);
+      return activities(`Write the spec: ${step.edit.type}`).editSpec(addon, step.edit);
     case 'record':
-      return local(`Record: ${step.conclusion.type}`).recordConclusion(addon, step.conclusion);
+      return localActivities(`Record: ${step.conclusion.type}`).recordConclusion(addon, step.conclusion);
     case 'forget':
-      return local('Delete the records').forgetAddon(ref);
+      return localActivities('Delete the records').forgetAddon(ref);
     case 'apply':
-      return durable(`Apply version ${markdownText(step.version)}`).applyInputs(addon, step.digest, step.onReplace);
+      return activities(`Apply version ${markdownText(step.version)}`).applyInputs(addon, step.digest, step.onReplace);
     case 'restore':
-      return durable(`Restore revision ${step.revision}`).restoreRevision(addon, step.revision, step.onReplace);
+      return activities(`Restore revision ${step.revision}`).restoreRevision(addon, step.revision, step.onReplace);
     case 'check':
-      return durable('Check health and drift').checkHealth(addon, step.leave);
+      return activities('Check health and drift').checkHealth(addon, step.leave);
     case 'checkup':
-      return durable('Routine check').checkUp(addon, step.leave);
+      return activities('Routine check').checkUp(addon, step.leave);
     case 'prune':
-      return durable('Prune what is no longer wanted').prune(addon);
+      return activities('Prune what is no longer wanted').prune(addon);
     case 'withdraw':
-      return durable('Remove what the failed install created').withdraw(addon);
+      return activities('Remove what the failed install created').withdraw(addon);
     case 'uninstall':
-      return durable('Uninstall').uninstall(addon);
+      return activities('Uninstall').uninstall(addon);
     case 'dismiss':
       return Promise.resolve({ value: null });
   }

@@ -1,11 +1,11 @@
 // The phase is never stored. It follows from the facts, so a workflow that starts from nothing finds its place again.
-import type { Facts } from '../api/activities.js';
+import type { ObservedState } from '../api/activities.js';
 import type { Problem } from '../api/fault.js';
 import { revisionOf, type Failure } from '../api/progress.js';
 import type { Phase } from '../api/status.js';
-import type { Known } from './state.js';
+import type { LoadedState } from './state.js';
 
-export function phaseOf(state: Known): Phase {
+export function phaseOf(state: LoadedState): Phase {
   const { facts } = state;
   const { current, rollbackFailure } = facts.ledger;
   const held = heldRevision(facts) !== undefined;
@@ -22,46 +22,46 @@ export function phaseOf(state: Known): Phase {
   return current?.verdict === 'Healthy' && state.health?.healthy !== false ? 'Running' : 'Checking';
 }
 
-export function invalidity({ facts, rejected }: Known): Problem | undefined {
+export function invalidity({ facts, rejected }: LoadedState): Problem | undefined {
   return facts.invalid ?? rejected;
 }
 
 /** Inputs that cannot be read are not known to have changed, so a failure outlasts them. */
-export function standingFailure({ ledger: { failure }, digest, permissions }: Facts): Failure | undefined {
+export function standingFailure({ ledger: { failure }, digest, permissions }: ObservedState): Failure | undefined {
   if (!failure || digest === undefined) return failure;
   return failure.digest === digest && (failure.refusals?.permissions ?? permissions) === permissions
     ? failure
     : undefined;
 }
 
-export function heldRevision({ ledger: { hold }, digest }: Facts): number | undefined {
+export function heldRevision({ ledger: { hold }, digest }: ObservedState): number | undefined {
   return hold && (digest ?? hold.digest) === hold.digest ? hold.revision : undefined;
 }
 
 /** Whether the current revision is the one that the inputs ask for. */
-function isWanted({ ledger, digest }: Facts): boolean {
+function isWanted({ ledger, digest }: ObservedState): boolean {
   return digest !== undefined && revisionOf(ledger, ledger.current?.revision)?.digest === digest;
 }
 
 /** The inputs that fail if the current revision does. Those that cannot be read are taken not to have changed. */
-export function blamedInputs(facts: Facts): string | undefined {
+export function blamedInputs(facts: ObservedState): string | undefined {
   const { current, failure } = facts.ledger;
   if (facts.digest !== undefined) return isWanted(facts) ? facts.digest : undefined;
   return failure || current?.restored ? undefined : revisionOf(facts.ledger, current?.revision)?.digest;
 }
 
 /** Whether any revision was ever applied in full. */
-export function wasInstalled({ ledger }: Facts): boolean {
+export function wasInstalled({ ledger }: ObservedState): boolean {
   return ledger.revisions.some((revision) => revision.appliedAt);
 }
 
 /** A dependency gates the start of a change. One that has begun is finished. */
-function isGated(facts: Facts): boolean {
+function isGated(facts: ObservedState): boolean {
   return facts.waitingFor !== undefined && !isWanted(facts);
 }
 
 /** The revision to go back to, until it is healthy again or has failed too. */
-export function rollbackTarget(state: Known): number | undefined {
+export function rollbackTarget(state: LoadedState): number | undefined {
   const { facts } = state;
   const { current, lastHealthy, rollbackFailure } = facts.ledger;
   if (rollbackFailure) return undefined;
@@ -81,7 +81,7 @@ export function rollbackTarget(state: Known): number | undefined {
 }
 
 /** Whether anything is installed that health checks should look after. What is being uninstalled is not. */
-export function isWatchable({ ledger, deleting, waitingFor }: Facts): boolean {
+export function isWatchable({ ledger, deleting, waitingFor }: ObservedState): boolean {
   return (
     (!deleting || waitingFor !== undefined) && (ledger.current?.applied === true || ledger.lastHealthy !== undefined)
   );

@@ -1,6 +1,6 @@
 import type { AddonRef } from '../api/names.js';
 import { parseRequest, type Message } from '../api/signals.js';
-import { local, settled } from './calls.js';
+import { localActivities, outcomeOrOutage } from './calls.js';
 
 /** Crosses continue-as-new. */
 export interface RequestState {
@@ -14,7 +14,7 @@ export interface RequestState {
 export async function takeRequest(ref: AddonRef, state: RequestState): Promise<Message | undefined> {
   if (!state.announced) return undefined;
   state.announced = false;
-  const outcome = await settled('request', local('Read the request').readRequest(ref));
+  const outcome = await outcomeOrOutage('request', localActivities('Read the request').readRequest(ref));
   if ('fault' in outcome) {
     state.announced = true;
     return undefined;
@@ -27,6 +27,9 @@ export async function takeRequest(ref: AddonRef, state: RequestState): Promise<M
 /** Call once the status shows the command's effect, since those who wait take the annotation's removal to mean that. */
 export async function acknowledgeRequest(ref: AddonRef, state: RequestState): Promise<void> {
   if (state.token === undefined) return;
-  const outcome = await settled('acknowledge', local('Acknowledge the request').clearRequest(ref, state.token));
+  const outcome = await outcomeOrOutage(
+    'acknowledge',
+    localActivities('Acknowledge the request').clearRequest(ref, state.token),
+  );
   if ('value' in outcome) state.token = undefined;
 }

@@ -3,7 +3,7 @@ import type { Settings } from '../api/activities.js';
 import { parseDuration } from '../api/duration.js';
 import { DEFAULT_PROBATION, type Health, type PodCounts } from '../api/health.js';
 import type { Progress } from '../api/progress.js';
-import type { Known, Stability, Watched } from './state.js';
+import type { HealthRecord, LoadedState, Stability } from './state.js';
 
 const RECOVERY_MS = 30_000;
 
@@ -21,7 +21,7 @@ export function recoveryTime(settings: Settings, stability: Stability | undefine
 }
 
 /** The time that counts against `health.timeout`. On probation it adds up across healthy moments. */
-export function timeTowardsFailure({ stability, unhealthyFor }: Watched, { current }: Progress): number {
+export function timeTowardsFailure({ stability, unhealthyFor }: HealthRecord, { current }: Progress): number {
   return current?.probationSince && stability ? stability.unhealthyFor : unhealthyFor;
 }
 
@@ -31,7 +31,7 @@ export function withoutElapsedTime(stability: Stability): Stability {
 
 /** Takes in one verdict. `progressed` means that some workload has more of the revision's pods available than before. */
 export function trackStability(
-  state: Known,
+  state: LoadedState,
   health: Health,
   now: number,
 ): { stability?: Stability; progressed: boolean } {
@@ -62,7 +62,7 @@ function restartingAfter(
 }
 
 /** The record that a verdict adds to. A revision that has passed needs one only from ill health until its recovery. */
-function openStability({ health: last, facts }: Known, health: Health, now: number): Stability | undefined {
+function openStability({ health: last, facts }: LoadedState, health: Health, now: number): Stability | undefined {
   const { current } = facts.ledger;
   const earlier = last?.stability;
   const fresh = { unhealthyFor: last?.unhealthyFor ?? 0, restarts: 0, seen: {} };

@@ -1,4 +1,4 @@
-import type { Drift, Facts, Notice } from '../api/activities.js';
+import type { Drift, EventRecord, ObservedState } from '../api/activities.js';
 import type { Problem } from '../api/fault.js';
 import type { Health, PodCounts } from '../api/health.js';
 import type { Conclusion } from '../api/progress.js';
@@ -6,10 +6,10 @@ import type { Command, SpecEdit } from '../api/signals.js';
 import type { AddonStatus } from '../api/status.js';
 
 /** Kinds of work that back off apart, so that a source which is down does not stop health checks. */
-export type Lane = 'home' | 'report' | 'change' | 'check';
+export type BackoffKey = 'home' | 'report' | 'change' | 'check';
 
 /** Work that failed for a reason which spends no retry. */
-export interface Stall {
+export interface Backoff {
   step: Step['type'];
   problem: Problem;
   count: number;
@@ -44,7 +44,7 @@ export interface Stability {
 }
 
 /** The last verdict, and how long it has stood. */
-export interface Watched extends Health {
+export interface HealthRecord extends Health {
   at: number;
   /** When the pod names in `workloads` were taken. The health timer runs from here. */
   podsAt: number;
@@ -61,7 +61,7 @@ export interface Watched extends Health {
 }
 
 /** An object that keeps drifting. */
-export interface Fight {
+export interface RepairCount {
   object: string;
   repairs: number;
   /** It is not repaired again before this time. */
@@ -74,7 +74,7 @@ export interface Fight {
  */
 export interface State {
   /** Absent before the first read, and once the resource is gone. */
-  facts?: Facts;
+  facts?: ObservedState;
   /** Nothing else may be done before the facts are read again. */
   mustRead: boolean;
   /** Something may have changed since the last read began. */
@@ -83,14 +83,14 @@ export interface State {
   thorough: boolean;
   checkDue: boolean;
   commands: Command[];
-  notices: Notice[];
+  notices: EventRecord[];
   /** Why the current inputs cannot be rendered or applied. */
   rejected?: Problem;
   retries?: Retries;
-  stalls: Partial<Record<Lane, Stall>>;
-  health?: Watched;
+  stalls: Partial<Record<BackoffKey, Backoff>>;
+  health?: HealthRecord;
   drift: Drift[];
-  fights: Fight[];
+  fights: RepairCount[];
   reported?: AddonStatus;
   /** The resource's version just after that report. */
   reportedVersion?: string;
@@ -99,7 +99,7 @@ export interface State {
 }
 
 /** A state whose resource has been read. */
-export type Known = State & { facts: Facts };
+export type LoadedState = State & { facts: ObservedState };
 
 export type Step =
   | { type: 'read' }
@@ -133,6 +133,6 @@ export function initialState(): State {
   };
 }
 
-export function isKnown(state: State): state is Known {
+export function isLoaded(state: State): state is LoadedState {
   return state.facts !== undefined;
 }

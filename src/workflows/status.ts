@@ -5,14 +5,14 @@ import type { AddonStatus, Condition, Phase } from '../api/status.js';
 import { explain, troubleOf } from './explanation.js';
 import { isFight } from './health-loop.js';
 import { heldRevision, phaseOf, standingFailure } from './phase.js';
-import type { Known } from './state.js';
+import type { LoadedState } from './state.js';
 import { probationEnd } from './verdict.js';
 
 const MOVING: Phase[] = ['Pending', 'Initializing', 'Reinitializing', 'Upgrading', 'RollingBack', 'Terminating'];
 const AS_EXPECTED = { reason: 'AsExpected', message: '' };
 
 /** The report on a state. It does not depend on the clock, so the same state never causes a second write. */
-export function statusOf(ref: AddonRef, state: Known): AddonStatus {
+export function statusOf(ref: AddonRef, state: LoadedState): AddonStatus {
   const { facts, retries } = state;
   const { ledger } = facts;
   const phase = phaseOf(state);
@@ -47,7 +47,7 @@ function outcomeOf({ revision, healthyAt, failedAt }: Revision, { current }: Pro
   return failedAt ? 'Failed' : 'Superseded';
 }
 
-function conditionsOf(state: Known, phase: Phase, explanation: Problem): Condition[] {
+function conditionsOf(state: LoadedState, phase: Phase, explanation: Problem): Condition[] {
   const { facts } = state;
   const condition = (type: string, holds: boolean | undefined, { reason, message }: Problem): Condition => ({
     type,
@@ -76,12 +76,12 @@ function conditionsOf(state: Known, phase: Phase, explanation: Problem): Conditi
 }
 
 /** A failure counts as Degraded at once, unless what runs is healthy, as after a rollback. */
-function degradation({ health, facts }: Known, failure: Problem | undefined): Problem | undefined {
+function degradation({ health, facts }: LoadedState, failure: Problem | undefined): Problem | undefined {
   const runsWell = health?.healthy && facts.ledger.current?.verdict !== 'Failed';
   return health?.degraded ?? (runsWell ? undefined : failure);
 }
 
-function availability({ health, facts }: Known, blind: Problem | undefined): [boolean | undefined, Problem] {
+function availability({ health, facts }: LoadedState, blind: Problem | undefined): [boolean | undefined, Problem] {
   if (facts.ledger.lastHealthy === undefined && !facts.ledger.current?.applied) {
     return [false, { reason: 'NotInstalled', message: 'No revision has been applied in full.' }];
   }
@@ -89,7 +89,7 @@ function availability({ health, facts }: Known, blind: Problem | undefined): [bo
   return [health.available, health.available ? AS_EXPECTED : health];
 }
 
-function driftOf({ drift, fights }: Known): Problem | undefined {
+function driftOf({ drift, fights }: LoadedState): Problem | undefined {
   const contested = fights.filter(isFight).map(({ object }) => object);
   if (drift.length === 0 && contested.length === 0) return undefined;
   const listed = drift.slice(0, 5).map(({ object, detail }) => `${object}: ${detail}.`);

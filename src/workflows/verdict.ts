@@ -1,13 +1,13 @@
 // The one place that decides that a revision has turned healthy, has passed or has failed. Activities only report
 // what they see, and record what is decided here.
 import type { Problem } from '../api/fault.js';
-import { hasPassed, isOnProbation, revisionOf, type Conclusion, type Current } from '../api/progress.js';
+import { hasPassed, isOnProbation, revisionOf, type Conclusion, type CurrentRevision } from '../api/progress.js';
 import { blamedInputs } from './phase.js';
 import { probationOf, timeTowardsFailure } from './stability.js';
-import type { Known, Watched } from './state.js';
+import type { HealthRecord, LoadedState } from './state.js';
 
 /** What the last health check shows about the current revision, if the ledger does not say so yet. */
-export function verdictOf(state: Known): Conclusion | undefined {
+export function verdictOf(state: LoadedState): Conclusion | undefined {
   const { facts, health } = state;
   const { current } = facts.ledger;
   if (!current?.applied || !health) return undefined;
@@ -25,25 +25,29 @@ export function verdictOf(state: Known): Conclusion | undefined {
  * A revision on probation passes early if it is replaced while it is healthy, and none of its containers has restarted.
  * If there is no other revision to return to, it is enough that nothing is failing, as during a scale-up.
  */
-export function verdictOnReplacing({ facts: { ledger }, health }: Known): Conclusion | undefined {
+export function verdictOnReplacing({ facts: { ledger }, health }: LoadedState): Conclusion | undefined {
   if (!ledger.current || !health || health.stability?.restarts) return undefined;
   const lastResort = ledger.lastHealthy === undefined && !health.failing;
   return health.healthy || lastResort ? { type: 'passed', revision: ledger.current.revision, early: true } : undefined;
 }
 
 /** The earliest time at which a revision that is on probation can pass. */
-export function probationEnd({ facts: { ledger, settings }, health }: Known): string | undefined {
+export function probationEnd({ facts: { ledger, settings }, health }: LoadedState): string | undefined {
   if (!isOnProbation(ledger)) return undefined;
   const start = health?.stability?.stableSince ?? health?.since ?? Date.parse(ledger.current?.probationSince ?? '');
   return new Date(start + probationOf(settings)).toISOString();
 }
 
-function passes({ facts: { ledger, settings }, beforeProbation }: Known, current: Current, health: Watched): boolean {
+function passes(
+  { facts: { ledger, settings }, beforeProbation }: LoadedState,
+  current: CurrentRevision,
+  health: HealthRecord,
+): boolean {
   if (beforeProbation || hasPassed(revisionOf(ledger, current.revision))) return true;
   return health.at >= (health.stability?.stableSince ?? health.at) + probationOf(settings);
 }
 
-function causeOfFailure({ facts: { ledger, settings } }: Known, health: Watched): Problem | undefined {
+function causeOfFailure({ facts: { ledger, settings } }: LoadedState, health: HealthRecord): Problem | undefined {
   const { healthTimeout } = settings;
   const keepsRestarting =
     isOnProbation(ledger) && !health.paused && (health.stability?.restarting?.span ?? 0) >= healthTimeout;

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { watchCollection } from '../../src/kube/watch.js';
+import { watchCollection } from '../../src/kube/watch/watch.js';
 import { eventually } from './wait.js';
 
 const withConditions = (status) => ({

@@ -1,6 +1,6 @@
 import type { Health, HealthCheck } from '../../src/api/health.js';
 import { refOf, type KubeObject, type ObjectMeta } from '../../src/api/object.js';
-import type { Evidence, Sighting } from '../../src/health/evidence.js';
+import type { Evidence, ObservedObject } from '../../src/health/evidence.js';
 import { judge } from '../../src/health/judge.js';
 
 type Fields = Record<string, unknown>;
@@ -87,7 +87,11 @@ export const CANNOT_PULL = waitingOn('ImagePullBackOff');
 export const warning = (reason: string, message: string, rest: Fields = {}): KubeObject =>
   object('v1', 'Event', { type: 'Warning', reason, message, lastTimestamp: ago(5), ...rest });
 
-export const sighting = (live: KubeObject, evidence?: Evidence): Sighting => ({ ref: refOf(live), live, evidence });
+export const sighting = (live: KubeObject, evidence?: Evidence): ObservedObject => ({
+  ref: refOf(live),
+  live,
+  evidence,
+});
 
 export const NO_RULES = { ignore: [], checks: [] };
 

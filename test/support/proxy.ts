@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { Agent, createServer, request } from 'node:https';
 import { join } from 'node:path';
-import { parseKubeconfig } from '../../src/kube/kubeconfig.js';
+import { parseKubeconfig } from '../../src/kube/auth/kubeconfig.js';
 import { servingCertificate } from './certificate.js';
 
 /** A loopback proxy before a sandbox cluster's API server, which misbehaves on request. */

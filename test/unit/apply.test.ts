@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { changedFields } from '../../src/apply/difference.js';
-import { withLiveValues } from '../../src/apply/ignore.js';
-import { isKept } from '../../src/apply/keep.js';
-import { normalise } from '../../src/apply/normalise.js';
-import { inStages } from '../../src/apply/order.js';
-import { pack } from '../../src/apply/records.js';
-import { Revisions } from '../../src/apply/revisions.js';
+import { normalise } from '../../src/apply/objects/desired.js';
+import { changedFields } from '../../src/apply/objects/difference.js';
+import { withLiveValues } from '../../src/apply/objects/ignore.js';
+import { isKept } from '../../src/apply/objects/keep.js';
+import { inStages } from '../../src/apply/objects/order.js';
+import { RevisionStore } from '../../src/records/revisions.js';
+import { pack } from '../../src/records/secrets.js';
 
 const thing = (fields, metadata) => ({
   apiVersion: 'v1',
@@ -97,7 +97,7 @@ test("a manifest loses what is the server's or a controller's to set", () => {
 test('a damaged revision counts as lost, but one from a later release does not', async () => {
   const load = (content) => {
     const read = async () => ({ data: { 'json.gz': content.toString('base64') } });
-    return new Revisions().load({ read, nameOf: String }, { shelves: { 3: { content: 'abc', parts: 1 } } }, 3);
+    return new RevisionStore().load({ read, nameOf: String }, { shelves: { 3: { content: 'abc', parts: 1 } } }, 3);
   };
   expect(await load(Buffer.from('rubbish'))).toBeUndefined();
   expect(await load(await pack({ format: 1, objects: [] }))).toBeUndefined();

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { chooseContext } from '../../src/kube/contexts.js';
+import { chooseContext } from '../../src/kube/auth/contexts.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'fitout-contexts-'));
 afterAll(() => rmSync(dir, { recursive: true }));

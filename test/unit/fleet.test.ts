@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { addonSetSpec } from '../../src/api/addon-set.js';
 import { nextStamp } from '../../src/fleet/children.js';
-import { obey } from '../../src/fleet/commands.js';
+import { applyCommand } from '../../src/fleet/commands.js';
 import { decide } from '../../src/fleet/plan.js';
 import { withWanted } from '../../src/fleet/revision.js';
 import { beginRollout } from '../../src/fleet/rollout.js';
@@ -146,7 +146,7 @@ describe('a rollout', () => {
     const model = halted();
     model.publish('worse');
     model.finish(({ wave }) => wave === 'staging');
-    model.record = obey(model.record, { type: 'rollback' });
+    model.record = applyCommand(model.record, { type: 'rollback' });
     model.finish();
     expect(model.revisions()).toEqual(['bad', 'good', 'good']);
   });
@@ -161,7 +161,7 @@ describe('a rollout', () => {
 
   test('that is retried after a wave was returned can still be undone in full', () => {
     const model = halted('RollbackWave');
-    model.record = obey(obey(model.record, { type: 'retry' }), { type: 'rollback' });
+    model.record = applyCommand(applyCommand(model.record, { type: 'retry' }), { type: 'rollback' });
     model.finish();
     expect(model.revisions()).toEqual(['good', 'good', 'good']);
   });

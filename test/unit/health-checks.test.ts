@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { validateChecks } from '../../src/health/checks.js';
+import { validateChecks } from '../../src/health/rules/cel.js';
 import { condition, custom, deployment, judgeOne, object } from '../support/health-objects.js';
 
 const check = (ready: string, failed?: string) => ({ apiVersion: 'example.com/v2', kind: 'Widget', ready, failed });

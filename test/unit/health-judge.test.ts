@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { refOf, type KubeObject } from '../../src/api/object.js';
 import { evidenceNeeded } from '../../src/health/evidence.js';
 import { isSettled, judge, readinessOf } from '../../src/health/judge.js';
-import { stuckPods } from '../../src/health/stuck-pods.js';
+import { stuckPods } from '../../src/health/pods/stuck.js';
 import {
   ago,
   CANNOT_PULL,

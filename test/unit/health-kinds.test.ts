@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import type { KubeObject } from '../../src/api/object.js';
-import { jobOutcome } from '../../src/health/jobs.js';
+import { jobOutcome } from '../../src/health/rules/jobs.js';
 import {
   ago,
   condition,

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import type { KubeObject } from '../../src/api/object.js';
-import { stuckPods } from '../../src/health/stuck-pods.js';
+import { stuckPods } from '../../src/health/pods/stuck.js';
 import {
   ago,
   CANNOT_PULL,

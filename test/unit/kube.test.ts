@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { isLocalAddress, assertRemoteLiteral } from '../../src/kube/addresses.js';
+import { parseKubeconfig } from '../../src/kube/auth/kubeconfig.js';
 import { ApiError } from '../../src/kube/errors.js';
-import { explain } from '../../src/kube/explain.js';
+import { faultFromApiError } from '../../src/kube/faults.js';
+import { assertRemoteLiteral, isLocalAddress } from '../../src/kube/http/addresses.js';
 import { digestOf, parseJson, stringifyJson } from '../../src/kube/json.js';
-import { parseKubeconfig } from '../../src/kube/kubeconfig.js';
 import { ownerOf } from '../../src/kube/naming.js';
 import { pathOf, SECRETS } from '../../src/kube/paths.js';
 
@@ -91,7 +91,7 @@ test.each([
   ['Required value', 'Required value'],
 ])('a refusal loses its value: %s', (message, shown) => {
   const error = new ApiError(422, { kind: 'Status', details: { causes: [{ field: 'spec.x', message }] } });
-  expect(explain(error, { kind: 'Thing', name: 'a' })).toMatchObject({
+  expect(faultFromApiError(error, { kind: 'Thing', name: 'a' })).toMatchObject({
     faultClass: 'invalid',
     message: `Thing a: spec.x: ${shown}.`,
   });
@@ -102,11 +102,11 @@ test("a webhook's denial is kept, but not the secrets in it", () => {
     kind: 'Status',
     message: `admission webhook "w" denied the request: hunter22 ${btoa('hunter22')}`,
   });
-  expect(explain(error, { kind: 'Pod', name: 'a' }, ['hunter22'])).toMatchObject({
+  expect(faultFromApiError(error, { kind: 'Pod', name: 'a' }, ['hunter22'])).toMatchObject({
     faultClass: 'refusal',
     message: 'Pod a: admission webhook "w" denied the request: *** ***.',
   });
-  expect(explain(error, { kind: 'Secret', name: 'a' }).message).toBe(
+  expect(faultFromApiError(error, { kind: 'Secret', name: 'a' }).message).toBe(
     'Secret a: admission webhook "w" denied the request.',
   );
   expect(JSON.stringify({ ...error, message: error.message })).not.toContain('hunter22');
@@ -139,7 +139,9 @@ test('owner labels are valid, and differ between addons', () => {
 
 test('a mutating admission policy that fails is a denial, and its words about a Secret are dropped', () => {
   const message = "secrets \"a\" is forbidden: policy 'p' with binding 'b' denied request: no such key: hunter22";
-  expect(explain(new ApiError(422, { kind: 'Status', message }), { kind: 'Secret', name: 'a' })).toMatchObject({
+  expect(
+    faultFromApiError(new ApiError(422, { kind: 'Status', message }), { kind: 'Secret', name: 'a' }),
+  ).toMatchObject({
     reason: 'AdmissionDenied',
     message: expect.stringMatching(/policy 'p' with binding 'b' denied request\.$/),
   });

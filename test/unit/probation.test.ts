@@ -1,6 +1,6 @@
 // Probation and the progress-based deadline, with default settings, on the state machine's model.
 import { describe, expect, test } from 'vitest';
-import { Simulation } from '../support/simulation.js';
+import { Simulation } from '../support/workflow-model.js';
 
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;

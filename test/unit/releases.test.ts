@@ -6,14 +6,14 @@ import { addonSpec } from '../../src/api/addon.js';
 import { addonSetSpec, addonSetStatus } from '../../src/api/addon-set.js';
 import { addonStatus } from '../../src/api/status.js';
 import { targetClusterSpec, targetClusterStatus } from '../../src/api/target-cluster.js';
-import { hooksFor } from '../../src/apply/hook-runs.js';
-import { addonOfLedger, Records } from '../../src/apply/records.js';
-import { Revisions } from '../../src/apply/revisions.js';
+import { hooksFor } from '../../src/apply/hooks/selection.js';
 import { childOf, clusterOf } from '../../src/fleet/children.js';
 import { templateOf } from '../../src/fleet/revision.js';
 import { SetStore, templateCache } from '../../src/fleet/store.js';
 import { digestOf } from '../../src/kube/json.js';
 import { readerOf } from '../../src/kube/reader.js';
+import { RevisionStore } from '../../src/records/revisions.js';
+import { addonOfLedger, Records } from '../../src/records/secrets.js';
 import { resolveInputs } from '../../src/render/inputs.js';
 import { leaksIn, scrub } from '../recorder/scrub.js';
 import { builtBundle, gapsIn, replay, startOf } from '../support/histories.js';
@@ -41,7 +41,7 @@ describe.each(RELEASES)('release $version', ({ histories, objects, surface }) =>
   async function open(name) {
     const records = new Records(archive, { kind: 'addon', key: `${namespace}/${name}` }, namespace);
     const ledger = await records.readLedger(named(objects, 'Addon', name).metadata.uid);
-    const loaded = ledger.progress.revisions.map(({ revision }) => new Revisions().load(records, ledger, revision));
+    const loaded = ledger.progress.revisions.map(({ revision }) => new RevisionStore().load(records, ledger, revision));
     return { ledger, revisions: await Promise.all(loaded) };
   }
   const appOf = (revision) => revision.objects.find(({ metadata }) => metadata.name === 'app');

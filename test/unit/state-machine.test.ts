@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { hasPassed, revisionOf } from '../../src/api/progress.js';
 import { PHASES } from '../../src/api/status.js';
-import { Simulation, UNDISTURBED } from '../support/simulation.js';
+import { Simulation, UNDISTURBED } from '../support/workflow-model.js';
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;

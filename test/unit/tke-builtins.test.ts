@@ -13,7 +13,7 @@ const CEPH = { type: 'Ceph', monitors: 'm', adminKey: 'k' };
 function renderer({ stored = [], served = () => true } = {}) {
   const resources = [{ name: 'configmaps', kind: 'ConfigMap', namespaced: false }];
   const home = { get: async () => (served() ? { resources } : undefined) };
-  const { builtins } = tke({ home, namespace: 'ops' }, {});
+  const { builtins } = tke({ management: home, namespace: 'ops' }, {});
   const get = async ({ apiVersion, kind }, { namespace, name }) =>
     stored.find(
       ({ metadata, ...type }) =>

@@ -5,7 +5,7 @@ import { statusPatch } from '../../src/integrations/tke/status.js';
 import { ApiError } from '../../src/kube/errors.js';
 import { CLUSTER, CREDENTIAL, LOG_AGENT } from '../support/tke.js';
 
-const integration = (options, home = {}) => tke({ home, namespace: 'fitout-system' }, options);
+const integration = (options, home = {}) => tke({ management: home, namespace: 'fitout-system' }, options);
 const logAgents = (home) => integration({ tke: true }, home).kinds[1];
 const resource = (spec, metadata) => ({
   ...LOG_AGENT,

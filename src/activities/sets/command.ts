@@ -2,7 +2,7 @@ import { ADDON_SETS } from '../../api/addon-set.js';
 import { refusal } from '../../api/fault.js';
 import type { AddonRef } from '../../api/names.js';
 import type { Command } from '../../api/signals.js';
-import { obey } from '../../fleet/commands.js';
+import { applyCommand } from '../../fleet/commands.js';
 import { assertEditable } from '../../kinds/spec-edits.js';
 import { retryingConflicts } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
@@ -16,7 +16,7 @@ export async function commandSet(env: SetEnvironment, ref: AddonRef, command: Co
     if (!set || set.metadata.deletionTimestamp) throw refusal('Deleted', 'the set is being deleted');
     if (command.type === 'retry' || command.type === 'rollback') {
       const store = storeOf(env, ref);
-      await store.write(obey(await store.read(), command));
+      await store.write(applyCommand(await store.read(), command));
       return;
     }
     const { template, suspend } = specOf(set);
@@ -26,7 +26,7 @@ export async function commandSet(env: SetEnvironment, ref: AddonRef, command: Co
     if (made) return;
     const spec =
       command.type === 'upgrade' ? { template: { spec: { version: command.version } } } : { suspend: !suspend };
-    await env.home.patch(pathOf(ADDON_SETS, set.metadata), {
+    await env.management.patch(pathOf(ADDON_SETS, set.metadata), {
       metadata: { resourceVersion: set.metadata.resourceVersion },
       spec,
     });

@@ -9,14 +9,14 @@ import { childOf, clusterOf } from '../../fleet/children.js';
 import type { Child, Cluster, Template } from '../../fleet/model.js';
 import { Snapshots, type SetKey } from '../../fleet/snapshots.js';
 import { SetStore, templateCache } from '../../fleet/store.js';
-import { Mirrors } from '../../kube/mirror.js';
 import { CONFIG_MAPS, SECRETS, type Resource } from '../../kube/paths.js';
+import { Informers } from '../../kube/watch/informer.js';
 import { findResource, type ActivityOptions } from '../environment.js';
 
 /** A set is looked at after every change to any of its Addons, so the fleet is read from mirrors, not listed each time. */
 export interface SetEnvironment extends ActivityOptions {
-  addons: Mirrors<Child>;
-  targetClusters: Mirrors<Cluster>;
+  addons: Informers<Child>;
+  targetClusters: Informers<Cluster>;
   snapshots: Snapshots;
   templates: LRUCache<string, Template>;
   /** By revision: the digest of the spec that it gives the cluster. */
@@ -24,9 +24,9 @@ export interface SetEnvironment extends ActivityOptions {
 }
 
 export function setEnvironment(options: ActivityOptions): SetEnvironment {
-  const client = options.home;
+  const client = options.management;
   const versions = (resource: Resource) =>
-    new Mirrors({
+    new Informers({
       client,
       resource,
       metadataOnly: true,
@@ -34,8 +34,8 @@ export function setEnvironment(options: ActivityOptions): SetEnvironment {
     });
   return {
     ...options,
-    addons: new Mirrors({ client, resource: ADDONS, summarise: childOf }),
-    targetClusters: new Mirrors({ client, resource: TARGET_CLUSTERS, summarise: clusterOf }),
+    addons: new Informers({ client, resource: ADDONS, summarise: childOf }),
+    targetClusters: new Informers({ client, resource: TARGET_CLUSTERS, summarise: clusterOf }),
     snapshots: new Snapshots(client, { ConfigMap: versions(CONFIG_MAPS), Secret: versions(SECRETS) }),
     templates: templateCache(),
     digests: new WeakMap(),
@@ -47,11 +47,11 @@ export function keyOfSet({ key }: AddonRef): SetKey {
 }
 
 export function storeOf(env: SetEnvironment, ref: AddonRef): SetStore {
-  return new SetStore(env.home, ref, keyOfSet(ref).namespace, env.templates);
+  return new SetStore(env.management, ref, keyOfSet(ref).namespace, env.templates);
 }
 
-export function findSet({ home }: SetEnvironment, ref: AddonRef): Promise<KubeObject | undefined> {
-  return findResource(home, ADDON_SETS, ref);
+export function findSet({ management }: SetEnvironment, ref: AddonRef): Promise<KubeObject | undefined> {
+  return findResource(management, ADDON_SETS, ref);
 }
 
 export function specOf(set: KubeObject): AddonSetSpec {

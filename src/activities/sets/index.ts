@@ -2,7 +2,7 @@ import { ADDON_SETS } from '../../api/addon-set.js';
 import type { AddonRef } from '../../api/names.js';
 import type { SetActivities } from '../../api/set-activities.js';
 import { retryingConflicts } from '../../kube/errors.js';
-import { explained } from '../../kube/explain.js';
+import { rethrowAsFault } from '../../kube/faults.js';
 import type { ActivityOptions } from '../environment.js';
 import { outcomeOf } from '../outcome.js';
 import { commandSet } from './command.js';
@@ -13,7 +13,9 @@ import { surveySet } from './survey.js';
 export function createSetActivities(options: ActivityOptions): SetActivities {
   const env = setEnvironment(options);
   const run = <T>(ref: AddonRef, work: (signal: AbortSignal) => Promise<T>) =>
-    outcomeOf(env.log, ref, (signal) => work(signal).catch(explained({ kind: ADDON_SETS.kind, ...keyOfSet(ref) })));
+    outcomeOf(env.log, ref, (signal) =>
+      work(signal).catch(rethrowAsFault({ kind: ADDON_SETS.kind, ...keyOfSet(ref) })),
+    );
   return {
     surveySet: (ref, notices, refused) =>
       run(ref, () => retryingConflicts(() => surveySet(env, ref, notices, refused))),

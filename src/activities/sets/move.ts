@@ -4,16 +4,16 @@ import { isDefinite } from '../../api/fault.js';
 import { FIELD_MANAGER, WAVE_LABEL, type AddonRef } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import type { Move } from '../../api/set-activities.js';
-import { superseded } from '../../apply/attempt.js';
-import { forEach } from '../../apply/site.js';
+import { mapConcurrently } from '../../apply/target.js';
 import { childSpec } from '../../fleet/child-spec.js';
 import { childOf, nextStamp, setOf, specDigestOf, stampedAddon } from '../../fleet/children.js';
 import type { SetRecord } from '../../fleet/model.js';
 import type { SetKey } from '../../fleet/snapshots.js';
 import type { SetStore } from '../../fleet/store.js';
 import { ignoring, retryingConflicts } from '../../kube/errors.js';
-import { explained } from '../../kube/explain.js';
+import { rethrowAsFault } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
+import { superseded } from '../../records/attempt.js';
 import { basisOf, findSet, keyOfSet, storeOf, type SetEnvironment } from './environment.js';
 
 interface Mover {
@@ -34,11 +34,11 @@ export async function moveClusters(
   const [set, record] = await Promise.all([findSet(env, ref), store.read()]);
   if (!set || basisOf(set, store) !== basis) throw superseded('the set or its rollout has changed');
   const key = keyOfSet(ref);
-  const refused = await forEach(moves, async (move) => {
+  const refused = await mapConcurrently(moves, async (move) => {
     signal.throwIfAborted();
     const about = { kind: ADDONS.kind, namespace: key.namespace, name: move.addon };
     try {
-      await retryingConflicts(() => make({ env, key, store, record }, move)).catch(explained(about));
+      await retryingConflicts(() => make({ env, key, store, record }, move)).catch(rethrowAsFault(about));
       return [];
     } catch (error) {
       if (!isDefinite(error)) throw error;
@@ -51,7 +51,7 @@ export async function moveClusters(
 async function make(mover: Mover, move: Move): Promise<void> {
   const { env, key } = mover;
   const path = pathOf(ADDONS, { namespace: key.namespace, name: move.addon });
-  const live = await env.home.get(path);
+  const live = await env.management.get(path);
   if (live) env.addons.put(live);
   if (live && setOf(live) !== key.name) return;
   if ('revision' in move) return write(mover, move, live);
@@ -59,15 +59,15 @@ async function make(mover: Mover, move: Move): Promise<void> {
 
   const { uid, resourceVersion } = live.metadata;
   if (move.type === 'relabel') {
-    env.addons.put(await env.home.patch(path, { metadata: { uid, labels: { [WAVE_LABEL]: move.wave } } }));
+    env.addons.put(await env.management.patch(path, { metadata: { uid, labels: { [WAVE_LABEL]: move.wave } } }));
     return;
   }
   // The policy is in place before the deletion that it governs.
   if (move.orphan)
-    await env.home
+    await env.management
       .patch(path, { metadata: { resourceVersion }, spec: { deletionPolicy: 'Orphan' } })
       .catch(ignoring(404));
-  const deleted = await env.home
+  const deleted = await env.management
     .request({ method: 'DELETE', path, body: { preconditions: { uid } } })
     .catch(ignoring(404));
   if (deleted?.kind === ADDONS.kind) env.addons.put(deleted);
@@ -94,6 +94,6 @@ async function write(
   const body = stampedAddon(key, move, { spec, stamp, retry: child?.standing === 'failed' }, live);
   const path = pathOf(ADDONS, live ? body.metadata : { namespace: key.namespace });
   env.addons.put(
-    await env.home.request({ method: live ? 'PUT' : 'POST', path, query: { fieldManager: FIELD_MANAGER }, body }),
+    await env.management.request({ method: live ? 'PUT' : 'POST', path, query: { fieldManager: FIELD_MANAGER }, body }),
   );
 }

@@ -3,7 +3,7 @@ import { APPROVAL_PREFIX } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import { childSpec, pinOf, type Reference } from '../../fleet/child-spec.js';
 import { specDigestOf } from '../../fleet/children.js';
-import type { Situation } from '../../fleet/members.js';
+import type { PlanInput } from '../../fleet/members.js';
 import type { Cluster, SetRecord, Template } from '../../fleet/model.js';
 import { referencesOf, templateOf, withClusterData, withWanted } from '../../fleet/revision.js';
 import { matches } from '../../fleet/selection.js';
@@ -16,7 +16,7 @@ export interface Look {
   set: KubeObject;
   store: SetStore;
   record: SetRecord;
-  refused: Situation['refused'];
+  refused: PlanInput['refused'];
   /** List everything anew, where otherwise the mirrors would do. */
   fresh: boolean;
 }
@@ -25,7 +25,7 @@ export interface Look {
 export async function situationOf(
   env: SetEnvironment,
   { set, store, record: stored, refused, fresh }: Look,
-): Promise<Situation> {
+): Promise<PlanInput> {
   const { name, namespace = '', annotations = {}, deletionTimestamp } = set.metadata;
   const spec = specOf(set);
   if (fresh) await Promise.all([env.addons.refresh(namespace), env.targetClusters.refresh(namespace)]);
@@ -96,7 +96,7 @@ function wanting(
   set: string,
   record: SetRecord,
   templates: Map<string, Template | undefined>,
-): Situation['wanted'] {
+): PlanInput['wanted'] {
   return (revision: string, cluster: Cluster) => {
     const [template, stored] = [templates.get(revision), record.revisions[revision]];
     if (!template || !stored)

@@ -1,9 +1,9 @@
-import type { Notice } from '../../api/activities.js';
+import type { EventRecord } from '../../api/activities.js';
 import { ADDON_SETS, type AddonSetStatus, type ClusterFailure } from '../../api/addon-set.js';
 import { isDefinite } from '../../api/fault.js';
 import { workflowIdOf, type AddonRef } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
-import type { Plan, Survey } from '../../api/set-activities.js';
+import type { SetPlan, VersionedSetPlan } from '../../api/set-activities.js';
 import { childrenOf } from '../../fleet/members.js';
 import type { SetRecord } from '../../fleet/model.js';
 import { decide } from '../../fleet/plan.js';
@@ -11,7 +11,7 @@ import { withoutUnused } from '../../fleet/revision.js';
 import { unplannableStatus, type Heading } from '../../fleet/status.js';
 import type { SetStore } from '../../fleet/store.js';
 import { writeStatus } from '../../kinds/status-writer.js';
-import { announce } from '../environment.js';
+import { emitEvent } from '../environment.js';
 import { hasFinalizer, writeFinalizer } from '../finalizer.js';
 import { basisOf, findSet, keyOfSet, storeOf, type SetEnvironment } from './environment.js';
 import { situationOf, type Look } from './situation.js';
@@ -21,20 +21,20 @@ const WARNINGS = ['Halted', 'RollingBack', 'RolledBack'];
 export async function surveySet(
   env: SetEnvironment,
   ref: AddonRef,
-  notices: Notice[],
+  notices: EventRecord[],
   refused: ClusterFailure[],
-): Promise<Survey | null> {
+): Promise<VersionedSetPlan | null> {
   const store = storeOf(env, ref);
   const set = await findSet(env, ref);
   // A set whose finalizer was taken off leaves its Addons, and the snapshots that they read.
   if (!set || (set.metadata.deletionTimestamp && !hasFinalizer({ object: set }))) return store.trim().then(() => null);
-  const sets = { client: env.home, resource: ADDON_SETS };
+  const sets = { client: env.management, resource: ADDON_SETS };
   await writeFinalizer(sets, set.metadata, true);
-  for (const notice of notices) await announce(env, { ref, object: set }, notice);
+  for (const notice of notices) await emitEvent(env, { ref, object: set }, notice);
 
   const { generation = 0, deletionTimestamp } = set.metadata;
   const heading = { generation, workflowId: workflowIdOf(ref), deleting: deletionTimestamp !== undefined };
-  const plan = await settle(env, ref, heading, { set, store, refused }).catch((error: unknown): Plan => {
+  const plan = await settle(env, ref, heading, { set, store, refused }).catch((error: unknown): SetPlan => {
     if (!isDefinite(error)) throw error;
     return { status: unplannableStatus(heading, error), moves: [] };
   });
@@ -57,7 +57,7 @@ async function settle(
   ref: AddonRef,
   heading: Heading,
   look: Omit<Look, 'record' | 'fresh'>,
-): Promise<Plan | undefined> {
+): Promise<SetPlan | undefined> {
   const { set, store } = look;
   const record = await store.read();
   const lagging = await situationOf(env, { ...look, record, fresh: false });
@@ -68,15 +68,15 @@ async function settle(
   const harmless = 'status' in guess && (heading.deleting || guess.moves.every(({ type }) => type !== 'remove'));
   if (lagging.record === record && harmless && !finished && !alarming) return guess;
 
-  let situation = await situationOf(env, { ...look, record, fresh: true });
-  if (heading.deleting && childrenOf(situation).length === 0) return undefined;
+  let input = await situationOf(env, { ...look, record, fresh: true });
+  if (heading.deleting && childrenOf(input).length === 0) return undefined;
   for (;;) {
-    const decision = decide(situation, heading);
+    const decision = decide(input, heading);
     if ('record' in decision) {
-      situation = { ...situation, record: decision.record };
+      input = { ...input, record: decision.record };
     } else {
-      if (situation.record !== record)
-        await save(env, ref, store, { before: record, after: withoutUnused(situation.record, childrenOf(situation)) });
+      if (input.record !== record)
+        await save(env, ref, store, { before: record, after: withoutUnused(input.record, childrenOf(input)) });
       return decision;
     }
   }
@@ -97,10 +97,10 @@ async function save(
 
 async function report(env: SetEnvironment, ref: AddonRef, set: KubeObject, status: AddonSetStatus): Promise<void> {
   const stored = set.status as Partial<AddonSetStatus> | undefined;
-  await writeStatus(env.home, ADDON_SETS, set, status);
+  await writeStatus(env.management, ADDON_SETS, set, status);
   if ((['phase', 'reason', 'wave', 'revision'] as const).every((field) => stored?.[field] === status[field])) return;
   const type = WARNINGS.includes(status.phase) ? 'Warning' : 'Normal';
-  await announce(
+  await emitEvent(
     env,
     { ref, object: set },
     { type, reason: status.reason, message: `${status.phase}: ${status.message}` },

@@ -6,9 +6,9 @@ import { GROUP } from '../../api/names.js';
 import { isRecord } from '../../api/object.js';
 import { TARGET_CLUSTERS } from '../../api/target-cluster.js';
 import { clusterOf } from '../../fleet/children.js';
-import { explained } from '../../kube/explain.js';
+import { probe } from '../../kube/discovery.js';
+import { rethrowAsFault } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
-import { probe } from '../../kube/probe.js';
 import type { ClusterFlags } from '../flags.js';
 import { Session } from '../session.js';
 import { mood, plain, table } from '../view/terminal.js';
@@ -75,7 +75,7 @@ async function definitions({ client }: Session): Promise<string> {
     const { name } = wanted.metadata;
     const live = await client
       .get(`/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${name}`)
-      .catch(explained({ kind: wanted.kind, name }));
+      .catch(rethrowAsFault({ kind: wanted.kind, name }));
     if (!live) throw new Error(`${name} is missing. ${INSTALL_CRDS}`);
     if (!hasShapeOf(live.spec, wanted.spec)) throw new Error(`${name} is older than this Fitout. ${INSTALL_CRDS}`);
   }
@@ -118,7 +118,7 @@ async function permissions({ client, namespace }: Session): Promise<string> {
 async function clusters({ client, namespace }: Session): Promise<string> {
   const { items } = await client
     .list({ path: pathOf(TARGET_CLUSTERS, { namespace }) })
-    .catch(explained({ kind: 'Namespace', name: namespace }));
+    .catch(rethrowAsFault({ kind: 'Namespace', name: namespace }));
   const down = items.map(clusterOf).filter(({ outage }) => outage);
   if (down[0])
     throw new Error(

@@ -1,9 +1,9 @@
 import { EventEmitter, on } from 'node:events';
 import type { KubeClient } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
-import { explain } from '../../kube/explain.js';
+import { faultFromApiError } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
-import { watchCollection } from '../../kube/watch.js';
+import { watchCollection } from '../../kube/watch/watch.js';
 import type { ViewFlags } from '../flags.js';
 import { interruption } from '../interruption.js';
 import { resourceOf, type Managed, type Session } from '../session.js';
@@ -39,7 +39,7 @@ export async function* follow(client: KubeClient, scope: Scope, signal: AbortSig
       },
       onError(error) {
         if (error instanceof ApiError && error.code === 403)
-          changes.emit('error', explain(error, { kind, namespace, name: name ?? '*' }));
+          changes.emit('error', faultFromApiError(error, { kind, namespace, name: name ?? '*' }));
         else console.error(`fitout: ${(error as Error).message} Trying again.`);
       },
     }),

@@ -4,7 +4,7 @@ import { ADDON_SETS } from '../../api/addon-set.js';
 import type { KubeObject } from '../../api/object.js';
 import type { KubeClient } from '../../kube/client.js';
 import { pathOf } from '../../kube/paths.js';
-import { watchCollection, type Watch } from '../../kube/watch.js';
+import { watchCollection, type Watch } from '../../kube/watch/watch.js';
 import { mood, plain } from '../view/terminal.js';
 
 type Status = Partial<Record<'phase' | 'reason' | 'message' | 'version' | 'wave', string>>;

@@ -2,15 +2,15 @@ import { structuredPatch } from 'diff';
 import { OWNER_LABEL } from '../../api/names.js';
 import { describe, idOf, refOf, type KubeObject, type ObjectRef } from '../../api/object.js';
 import { isGoingBack, reusableRevision } from '../../apply/candidate.js';
-import { actionOf, hooksFor } from '../../apply/hook-runs.js';
-import { isWhollyIgnored } from '../../apply/ignore.js';
-import { isKept } from '../../apply/keep.js';
-import { asIfPassed, entriesById } from '../../apply/ledger.js';
-import { planFor, secretsOf, type Plan } from '../../apply/plan.js';
-import { preflight } from '../../apply/preflight.js';
-import { forEach } from '../../apply/site.js';
-import { explained, scrub, scrubbed } from '../../kube/explain.js';
+import { actionOf, hooksFor } from '../../apply/hooks/selection.js';
+import { resolveDesiredState, secretsOf, type DesiredState } from '../../apply/objects/desired.js';
+import { isWhollyIgnored } from '../../apply/objects/ignore.js';
+import { isKept } from '../../apply/objects/keep.js';
+import { preflight } from '../../apply/objects/preflight.js';
+import { mapConcurrently } from '../../apply/target.js';
+import { redact, redactFault, rethrowAsFault } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
+import { asIfPassed, entriesById } from '../../records/ledger.js';
 import { RenderCache } from '../../render/cache.js';
 import { toYaml } from '../yaml.js';
 import { manifestsFor, storedManifests } from './manifests.js';
@@ -33,14 +33,14 @@ export async function printDiff(options: PreviewOptions): Promise<boolean> {
   let differs = false;
   for await (const preview of previews(options)) {
     const text = await diffOf(preview, cache);
-    if (text) process.stdout.write(`# ${describe(refOf(preview.subject.object))}\n${text}`);
+    if (text) process.stdout.write(`# ${describe(refOf(preview.addon.object))}\n${text}`);
     differs ||= text !== '';
   }
   return differs;
 }
 
 async function diffOf(preview: Preview, cache: RenderCache): Promise<string> {
-  const { site, inputs, ledger } = preview;
+  const { target, inputs, ledger } = preview;
   const { current } = ledger.progress;
   const manifests = await manifestsFor(preview, cache);
   // What is live holds the secret values of the revisions before.
@@ -50,8 +50,8 @@ async function diffOf(preview: Preview, cache: RenderCache): Promise<string> {
   const secrets = [manifests, ...earlier].flatMap((one) => (one ? secretsOf(one) : []));
   const stored = reusableRevision(ledger, inputs.digest);
   const installed = current?.applied === true && stored?.revision === current.revision;
-  const keepDefinitions = stored !== undefined && isGoingBack(ledger, stored);
-  const action = installed ? undefined : keepDefinitions ? 'rollback' : actionOf(ledger.progress, manifests.release);
+  const keepCrds = stored !== undefined && isGoingBack(ledger, stored);
+  const action = installed ? undefined : keepCrds ? 'rollback' : actionOf(ledger.progress, manifests.release);
   const hooks = (['pre', 'post'] as const).flatMap((when) =>
     action
       ? hooksFor(manifests.release, `${when}-${action}`).map(
@@ -60,13 +60,13 @@ async function diffOf(preview: Preview, cache: RenderCache): Promise<string> {
       : [],
   );
   try {
-    const plan = await planFor(site, manifests);
+    const plan = await resolveDesiredState(target, manifests);
     const written = await writes(preview, plan, {
-      keepDefinitions,
+      keepCrds,
       beforeHooks: hooks.some((hook) => hook.startsWith('pre-')),
     });
     const differences = [
-      ...written.filter(({ ref }) => !installed || !isWhollyIgnored(site.policy.drift.ignore, ref)),
+      ...written.filter(({ ref }) => !installed || !isWhollyIgnored(target.policy.drift.ignore, ref)),
       ...(await removals(preview, plan)),
     ];
     const lines = [
@@ -75,37 +75,40 @@ async function diffOf(preview: Preview, cache: RenderCache): Promise<string> {
     ];
     return lines.map((line) => `${line}\n`).join('');
   } catch (error) {
-    throw scrubbed(error, secrets);
+    throw redactFault(error, secrets);
   }
 }
 
 async function writes(
-  { site, ledger }: Preview,
-  plan: Plan,
-  how: { beforeHooks: boolean; keepDefinitions: boolean },
+  { target, ledger }: Preview,
+  plan: DesiredState,
+  how: { beforeHooks: boolean; keepCrds: boolean },
 ): Promise<Difference[]> {
   const { targetNamespace, secrets } = plan;
-  const context = { site, targetNamespace, secrets, purpose: 'apply', ...how } as const;
+  const context = { target, targetNamespace, secrets, purpose: 'apply', ...how } as const;
   const intents = await preflight(context, plan, entriesById(ledger));
-  const all = await forEach(intents, async ({ item: { ref, object, resource }, change }): Promise<Difference[]> => {
-    if (change?.action === 'none' || (change?.action === 'update' && change.fields.length === 0)) return [];
-    // Without a change, no dry run is possible before earlier objects exist, and the manifest stands for the result.
-    const before = change
-      ? change.live
-      : resource && (await site.client.get(pathOf(resource, ref)).catch(explained(ref)));
-    const verb = change?.managedFields ? 'adopted' : change?.action === 'recreate' ? 'recreated' : 'changed';
-    return [{ ref, before, verb: before ? verb : 'created', after: (before && change?.result) ?? object }];
-  });
+  const all = await mapConcurrently(
+    intents,
+    async ({ item: { ref, object, resource }, change }): Promise<Difference[]> => {
+      if (change?.action === 'none' || (change?.action === 'update' && change.fields.length === 0)) return [];
+      // Without a change, no dry run is possible before earlier objects exist, and the manifest stands for the result.
+      const before = change
+        ? change.live
+        : resource && (await target.client.get(pathOf(resource, ref)).catch(rethrowAsFault(ref)));
+      const verb = change?.managedFields ? 'adopted' : change?.action === 'recreate' ? 'recreated' : 'changed';
+      return [{ ref, before, verb: before ? verb : 'created', after: (before && change?.result) ?? object }];
+    },
+  );
   return all.flat();
 }
 
-async function removals({ site, ledger }: Preview, plan: Plan): Promise<Difference[]> {
+async function removals({ target, ledger }: Preview, plan: DesiredState): Promise<Difference[]> {
   const wanted = new Set(plan.items.map(({ ref }) => idOf(ref)));
   const unwanted = asIfPassed(ledger).entries.filter((entry) => !entry.kept && !wanted.has(idOf(entry)));
-  const all = await forEach(unwanted, async (ref): Promise<Difference[]> => {
-    const resource = await site.discovery.findAnyVersion(ref).catch(explained(ref));
-    const live = resource && (await site.client.get(pathOf(resource, ref)).catch(explained(ref)));
-    if (live?.metadata.labels?.[OWNER_LABEL] !== site.owner) return [];
+  const all = await mapConcurrently(unwanted, async (ref): Promise<Difference[]> => {
+    const resource = await target.discovery.findAnyVersion(ref).catch(rethrowAsFault(ref));
+    const live = resource && (await target.client.get(pathOf(resource, ref)).catch(rethrowAsFault(ref)));
+    if (live?.metadata.labels?.[OWNER_LABEL] !== target.owner) return [];
     const kept = isKept(live) || (ref.origin === 'adopted' && !ref.settled);
     return [
       { ref, before: live, ...(kept ? { verb: 'kept, but no longer managed', after: live } : { verb: 'deleted' }) },
@@ -125,7 +128,7 @@ function linesOf({ ref, verb, before, after }: Difference, secrets: string[]): s
       .split('\n')
       .slice(0, -1)
       .map((line) => sign + line);
-  const name = scrub(describe(ref), secrets);
+  const name = redact(describe(ref), secrets);
   return [
     `--- ${name}`,
     `+++ ${name} (${verb})`,

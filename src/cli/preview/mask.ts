@@ -1,7 +1,7 @@
 import { groupKindOf, isRecord, type KubeObject } from '../../api/object.js';
-import { LAST_APPLIED } from '../../apply/difference.js';
-import { withoutStringData } from '../../apply/normalise.js';
-import { scrub } from '../../kube/explain.js';
+import { withoutStringData } from '../../apply/objects/desired.js';
+import { LAST_APPLIED } from '../../apply/objects/difference.js';
+import { redact } from '../../kube/faults.js';
 
 const MASK = '***';
 
@@ -23,7 +23,7 @@ export function masked(object: KubeObject, secrets: string[], other?: { object?:
       return Object.fromEntries(entries);
     }
     if (typeof value !== 'string' && typeof value !== 'number') return value;
-    const shown = hidden ? MASK : scrub(String(value), secrets);
+    const shown = hidden ? MASK : redact(String(value), secrets);
     if (!hidden && shown === String(value)) return value;
     return other && twin !== undefined && twin !== value ? `${shown} (${other.note})` : shown;
   };

@@ -1,13 +1,13 @@
 import { Fault } from '../../api/fault.js';
 import { describe, refOf } from '../../api/object.js';
-import { isTestHook } from '../../apply/hook-runs.js';
-import { inStages } from '../../apply/order.js';
-import { planFor, secretsOf } from '../../apply/plan.js';
+import { isTestHook } from '../../apply/hooks/selection.js';
+import { resolveDesiredState, secretsOf } from '../../apply/objects/desired.js';
+import { inStages } from '../../apply/objects/order.js';
+import { hasKubeconfig } from '../../kube/auth/contexts.js';
 import { RenderCache } from '../../render/cache.js';
 import { toYaml } from '../yaml.js';
 import { manifestsFor } from './manifests.js';
 import { masked } from './mask.js';
-import { hasKubeconfig } from '../../kube/contexts.js';
 import { previews, type PreviewOptions } from './session.js';
 
 /** Prints each Addon's objects in the order of writing, and then its hooks. It prints nothing if any Addon fails. */
@@ -18,11 +18,11 @@ export async function printRender(options: PreviewOptions): Promise<void> {
   try {
     for await (const preview of previews({ ...options, offline })) {
       const manifests = await manifestsFor(preview, cache);
-      const { items } = await planFor(preview.site, manifests);
+      const { items } = await resolveDesiredState(preview.target, manifests);
       const objects = inStages(items, ({ ref }) => ref).flatMap((stage) => stage.map(({ object }) => object));
       const hooks = (manifests.release?.hooks ?? []).filter((hook) => !isTestHook(hook));
       const shown = [...objects, ...hooks].map((object) => masked(object, secretsOf(manifests)));
-      parts.push(`# ${describe(refOf(preview.subject.object))}\n${toYaml(shown)}`);
+      parts.push(`# ${describe(refOf(preview.addon.object))}\n${toYaml(shown)}`);
     }
   } catch (error) {
     if (!(error instanceof Fault)) throw error;

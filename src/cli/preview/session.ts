@@ -6,20 +6,20 @@ import { invalid } from '../../api/fault.js';
 import { parseSpec } from '../../api/fields.js';
 import { describe, groupKindOf, idOf, refOf, type KubeObject } from '../../api/object.js';
 import { TARGET_CLUSTERS, targetClusterSpec } from '../../api/target-cluster.js';
-import { emptyLedger, type Ledger } from '../../apply/ledger.js';
-import { withoutStringData } from '../../apply/normalise.js';
-import { Records } from '../../apply/records.js';
-import type { Site } from '../../apply/site.js';
-import type { Subject, Target } from '../../kinds/kind.js';
-import { inputsOf } from '../../kinds/survey.js';
+import { withoutStringData } from '../../apply/objects/desired.js';
+import type { ApplyTarget } from '../../apply/target.js';
+import type { AddonResource, Target } from '../../kinds/kind.js';
+import { inputsOf } from '../../kinds/references.js';
+import type { ManagementOptions } from '../../kube/auth/contexts.js';
+import { connectToManagement } from '../../kube/auth/management.js';
 import { ignoring } from '../../kube/errors.js';
-import { explained } from '../../kube/explain.js';
-import type { ManagementOptions } from '../../kube/contexts.js';
-import { connectToManagement } from '../../kube/management.js';
+import { rethrowAsFault } from '../../kube/faults.js';
 import { ownerOf } from '../../kube/naming.js';
 import { pathOf, type Resource } from '../../kube/paths.js';
 import { readerOf, type Reader } from '../../kube/reader.js';
-import { assemble } from '../../operator/parts.js';
+import { createDependencies } from '../../operator/dependencies.js';
+import { emptyLedger, type Ledger } from '../../records/ledger.js';
+import { Records } from '../../records/secrets.js';
 import { offlineCluster } from '../../render/helm/offline.js';
 import type { Inputs } from '../../render/inputs.js';
 import { parseManifests } from '../../render/parser.js';
@@ -38,8 +38,8 @@ export interface PreviewOptions extends ManagementOptions {
 
 /** One Addon of the files, seen as the operator would see it. */
 export interface Preview {
-  subject: Subject;
-  site: Site;
+  addon: AddonResource;
+  target: ApplyTarget;
   inputs: Inputs;
   records: Records;
   /** Empty if the Addon is not on the cluster. */
@@ -58,29 +58,29 @@ export async function* previews(options: PreviewOptions): AsyncGenerator<Preview
     throw invalid('InvalidSpec', `${options.filename.join(', ')}: there is no Addon or AddonSet in it.`);
 
   const offline = options.offline ? offlineCluster(options.kubeVersion) : undefined;
-  const home = offline?.client ?? connectToManagement(options).client;
+  const management = offline?.client ?? connectToManagement(options).client;
   const {
     kinds: [kind],
     extensions,
-  } = assemble(home, { ...options, namespace: options.operatorNamespace }, SILENT);
-  const reader = overlay(objects, readerOf(home));
+  } = createDependencies(management, { ...options, namespace: options.operatorNamespace }, SILENT);
+  const reader = overlay(objects, readerOf(management));
   for (const set of sets) addons.push(...(await addonsOf(set, reader)));
   for (const object of addons) {
-    const subject = kind.interpret(object);
-    if (subject.invalid) throw subject.invalid;
-    assertAdmissible(object, subject.spec);
-    const target: Target =
-      offline && subject.spec.cluster
-        ? { ...offline, key: '', address: '', facts: await factsOf(subject, subject.spec.cluster, reader) }
-        : await kind.locate(subject, reader);
-    const inputs = await inputsOf(subject, target, { reader, extensions });
-    const records = new Records(home, subject.ref, subject.namespace);
-    const stored = await home
+    const addon = kind.interpret(object);
+    if (addon.invalid) throw addon.invalid;
+    assertAdmissible(object, addon.spec);
+    const connection: Target =
+      offline && addon.spec.cluster
+        ? { ...offline, key: '', address: '', placeholders: await factsOf(addon, addon.spec.cluster, reader) }
+        : await kind.locate(addon, reader);
+    const inputs = await inputsOf(addon, connection, { reader, extensions });
+    const records = new Records(management, addon.ref, addon.namespace);
+    const stored = await management
       .request({ path: pathOf(ADDONS, object.metadata) })
       .catch(ignoring(404))
-      .catch(explained(refOf(object)));
+      .catch(rethrowAsFault(refOf(object)));
     const ledger = stored ? await records.readLedger(stored.metadata.uid ?? '') : emptyLedger('');
-    yield { subject, inputs, records, ledger, site: { ...target, owner: ownerOf(subject.ref), policy: subject.spec } };
+    yield { addon, inputs, records, ledger, target: { ...connection, owner: ownerOf(addon.ref), policy: addon.spec } };
   }
 }
 
@@ -122,7 +122,7 @@ function overlay(objects: KubeObject[], stored: Reader): Reader {
 }
 
 /** Offline, a TargetCluster is needed only for placeholders, and its kubeconfig not at all. */
-async function factsOf({ namespace }: Subject, name: string, reader: Reader): Promise<Target['facts']> {
+async function factsOf({ namespace }: AddonResource, name: string, reader: Reader): Promise<Target['placeholders']> {
   const cluster = await reader.get(TARGET_CLUSTERS, { namespace, name });
   if (!cluster) return { name, labels: {}, values: {} };
   const { values } = parseSpec(targetClusterSpec, cluster.spec, describe(refOf(cluster)));

@@ -7,7 +7,7 @@ import { childSpec, referenceKey } from '../../fleet/child-spec.js';
 import { clusterOf } from '../../fleet/children.js';
 import { referencesOf, templateOf } from '../../fleet/revision.js';
 import { matches } from '../../fleet/selection.js';
-import { childName } from '../../kube/naming.js';
+import { memberName } from '../../kube/naming.js';
 import type { Reader } from '../../kube/reader.js';
 import { assertAdmissible } from './fields.js';
 
@@ -28,7 +28,7 @@ export async function addonsOf(set: KubeObject, reader: Reader): Promise<KubeObj
   return clusters.map((cluster) => ({
     apiVersion: ADDONS.apiVersion,
     kind: ADDONS.kind,
-    metadata: { name: childName(name, cluster.name), namespace },
+    metadata: { name: memberName(name, cluster.name), namespace },
     spec: childSpec(template, { version: spec.template.spec.version, rollout: 0, template: '', data }, name, cluster),
   }));
 }

@@ -1,5 +1,5 @@
 import type { Problem } from '../../api/fault.js';
-import type { Vitals } from '../../api/vitals.js';
+import type { StarterHealth } from '../../api/starter-health.js';
 import { isDegradedFor, type Complaint, type OperatorStatus } from './resource.js';
 
 /** How long a complaint outlasts the starter that made it. It is renewed half-way. */
@@ -8,7 +8,7 @@ const LIFE_MS = 60_000;
 /** What one starter knows of itself. */
 export interface Self {
   id: string;
-  vitals: Vitals;
+  vitals: StarterHealth;
   addonsUnreadable?: { since: number; cause: string };
 }
 

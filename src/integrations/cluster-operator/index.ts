@@ -11,5 +11,8 @@ export function clusterOperator(context: IntegrationContext, name: string): Inte
   }
   const { version: ownVersion } = createRequire(import.meta.url)('../../../package.json') as { version: string };
   const release = process.env.RELEASE_VERSION?.trim() || undefined;
-  return { run: ({ vitals }, signal) => new Reporter({ ...context, name, vitals, release, ownVersion }).run(signal) };
+  return {
+    run: ({ starterHealth: vitals }, signal) =>
+      new Reporter({ ...context, name, vitals, release, ownVersion }).run(signal),
+  };
 }

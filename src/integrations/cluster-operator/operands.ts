@@ -5,8 +5,7 @@ import type { Condition } from '../../api/status.js';
 import { isReady, type StoredAddon } from '../../kinds/dependencies.js';
 import type { IntegrationContext } from '../../kinds/integration.js';
 import { pathOf } from '../../kube/paths.js';
-import type { Watch } from '../../kube/watch.js';
-import { loggedWatch } from '../../kube/watching.js';
+import { loggedWatch, type Watch } from '../../kube/watch/watch.js';
 
 /** `ignore` on an Addon keeps it out of the conditions. */
 const ROLL_UP_ANNOTATION = `${GROUP}/cluster-operator`;
@@ -58,7 +57,7 @@ export class Operands {
   readonly #watch: Watch;
 
   constructor(private readonly context: IntegrationContext) {
-    this.#watch = loggedWatch<StoredAddon>(context.home, context, {
+    this.#watch = loggedWatch<StoredAddon>(context.management, context, {
       path: pathOf(ADDONS),
       onList: (items) => {
         this.#known = new Map(items.map((addon) => [keyOf(addon.metadata), this.#read(addon)]));
@@ -82,7 +81,7 @@ export class Operands {
 
   /** As the API server has them now, which the watch may not have shown yet. */
   async fresh(): Promise<Operand[]> {
-    const { items } = await this.context.home.list<StoredAddon>({ path: pathOf(ADDONS) });
+    const { items } = await this.context.management.list<StoredAddon>({ path: pathOf(ADDONS) });
     return items.map((addon) => this.#read(addon));
   }
 

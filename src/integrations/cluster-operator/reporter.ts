@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseDuration } from '../../api/duration.js';
 import { GROUP } from '../../api/names.js';
-import type { Vitals } from '../../api/vitals.js';
+import type { StarterHealth } from '../../api/starter-health.js';
 import type { IntegrationContext } from '../../kinds/integration.js';
 import { hasCode, ignoring } from '../../kube/errors.js';
 import { digestOf } from '../../kube/json.js';
@@ -20,7 +20,7 @@ const TURN_MS = 2000;
 
 export interface ReporterOptions extends IntegrationContext {
   name: string;
-  vitals: Vitals;
+  vitals: StarterHealth;
   release?: string;
   ownVersion: string;
 }
@@ -40,11 +40,11 @@ export class Reporter {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const home = this.options.home.with({ signal });
+    const management = this.options.management.with({ signal });
     const stopped = () => signal.aborted;
     while (!stopped()) {
       try {
-        await this.#turn(home);
+        await this.#turn(management);
       } catch (error) {
         if (!stopped() && !hasCode(error, 409)) {
           this.#say('turn', 'warn', `Could not report to the ClusterOperator, and will retry: ${String(error)}`);
@@ -55,10 +55,10 @@ export class Reporter {
     this.#operands?.stop();
   }
 
-  async #turn(home: ReporterOptions['home']): Promise<void> {
+  async #turn(management: ReporterOptions['management']): Promise<void> {
     const { name, clusters } = this.options;
-    let object = await home.get<ClusterOperator>(pathOf(CLUSTER_OPERATORS, { name }));
-    if (!object && (await clusters.connections.home().discovery.find(CLUSTER_OPERATORS))) {
+    let object = await management.get<ClusterOperator>(pathOf(CLUSTER_OPERATORS, { name }));
+    if (!object && (await clusters.connections.management().discovery.find(CLUSTER_OPERATORS))) {
       // The server drops a status that is sent with a new object, so that follows in a write of its own.
       const body = {
         apiVersion: CLUSTER_OPERATORS.apiVersion,
@@ -66,17 +66,17 @@ export class Reporter {
         metadata: { name },
         spec: {},
       };
-      object = await home.request({ method: 'POST', path: pathOf(CLUSTER_OPERATORS), body }).catch(ignoring(404));
+      object = await management.request({ method: 'POST', path: pathOf(CLUSTER_OPERATORS), body }).catch(ignoring(404));
     }
     if (!object) {
       this.#say('turn', 'info', 'Waiting for the cluster to serve ClusterOperators.');
       return;
     }
-    await this.#report(home, object);
+    await this.#report(management, object);
     this.#say('turn', 'info', 'Reporting to the ClusterOperator.');
   }
 
-  async #report(home: ReporterOptions['home'], object: ClusterOperator): Promise<void> {
+  async #report(management: ReporterOptions['management'], object: ClusterOperator): Promise<void> {
     const { namespace, vitals, ownVersion } = this.options;
     const operands = (this.#operands ??= new Operands(this.options));
     const { metadata, status: stored = {} } = object;
@@ -95,7 +95,9 @@ export class Reporter {
       if (isStored(status)) return;
     }
     const path = `${pathOf(CLUSTER_OPERATORS, metadata)}/status`;
-    const latest = isStored(status) ? object : await home.request({ method: 'PUT', path, body: { ...object, status } });
+    const latest = isStored(status)
+      ? object
+      : await management.request({ method: 'PUT', path, body: { ...object, status } });
     this.#agreed = latest.metadata.resourceVersion;
   }
 

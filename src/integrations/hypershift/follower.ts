@@ -3,9 +3,8 @@ import { ADDONS } from '../../api/addon.js';
 import type { KubeObject } from '../../api/object.js';
 import { hasCode } from '../../kube/errors.js';
 import { pathOf, SECRETS } from '../../kube/paths.js';
-import { Queue } from '../../kube/queue.js';
-import { byKey } from '../../kube/by-key.js';
-import { loggedWatch } from '../../kube/watching.js';
+import { byKey, loggedWatch } from '../../kube/watch/watch.js';
+import { WorkQueue } from '../../kube/watch/work-queue.js';
 import { linkOfSubject, type Link } from './link.js';
 import { MIRROR_LABEL } from './mirror.js';
 import { Subscriptions } from './subscriptions.js';
@@ -22,7 +21,7 @@ interface Claim {
 
 /** Syncs a link whenever anything on either side of it changes, until the signal aborts. */
 export async function followGuests(context: FollowerContext, signal: AbortSignal): Promise<void> {
-  const { home, namespace, addons, log } = context;
+  const { management, namespace, addons, log } = context;
   /** By the Addon's name. */
   const claims = new Map<string, Claim>();
   const warned = new Map<string, string>();
@@ -33,7 +32,7 @@ export async function followGuests(context: FollowerContext, signal: AbortSignal
       .sort((a, b) => (a.seniority < b.seniority ? -1 : 1))[0]?.link.addon;
 
   const subscriptions: Subscriptions = new Subscriptions(context, (name) => passes.add(name));
-  const passes = new Queue({
+  const passes = new WorkQueue({
     concurrency: CONCURRENCY,
     debounceMs: 50,
     async work(name) {
@@ -59,11 +58,11 @@ export async function followGuests(context: FollowerContext, signal: AbortSignal
   const nameOf = ({ metadata }: KubeObject) => metadata.name;
   const sync = (name: string) => passes.add(name);
   const watches = [
-    loggedWatch(home, context, {
+    loggedWatch(management, context, {
       path: pathOf(ADDONS, { namespace }),
       ...byKey(nameOf, { set: claim, delete: claim }),
     }),
-    loggedWatch(home, context, {
+    loggedWatch(management, context, {
       path: pathOf(SECRETS, { namespace }),
       labelSelector: MIRROR_LABEL,
       metadataOnly: true,

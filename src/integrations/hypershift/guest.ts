@@ -2,7 +2,7 @@ import { invalid } from '../../api/fault.js';
 import type { IntegrationContext } from '../../kinds/integration.js';
 import type { KubeClient } from '../../kube/client.js';
 import { hasCode, ignoring } from '../../kube/errors.js';
-import { explained } from '../../kube/explain.js';
+import { rethrowAsFault } from '../../kube/faults.js';
 import { digestOf } from '../../kube/json.js';
 import { pathOf, type Resource } from '../../kube/paths.js';
 import { readerOf } from '../../kube/reader.js';
@@ -24,10 +24,10 @@ export async function readGuest(
   context: IntegrationContext & { subscribe: Subscribe },
   cluster: string,
 ): Promise<Guest> {
-  const { home, clusters, namespace, subscribe } = context;
-  const reader = readerOf(home);
+  const { management, clusters, namespace, subscribe } = context;
+  const reader = readerOf(management);
   const get = <T>(resource: Resource, key: { namespace?: string; name: string }) => {
-    subscribe(clusters.connections.home(), resource, key);
+    subscribe(clusters.connections.management(), resource, key);
     return reader.get<T>(resource, key);
   };
   const target = await clusters.find({ namespace, name: cluster }, { ...reader, get });
@@ -49,6 +49,6 @@ export async function tellGuest({ client, storage }: Guest, change: Parameters<t
     .catch(ignoring(404))
     .catch((error: unknown) => {
       if (hasCode(error, 409)) throw error;
-      explained({ kind: STORAGES.kind, ...KEY })(error);
+      rethrowAsFault({ kind: STORAGES.kind, ...KEY })(error);
     });
 }

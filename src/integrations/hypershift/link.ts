@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { AddonSpec } from '../../api/addon.js';
 import { GROUP } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
-import type { Subject } from '../../kinds/kind.js';
+import type { AddonResource } from '../../kinds/kind.js';
 import { digestOf } from '../../kube/json.js';
 import { shorten } from '../../kube/naming.js';
 
@@ -35,7 +35,7 @@ export function linkOf(addon: string, { hypershift, cluster }: AddonSpec): Link 
 }
 
 /** A tenant's Addon has none: its `spec.hypershift` is refused. */
-export function linkOfSubject({ trusted, object, spec }: Subject): Link | undefined {
+export function linkOfSubject({ trusted, object, spec }: AddonResource): Link | undefined {
   return trusted ? linkOf(object.metadata.name, spec) : undefined;
 }
 

@@ -31,13 +31,13 @@ export function decodeMirror(secret: DataObject | undefined): Mirror | undefined
 /** One mirror as it was read. Every write is a compare-and-swap against that reading. */
 export class MirrorStore {
   private constructor(
-    private readonly home: KubeClient,
+    private readonly management: KubeClient,
     private readonly key: { namespace: string; name: string },
     private secret: DataObject | undefined,
   ) {}
 
-  static async read(home: KubeClient, key: { namespace: string; name: string }): Promise<MirrorStore> {
-    return new MirrorStore(home, key, await home.get<DataObject>(pathOf(SECRETS, key)));
+  static async read(management: KubeClient, key: { namespace: string; name: string }): Promise<MirrorStore> {
+    return new MirrorStore(management, key, await management.get<DataObject>(pathOf(SECRETS, key)));
   }
 
   get content(): Mirror | undefined {
@@ -46,20 +46,20 @@ export class MirrorStore {
 
   async write(content: Mirror): Promise<void> {
     if (digestOf(content) === digestOf(this.content)) return;
-    const { home, key, secret } = this;
+    const { management, key, secret } = this;
     const body = {
       metadata: { ...key, resourceVersion: secret?.metadata.resourceVersion, labels: { [MIRROR_LABEL]: 'true' } },
       data: { [KEY]: Buffer.from(JSON.stringify(content)).toString('base64') },
     };
     this.secret = await (secret
-      ? home.patch<DataObject>(pathOf(SECRETS, key), body)
-      : home.request<DataObject>({ method: 'POST', path: pathOf(SECRETS, { namespace: key.namespace }), body }));
+      ? management.patch<DataObject>(pathOf(SECRETS, key), body)
+      : management.request<DataObject>({ method: 'POST', path: pathOf(SECRETS, { namespace: key.namespace }), body }));
   }
 
   async delete(): Promise<void> {
     if (!this.secret) return;
     const { uid, resourceVersion } = this.secret.metadata;
     const body = { preconditions: { uid, resourceVersion } };
-    await this.home.request({ method: 'DELETE', path: pathOf(SECRETS, this.key), body }).catch(ignoring(404));
+    await this.management.request({ method: 'DELETE', path: pathOf(SECRETS, this.key), body }).catch(ignoring(404));
   }
 }

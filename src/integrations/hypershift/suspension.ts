@@ -1,30 +1,30 @@
 import type { AddonStatus } from '../../api/status.js';
-import type { Kind, Subject } from '../../kinds/kind.js';
+import type { AddonResource, Kind } from '../../kinds/kind.js';
 import { linkOfSubject, noteOf } from './link.js';
 
 /** Suspends an Addon while its guest is Unmanaged or has never been read, and says so in its status. */
 export function obeyingGuests(addons: Kind): Kind {
-  const asWritten = ({ object }: Subject) => addons.interpret(object);
+  const asWritten = ({ object }: AddonResource) => addons.interpret(object);
   return {
     name: addons.name,
     resource: addons.resource,
     client: addons.client,
     interpret(object) {
-      const subject = addons.interpret(object);
-      return guestsWord(subject)?.suspends ? { ...subject, spec: { ...subject.spec, suspend: true } } : subject;
+      const addon = addons.interpret(object);
+      return guestsWord(addon)?.suspends ? { ...addon, spec: { ...addon.spec, suspend: true } } : addon;
     },
-    locate: (subject, reader) => addons.locate(subject, reader),
-    unmetDependency: (subject, reader) => addons.unmetDependency(subject, reader),
-    remainingDependant: (subject) => addons.remainingDependant(subject),
-    patchFor: (subject, edit) => addons.patchFor(asWritten(subject), edit),
-    report: (subject, status) => addons.report(subject, reworded(asWritten(subject), status)),
+    locate: (addon, reader) => addons.locate(addon, reader),
+    unmetDependency: (addon, reader) => addons.unmetDependency(addon, reader),
+    remainingDependant: (addon) => addons.remainingDependant(addon),
+    patchFor: (addon, edit) => addons.patchFor(asWritten(addon), edit),
+    report: (addon, status) => addons.report(addon, reworded(asWritten(addon), status)),
   };
 }
 
-function guestsWord(subject: Subject): { suspends: boolean; sentence: string } | undefined {
-  const link = linkOfSubject(subject);
+function guestsWord(addon: AddonResource): { suspends: boolean; sentence: string } | undefined {
+  const link = linkOfSubject(addon);
   if (!link) return undefined;
-  const { managementState, problem } = noteOf(subject.object, link) ?? {};
+  const { managementState, problem } = noteOf(addon.object, link) ?? {};
   const storage = `the Storage of guest ${link.guestCluster}`;
   switch (managementState) {
     case 'Managed':
@@ -39,9 +39,9 @@ function guestsWord(subject: Subject): { suspends: boolean; sentence: string } |
 }
 
 /** The first sentence is the one that would blame `spec.suspend`, or call an empty revision healthy. */
-function reworded(subject: Subject, status: AddonStatus): AddonStatus {
-  const word = guestsWord(subject);
-  if (!word || subject.spec.suspend) return status;
+function reworded(addon: AddonResource, status: AddonStatus): AddonStatus {
+  const word = guestsWord(addon);
+  if (!word || addon.spec.suspend) return status;
   const applies = word.suspends
     ? status.reason === 'Suspended'
     : status.reason === 'Healthy' && status.workloads.length === 0;

@@ -5,7 +5,7 @@ import { Fault, invalid } from '../../api/fault.js';
 import type { KubeObject } from '../../api/object.js';
 import type { StoredAddon } from '../../kinds/dependencies.js';
 import type { IntegrationContext } from '../../kinds/integration.js';
-import type { Kind, Subject } from '../../kinds/kind.js';
+import type { AddonResource, Kind } from '../../kinds/kind.js';
 import { ignoring } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
 import { readerOf } from '../../kube/reader.js';
@@ -30,28 +30,28 @@ const GONE = ['ClusterNotFound', 'StorageNotFound'];
 
 /** `known` is absent if only a mirror speaks of the link. Throws if the pass should be tried again. */
 export async function syncLink(pass: Pass, name: string, known: Link | undefined): Promise<void> {
-  const { home, namespace } = pass;
-  const store = await MirrorStore.read(home, { namespace, name });
+  const { management, namespace } = pass;
+  const store = await MirrorStore.read(management, { namespace, name });
   const link = known ?? store.content?.link;
   if (!link) return;
-  const addon = await home.get(pathOf(ADDONS, { namespace, name: link.addon }));
-  const subject = addon && pass.addons.interpret(addon);
+  const object = await management.get(pathOf(ADDONS, { namespace, name: link.addon }));
+  const addon = object && pass.addons.interpret(object);
   // A spec that cannot be read is not known to have dropped its guest.
-  if (subject?.invalid) return;
-  if (!subject || linkOfSubject(subject)?.name !== name) return retire(pass, link, store, addon);
+  if (addon?.invalid) return;
+  if (!addon || linkOfSubject(addon)?.name !== name) return retire(pass, link, store, object);
 
   try {
-    await follow(pass, link, store, subject);
+    await follow(pass, link, store, addon);
   } catch (error) {
     // Once the guest has been heard, its last word stands, however long it is silent.
-    if (error instanceof Fault && !noteOf(subject.object, link)?.managementState) {
-      await annotate(pass, subject.object, { link: name, problem: error.message }).catch(ignoring(409));
+    if (error instanceof Fault && !noteOf(addon.object, link)?.managementState) {
+      await annotate(pass, addon.object, { link: name, problem: error.message }).catch(ignoring(409));
     }
     throw error;
   }
 }
 
-async function follow(pass: Pass, link: Link, store: MirrorStore, subject: Subject): Promise<void> {
+async function follow(pass: Pass, link: Link, store: MirrorStore, addon: AddonResource): Promise<void> {
   const holder = pass.holderOf(link) ?? link.addon;
   if (holder !== link.addon) {
     const cause = `Addon ${holder} already reports to that guest as ${link.conditionPrefix}`;
@@ -62,11 +62,11 @@ async function follow(pass: Pass, link: Link, store: MirrorStore, subject: Subje
   const before = store.content?.tracked ?? [];
   // The settings come first: the annotation may be what lets the addon go ahead.
   await store.write({ link, settings, tracked: before });
-  if (managementState) await annotate(pass, subject.object, { link: link.name, managementState });
+  if (managementState) await annotate(pass, addon.object, { link: link.name, managementState });
 
-  const { status }: StoredAddon = subject.object;
-  if (status?.phase && (await isCurrent(pass, subject.object))) {
-    const generations = await generationsOf(pass, subject);
+  const { status }: StoredAddon = addon.object;
+  if (status?.phase && (await isCurrent(pass, addon.object))) {
+    const generations = await generationsOf(pass, addon);
     const current = generations.map(({ lastGeneration, ...key }) => key);
     const tracked = [...new Map([...before, ...current].map((key) => [trackedId(key), key])).values()];
     const conditions = guestConditions(link.conditionPrefix, status, { managementState, misread });
@@ -82,8 +82,8 @@ async function follow(pass: Pass, link: Link, store: MirrorStore, subject: Subje
  * The guest may have been slow to answer. If the Addon has changed or gone meanwhile, another starter may have told the
  * guest so already, and a new pass is on its way here.
  */
-async function isCurrent({ home }: Pass, { metadata }: KubeObject): Promise<boolean> {
-  return (await home.get(pathOf(ADDONS, metadata)))?.metadata.resourceVersion === metadata.resourceVersion;
+async function isCurrent({ management }: Pass, { metadata }: KubeObject): Promise<boolean> {
+  return (await management.get(pathOf(ADDONS, metadata)))?.metadata.resourceVersion === metadata.resourceVersion;
 }
 
 function understand({ storage, name }: Guest): Partial<Wishes> & { misread?: Fault } {
@@ -96,9 +96,9 @@ function understand({ storage, name }: Guest): Partial<Wishes> & { misread?: Fau
 }
 
 /** A repair moves a generation without showing in the Addon's status, so the workloads are watched as well. */
-async function generationsOf({ addons, home, subscribe }: Pass, subject: Subject): Promise<Generation[]> {
-  const { status }: StoredAddon = subject.object;
-  const target = await addons.locate(subject, readerOf(home));
+async function generationsOf({ addons, management, subscribe }: Pass, addon: AddonResource): Promise<Generation[]> {
+  const { status }: StoredAddon = addon.object;
+  const target = await addons.locate(addon, readerOf(management));
   const found = (status?.workloads ?? []).map(async ({ kind, namespace, name }) => {
     const resource = { apiVersion: 'apps/v1', kind, plural: `${kind.toLowerCase()}s`, namespaced: true };
     subscribe(target, resource, { namespace, name });
@@ -122,9 +122,9 @@ async function retire(pass: Pass, link: Link, store: MirrorStore, addon: KubeObj
   await store.delete();
 }
 
-async function annotate({ home }: Pass, { metadata }: KubeObject, note: Note | undefined): Promise<void> {
+async function annotate({ management }: Pass, { metadata }: KubeObject, note: Note | undefined): Promise<void> {
   const text = note && JSON.stringify(note);
   if (metadata.annotations?.[GUEST_ANNOTATION] === text) return;
   const change = { resourceVersion: metadata.resourceVersion, annotations: { [GUEST_ANNOTATION]: text ?? null } };
-  await home.patch(pathOf(ADDONS, metadata), { metadata: change });
+  await management.patch(pathOf(ADDONS, metadata), { metadata: change });
 }

@@ -30,7 +30,7 @@ export class Clusters {
     // Says why, when the certificate is then not trusted.
     const title = credentials.ca ? `cluster ${name}` : `cluster ${name} (ClusterCredential ${wanted} has no caCert)`;
     const facts = { name, labels: cluster.metadata.labels ?? {}, values: {} };
-    return { ...targets.connections.remote(title, credentials, true), facts };
+    return { ...targets.connections.remote(title, credentials, true), placeholders: facts };
   }
 
   async exists(name: string, reader: Reader): Promise<boolean> {

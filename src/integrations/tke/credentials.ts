@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { invalid } from '../../api/fault.js';
 import { objectName, parseFields } from '../../api/fields.js';
 import { describe, refOf, type KubeObject } from '../../api/object.js';
-import type { Credentials } from '../../kube/transport.js';
+import type { Credentials } from '../../kube/http/transport.js';
 
 /** In TKEStack's order of preference. It never uses the other types. */
 const ADDRESS_TYPES = ['Internal', 'Advertise', 'Real'];

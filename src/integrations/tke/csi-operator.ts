@@ -3,7 +3,7 @@ import { objectName } from '../../api/fields.js';
 import { GROUP } from '../../api/names.js';
 import type { KubeObject, ObjectMeta } from '../../api/object.js';
 import type { KubeClient } from '../../kube/client.js';
-import { explained } from '../../kube/explain.js';
+import { rethrowAsFault } from '../../kube/faults.js';
 import { digestOf } from '../../kube/json.js';
 import { pathOf } from '../../kube/paths.js';
 import type { Builtin } from '../../render/extensions.js';
@@ -53,7 +53,7 @@ export async function installedVendorVersion(target: KubeClient): Promise<string
   const key = { namespace: SYSTEM_NAMESPACE, name: NAME };
   const live = await target
     .get<{ spec: { template: { metadata: Partial<ObjectMeta> } } }>(pathOf(DEPLOYMENTS, key))
-    .catch(explained({ kind: DEPLOYMENTS.kind, ...key }));
+    .catch(rethrowAsFault({ kind: DEPLOYMENTS.kind, ...key }));
   return live && (live.spec.template.metadata.annotations?.[VENDOR_VERSION] ?? '');
 }
 

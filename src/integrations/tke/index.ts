@@ -1,7 +1,7 @@
 import { invalid } from '../../api/fault.js';
 import type { Integration, IntegrationContext } from '../../kinds/integration.js';
+import { connectToManagement } from '../../kube/auth/management.js';
 import type { KubeClient } from '../../kube/client.js';
-import { connectToManagement } from '../../kube/management.js';
 import { Clusters } from './clusters.js';
 import { csiOperator, installedVendorVersion } from './csi-operator.js';
 import { TkeKind } from './kind.js';
@@ -20,21 +20,21 @@ export interface TkeOptions {
 
 /** The two built-in addons, and with `tke` the two TKEStack kinds that install them. Throws for a wrong option. */
 export function tke(context: IntegrationContext, options: TkeOptions): Integration {
-  const { home, namespace } = context;
+  const { management, namespace } = context;
   const { tkeRegistry: registry = 'tkestack', tkeLogagentKubeconfig: kubeconfig } = options;
   if (!registrySchema.safeParse(registry).success) {
     throw invalid('InvalidFlag', '--tke-registry must be DOMAIN/NAMESPACE, with no scheme and no final slash.');
   }
   if (kubeconfig !== undefined && !options.tke) throw invalid('InvalidFlag', '--tke-logagent-kubeconfig needs --tke.');
 
-  const platform = new Platform(home);
+  const platform = new Platform(management);
   const builtins = [csiOperator({ namespace, registry }, platform), logAgent({ namespace, registry })];
   if (!options.tke) return { builtins };
 
-  const shared = { namespace, home, clusters: new Clusters(platform, context.clusters) };
+  const shared = { namespace, management, clusters: new Clusters(platform, context.clusters) };
   const kinds = [
-    new TkeKind(CSI_OPERATOR, { ...shared, client: home, vendorVersion: installedVendorVersion }),
-    new TkeKind(LOG_AGENT, { ...shared, client: kubeconfig === undefined ? home : logAgentServer(kubeconfig) }),
+    new TkeKind(CSI_OPERATOR, { ...shared, client: management, vendorVersion: installedVendorVersion }),
+    new TkeKind(LOG_AGENT, { ...shared, client: kubeconfig === undefined ? management : logAgentServer(kubeconfig) }),
   ];
   return { builtins, kinds };
 }

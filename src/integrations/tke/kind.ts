@@ -2,7 +2,7 @@ import { isTrue } from '../../api/conditions.js';
 import type { KubeObject } from '../../api/object.js';
 import type { SpecEdit } from '../../api/signals.js';
 import type { AddonStatus } from '../../api/status.js';
-import type { Kind, Reported, Subject, Target } from '../../kinds/kind.js';
+import type { AddonResource, Kind, Reported, Target } from '../../kinds/kind.js';
 import type { KubeClient } from '../../kube/client.js';
 import { retryingConflicts } from '../../kube/errors.js';
 import { digestOf } from '../../kube/json.js';
@@ -16,7 +16,7 @@ import { statusPatch, type StatusPatch, type TkeStatus } from './status.js';
 interface Means {
   /** The operator's namespace. */
   namespace: string;
-  home: KubeClient;
+  management: KubeClient;
   /** The API server that holds the kind. */
   client: KubeClient;
   clusters: Clusters;
@@ -42,14 +42,14 @@ export class TkeKind implements Kind {
     this.client = means.client;
   }
 
-  interpret(object: KubeObject): Subject {
+  interpret(object: KubeObject): AddonResource {
     const { spec, invalid } = specOf(this.product, object);
     const generation = 1 + parseInt(digestOf([spec, invalid?.message]).slice(0, 12), 16);
     const ref = { kind: this.name, key: object.metadata.name };
     return { ref, object, namespace: this.means.namespace, trusted: true, generation, spec, invalid };
   }
 
-  async locate({ spec, invalid }: Subject, reader: Reader): Promise<Target> {
+  async locate({ spec, invalid }: AddonResource, reader: Reader): Promise<Target> {
     if (invalid) throw invalid;
     return this.means.clusters.find(spec.cluster ?? '', reader);
   }
@@ -62,7 +62,7 @@ export class TkeKind implements Kind {
     return Promise.resolve(undefined);
   }
 
-  patchFor({ spec, invalid }: Subject, edit: SpecEdit): object | undefined {
+  patchFor({ spec, invalid }: AddonResource, edit: SpecEdit): object | undefined {
     if (edit.type === 'upgrade') {
       return !invalid && spec.version === edit.version ? undefined : { spec: { version: edit.version } };
     }
@@ -70,26 +70,26 @@ export class TkeKind implements Kind {
     return spec.suspend === suspend ? undefined : { metadata: { annotations: { [SUSPEND]: suspend ? 'true' : null } } };
   }
 
-  async report(subject: Subject, status: AddonStatus): Promise<Reported> {
-    if (status.reason === 'UninstallBlocked' && (await this.#letGoIfClusterIsGone(subject))) return { news: [] };
-    const vendorVersion = await this.#vendorVersion(subject, status);
-    const written = await this.#write(subject.object, (stored) => statusPatch(stored, status, vendorVersion));
+  async report(addon: AddonResource, status: AddonStatus): Promise<Reported> {
+    if (status.reason === 'UninstallBlocked' && (await this.#letGoIfClusterIsGone(addon))) return { news: [] };
+    const vendorVersion = await this.#vendorVersion(addon, status);
+    const written = await this.#write(addon.object, (stored) => statusPatch(stored, status, vendorVersion));
     // While pods start, the reason changes with each of them.
     const moved = 'phase' in written || 'retryCount' in written || ('reason' in written && status.phase !== 'Checking');
     return { news: moved ? [status] : [] };
   }
 
   /** The target is asked, because after a rollback its settings are not those of `storage-config`. */
-  async #vendorVersion(subject: Subject, { reason, conditions }: AddonStatus): Promise<string | undefined> {
-    const { vendorVersion, home } = this.means;
+  async #vendorVersion(addon: AddonResource, { reason, conditions }: AddonStatus): Promise<string | undefined> {
+    const { vendorVersion, management } = this.means;
     if (!vendorVersion || !SETTLED.includes(reason) || !isTrue(conditions, 'Available')) return undefined;
-    return vendorVersion((await this.locate(subject, readerOf(home))).client);
+    return vendorVersion((await this.locate(addon, readerOf(management))).client);
   }
 
   /** A deleted cluster leaves nothing to uninstall from, so it must not hold up the deletion of its addons. */
-  async #letGoIfClusterIsGone({ object: { metadata }, spec }: Subject): Promise<boolean> {
-    const { clusters, home } = this.means;
-    if (spec.cluster === undefined || (await clusters.exists(spec.cluster, readerOf(home)))) return false;
+  async #letGoIfClusterIsGone({ object: { metadata }, spec }: AddonResource): Promise<boolean> {
+    const { clusters, management } = this.means;
+    if (spec.cluster === undefined || (await clusters.exists(spec.cluster, readerOf(management)))) return false;
     await this.client.patch(pathOf(this.resource, metadata), {
       metadata: { resourceVersion: metadata.resourceVersion, annotations: { [DELETION_POLICY]: 'Orphan' } },
     });

@@ -2,7 +2,7 @@ import { Fault, outage } from '../../api/fault.js';
 import type { KubeObject } from '../../api/object.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Discovery } from '../../kube/discovery.js';
-import { explained } from '../../kube/explain.js';
+import { rethrowAsFault } from '../../kube/faults.js';
 import { pathOf, type Resource } from '../../kube/paths.js';
 import type { Reader } from '../../kube/reader.js';
 import { PLATFORM_API } from './products.js';
@@ -23,8 +23,8 @@ export class Platform {
   readonly #discovery: Discovery;
   readonly #served = new Set<Resource>();
 
-  constructor(private readonly home: KubeClient) {
-    this.#discovery = new Discovery(home);
+  constructor(private readonly management: KubeClient) {
+    this.#discovery = new Discovery(management);
   }
 
   /** Ask before `get`, since whatever a reader reads is watched. Once true it stays true, so no fallback cuts in. */
@@ -45,9 +45,9 @@ export class Platform {
 
   /** The name of the credential that names this cluster, for clusters from before `spec.clusterCredentialRef`. */
   async credentialOf(cluster: string): Promise<string | undefined> {
-    const { items } = await this.home
+    const { items } = await this.management
       .list({ path: pathOf(CLUSTER_CREDENTIALS), query: { fieldSelector: `clusterName=${cluster}` } })
-      .catch(explained({ kind: 'Cluster', name: cluster }))
+      .catch(rethrowAsFault({ kind: 'Cluster', name: cluster }))
       .catch(asOutage);
     return items[0]?.metadata.name;
   }
@@ -55,7 +55,7 @@ export class Platform {
   async #discovers(resource: Resource): Promise<boolean> {
     const found = await this.#discovery
       .find(resource)
-      .catch(explained({ kind: 'API', name: PLATFORM_API }))
+      .catch(rethrowAsFault({ kind: 'API', name: PLATFORM_API }))
       .catch(asOutage);
     return found !== undefined;
   }

@@ -1,5 +1,5 @@
 import { Counter, Histogram, type Registry } from 'prom-client';
-import type { Checked, RemoteActivities } from '../../api/activities.js';
+import type { CheckResult, RemoteActivities } from '../../api/activities.js';
 import { wrapActivities } from '../activity-wrapper.js';
 
 const CHECKS: string[] = ['checkHealth', 'checkUp'] satisfies (keyof RemoteActivities)[];
@@ -33,7 +33,8 @@ export function withMetrics(activities: object, registry: Registry): object {
     const outcome = await activity(...args).finally(stop);
     if ('fault' in outcome)
       faults.inc({ activity: name, class: outcome.fault.faultClass, reason: outcome.fault.reason });
-    else if (CHECKS.includes(name)) for (const { action } of (outcome.value as Checked).drift) drift.inc({ action });
+    else if (CHECKS.includes(name))
+      for (const { action } of (outcome.value as CheckResult).drift) drift.inc({ action });
     return outcome;
   });
 }

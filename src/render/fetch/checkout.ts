@@ -2,7 +2,7 @@ import { readdir, realpath, rm, stat } from 'node:fs/promises';
 import { join, sep } from 'node:path';
 import { invalid, type Fault } from '../../api/fault.js';
 import { LIMITS, tooLarge } from '../limits.js';
-import { complaintOf, runProgram, type Exit, type Run } from '../program.js';
+import { errorTextOf, runProgram, type Exit, type Run } from '../program.js';
 import { secretsOf, type Access } from './access.js';
 import { transportFor, type GitRemote } from './git-transport.js';
 import { unavailable } from './http.js';
@@ -57,7 +57,7 @@ export async function checkOut(remote: GitRemote, ref: string, access: Access, w
     runProgram({ program: 'git', args, workspace, env, what: `Fetching ${name}`, ...more });
   // What the server says is its response body, which stays out of messages.
   const complaint = ({ stderr }: Exit) =>
-    complaintOf(stderr.replace(/^(remote|hint):.*$|(?<=remote error):.*$/gm, ''), secretsOf(access), workspace);
+    errorTextOf(stderr.replace(/^(remote|hint):.*$|(?<=remote error):.*$/gm, ''), secretsOf(access), workspace);
   const local = async (...args: string[]) => {
     const exit = await git(args);
     if (!exit.ok) throw unavailable(name, complaint(exit));

@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import { join } from 'node:path';
 import semver from 'semver';
 import { Fault, invalid, outage } from '../../api/fault.js';
-import { remoteAddresses } from '../../kube/addresses.js';
+import { remoteAddresses } from '../../kube/http/addresses.js';
 import { LIMITS } from '../limits.js';
 import { runProgram } from '../program.js';
 import { authoritiesOf, authorizationOf, basic, type Access } from './access.js';

@@ -3,7 +3,7 @@ import https from 'node:https';
 import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
 import { getProxyForUrl } from 'proxy-from-env';
 import { Fault, invalid, outage } from '../../api/fault.js';
-import { assertRemoteLiteral, isLocalAddress, remoteAddresses, remoteLookup } from '../../kube/addresses.js';
+import { assertRemoteLiteral, isLocalAddress, remoteAddresses, remoteLookup } from '../../kube/http/addresses.js';
 import { LIMITS, tooLarge } from '../limits.js';
 import { authoritiesOf, authorizationOf, type Access } from './access.js';
 import { hostOf, isSameServer, parseUrl, shown } from './url.js';

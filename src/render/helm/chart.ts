@@ -2,14 +2,14 @@ import { isDeepStrictEqual } from 'node:util';
 import { invalid } from '../../api/fault.js';
 import { describe, idOf, refOf } from '../../api/object.js';
 import { HOOK_ANNOTATION, type Release } from '../../api/source.js';
-import { explained } from '../../kube/explain.js';
+import { rethrowAsFault } from '../../kube/faults.js';
 import { stringifyJson } from '../../kube/json.js';
 import { sha256, type RenderCache } from '../cache.js';
 import type { Manifest } from '../manifests.js';
 import type { Values } from '../values.js';
 import { inspectChart, traitsOf, type ChartFacts } from './archive.js';
 import { readCapabilities, withDefinitions } from './capabilities.js';
-import { findPredecessor, type Cluster, type Predecessor } from './predecessor.js';
+import { findPredecessor, type Predecessor, type RenderCluster } from './predecessor.js';
 import { renderDefinitions, renderTemplates, type Invocation, type Templating } from './template.js';
 
 export interface ChartRequest {
@@ -23,7 +23,7 @@ export interface ChartRequest {
   skipSchemaValidation: boolean;
   /** The `.Release.Revision` of what Fitout installed last, or 0 before the first install. */
   lastRelease: number;
-  cluster: Cluster;
+  cluster: RenderCluster;
   cache: RenderCache;
 }
 
@@ -46,7 +46,7 @@ export async function renderChart(request: ChartRequest): Promise<RenderedChart>
     );
   }
   const capabilities = await readCapabilities(cluster.client).catch(
-    explained({ kind: 'The APIs of', name: cluster.client.name }),
+    rethrowAsFault({ kind: 'The APIs of', name: cluster.client.name }),
   );
   const predecessor = lastRelease === 0 ? await findPredecessor(cluster, releaseName, namespace) : undefined;
   const unchanged = predecessor !== undefined && isSame(predecessor, chart, values);

@@ -1,9 +1,9 @@
 import { KubeClient } from '../../kube/client.js';
 import { Discovery } from '../../kube/discovery.js';
 import { ApiError } from '../../kube/errors.js';
-import type { Request } from '../../kube/transport.js';
+import type { Request } from '../../kube/http/transport.js';
 import { discoveryDocument, type Capabilities } from './capabilities.js';
-import type { Cluster } from './predecessor.js';
+import type { RenderCluster } from './predecessor.js';
 
 const OFFLINE_VERSION = '1.34.0';
 
@@ -48,7 +48,7 @@ class OfflineClient extends KubeClient {
 }
 
 /** An empty cluster of the given version, for a render without one. */
-export function offlineCluster(version = OFFLINE_VERSION): Cluster {
+export function offlineCluster(version = OFFLINE_VERSION): RenderCluster {
   const [major = '', minor = '', patch = '0'] = version.replace(/^v/, '').split('.');
   const apis = Object.entries(KINDS).map(([apiVersion, kinds]) => {
     const resources = kinds.split(' ').map((marked) => {

@@ -7,7 +7,7 @@ import { CHART_NAME, CHART_SCHEMES, fetchChart } from '../fetch/charts.js';
 import { isInside, type Checkout } from '../fetch/checkout.js';
 import { parseUrl } from '../fetch/url.js';
 import { parseDocuments } from '../parser.js';
-import { complaintOf } from '../program.js';
+import { errorTextOf } from '../program.js';
 import { runHelm } from './run.js';
 
 const MAX_DEPTH = 8;
@@ -54,7 +54,7 @@ export async function packageChart(checkout: Checkout, folder: string, access: A
   const args = ['package', `--destination=${destination}`, folder];
   const { ok, stderr } = await runHelm({ args, workspace, what: `Packaging ${name}` });
   const [file] = await readdir(destination);
-  if (!ok || !file) throw invalid('InvalidChart', `${name}: ${complaintOf(stderr, [], workspace)}.`);
+  if (!ok || !file) throw invalid('InvalidChart', `${name}: ${errorTextOf(stderr, [], workspace)}.`);
   return readFile(join(destination, file));
 }
 

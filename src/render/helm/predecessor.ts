@@ -6,7 +6,7 @@ import { HOOK_ANNOTATION } from '../../api/source.js';
 import { METADATA_ONLY } from '../../kube/client.js';
 import type { Connection } from '../../kube/connections.js';
 import { ignoring } from '../../kube/errors.js';
-import { explained } from '../../kube/explain.js';
+import { rethrowAsFault } from '../../kube/faults.js';
 import { pathOf, SECRETS } from '../../kube/paths.js';
 import { entriesOf, type DataObject } from '../../kube/reader.js';
 import { LIMITS } from '../limits.js';
@@ -14,7 +14,7 @@ import type { Manifest } from '../manifests.js';
 import { isGzip } from '../parse-job.js';
 import { manifestsOf, type HelmRelease } from './template.js';
 
-export type Cluster = Pick<Connection, 'client' | 'discovery'>;
+export type RenderCluster = Pick<Connection, 'client' | 'discovery'>;
 
 /** A release that Helm itself installed. */
 export interface Predecessor {
@@ -27,7 +27,7 @@ const LASTING = ['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'P
 
 /** Helm's latest record of the release, unless its objects are gone or the identity may not list Secrets. */
 export async function findPredecessor(
-  cluster: Cluster,
+  cluster: RenderCluster,
   name: string,
   namespace: string,
 ): Promise<Predecessor | undefined> {
@@ -40,7 +40,7 @@ export async function findPredecessor(
       headers: METADATA_ONLY,
     })
     .catch(ignoring(403, 404))
-    .catch(explained(about));
+    .catch(rethrowAsFault(about));
   const [latest] = (listed?.items ?? [])
     .map(({ metadata }) => metadata)
     .sort((a, b) => Number(b.labels?.version) - Number(a.labels?.version));
@@ -51,7 +51,7 @@ export async function findPredecessor(
     throw outage('HelmReleaseBusy', `${describe(about)} is ${status}. ${advice}.`);
   }
 
-  const secret = await client.request<DataObject>({ path: pathOf(SECRETS, latest) }).catch(explained(about));
+  const secret = await client.request<DataObject>({ path: pathOf(SECRETS, latest) }).catch(rethrowAsFault(about));
   const predecessor = await decode(secret, describe(about));
   return (await isPresent(cluster, predecessor.manifests, namespace)) ? predecessor : undefined;
 }
@@ -73,7 +73,11 @@ async function decode(secret: DataObject, name: string): Promise<Predecessor> {
 }
 
 /** Records stay behind when Fitout uninstalls what it once took over. What comes after that is a new install. */
-async function isPresent({ client, discovery }: Cluster, manifests: Manifest[], namespace: string): Promise<boolean> {
+async function isPresent(
+  { client, discovery }: RenderCluster,
+  manifests: Manifest[],
+  namespace: string,
+): Promise<boolean> {
   const telling = manifests
     .map(({ object }) => object)
     .filter(({ kind, metadata: { annotations = {} } }) => {
@@ -81,8 +85,8 @@ async function isPresent({ client, discovery }: Cluster, manifests: Manifest[], 
     });
   for (const object of telling) {
     const ref = { namespace, ...refOf(object) };
-    const resource = await discovery.findAnyVersion(ref).catch(explained(ref));
-    if (resource && (await client.get(pathOf(resource, ref)).catch(explained(ref)))) return true;
+    const resource = await discovery.findAnyVersion(ref).catch(rethrowAsFault(ref));
+    if (resource && (await client.get(pathOf(resource, ref)).catch(rethrowAsFault(ref)))) return true;
   }
   return telling.length === 0;
 }

@@ -7,7 +7,7 @@ import { isRecord } from '../../api/object.js';
 import { secretsIn } from '../../api/source.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
-import { explain } from '../../kube/explain.js';
+import { faultFromApiError } from '../../kube/faults.js';
 import { stringifyJson } from '../../kube/json.js';
 import { AGGREGATED, aggregatedDocument, discoveryDocument, type Capabilities } from './capabilities.js';
 
@@ -75,7 +75,7 @@ export class Relay {
     } catch (error) {
       if (!(error instanceof ApiError)) this.failure = error as Error;
       else {
-        const { reason, message } = explain(error, { kind: "The chart's lookup of", name: path });
+        const { reason, message } = faultFromApiError(error, { kind: "The chart's lookup of", name: path });
         this.failure = new Fault('refusal', reason, message);
       }
       return undefined;

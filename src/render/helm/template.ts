@@ -2,11 +2,11 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { invalid } from '../../api/fault.js';
 import type { KubeClient } from '../../kube/client.js';
-import { scrub } from '../../kube/explain.js';
+import { redact } from '../../kube/faults.js';
 import { stringifyJson } from '../../kube/json.js';
 import type { Manifest, ManifestFile } from '../manifests.js';
 import { parseManifests } from '../parser.js';
-import { complaintOf, forGoYaml, inWorkspace } from '../program.js';
+import { errorTextOf, forGoYaml, inWorkspace } from '../program.js';
 import type { Values } from '../values.js';
 import type { Capabilities } from './capabilities.js';
 import { Relay } from './relay.js';
@@ -94,9 +94,9 @@ async function helm(command: string[], templating: Templating): Promise<string> 
         what: `Rendering ${name}`,
       });
       if (relay.failure) throw relay.failure;
-      templating.secrets.push(...relay.secrets.filter((secret) => scrub(stdout, [secret]) !== stdout));
+      templating.secrets.push(...relay.secrets.filter((secret) => redact(stdout, [secret]) !== stdout));
       if (ok) return stdout;
-      const complaint = complaintOf(stderr, [...templating.secrets, ...relay.secrets], workspace);
+      const complaint = errorTextOf(stderr, [...templating.secrets, ...relay.secrets], workspace);
       throw invalid(
         stderr.includes('specifications of the schema') ? 'InvalidValues' : 'InvalidChart',
         `${name}: ${complaint}.`,

@@ -1,6 +1,6 @@
 import type { ObjectMeta } from '../../api/object.js';
 import type { KubeClient } from '../../kube/client.js';
-import { watchCollection, type Watch } from '../../kube/watch.js';
+import { watchCollection, type Watch } from '../../kube/watch/watch.js';
 
 export interface CacheOptions<T> {
   path: string;

@@ -2,9 +2,9 @@ import { condition, continueAsNew, defineQuery, setHandler, workflowInfo } from 
 import { SUPERSEDED, type Outcome } from '../../api/activities.js';
 import type { AddonSetStatus } from '../../api/addon-set.js';
 import type { AddonRef } from '../../api/names.js';
-import type { Survey } from '../../api/set-activities.js';
+import type { VersionedSetPlan } from '../../api/set-activities.js';
 import { STATUS_QUERY } from '../../api/signals.js';
-import { durable, settled } from '../calls.js';
+import { activities, outcomeOrOutage } from '../calls.js';
 import { ignored } from '../commands.js';
 import { announceContinueAsNew } from '../continue-as-new.js';
 import { Inbox } from '../inbox.js';
@@ -57,11 +57,11 @@ export async function addonSet(ref: AddonRef, carried?: SetState): Promise<void>
  * A command is obeyed only after a survey, so that it meets the rollout of the spec that its sender saw.
  * `null` if the set is gone, and `undefined` after a fault.
  */
-async function surveyAndObey(ref: AddonRef, state: SetState): Promise<Survey | null | undefined> {
+async function surveyAndObey(ref: AddonRef, state: SetState): Promise<VersionedSetPlan | null | undefined> {
   if (state.refused && state.refused.until <= Date.now()) state.refused = undefined;
   for (;;) {
-    const call = durable('Survey the fleet').surveySet(ref, state.notices, state.refused?.clusters ?? []);
-    const survey = valueOf(ref, state, await settled('survey', call));
+    const call = activities('Survey the fleet').surveySet(ref, state.notices, state.refused?.clusters ?? []);
+    const survey = valueOf(ref, state, await outcomeOrOutage('survey', call));
     if (!survey) return survey;
     state.notices = [];
     state.status = survey.status;
@@ -70,8 +70,9 @@ async function surveyAndObey(ref: AddonRef, state: SetState): Promise<Survey | n
 
     const [command] = state.commands;
     if (!command) return survey;
-    const outcome = await settled(command.type, durable(`Obey: ${command.type}`).commandSet(ref, command));
-    if ('fault' in outcome && outcome.fault.faultClass === 'outage') return valueOf<Survey>(ref, state, outcome);
+    const outcome = await outcomeOrOutage(command.type, activities(`Obey: ${command.type}`).commandSet(ref, command));
+    if ('fault' in outcome && outcome.fault.faultClass === 'outage')
+      return valueOf<VersionedSetPlan>(ref, state, outcome);
     state.commands.shift();
     if ('fault' in outcome) warn(state, ignored(command, outcome.fault.message.replace(/\.$/, '')));
     if (state.commands.length > 0) return survey;
@@ -79,9 +80,9 @@ async function surveyAndObey(ref: AddonRef, state: SetState): Promise<Survey | n
 }
 
 /** Whether the activity ran to its end. */
-async function move(ref: AddonRef, state: SetState, { basis, moves }: Survey): Promise<boolean> {
-  const call = durable(describeMoves(moves)).moveClusters(ref, basis, moves);
-  const refused = valueOf(ref, state, await settled('move', call));
+async function move(ref: AddonRef, state: SetState, { basis, moves }: VersionedSetPlan): Promise<boolean> {
+  const call = activities(describeMoves(moves)).moveClusters(ref, basis, moves);
+  const refused = valueOf(ref, state, await outcomeOrOutage('move', call));
   if (refused) noteRefusals(state, refused);
   return refused !== undefined;
 }

@@ -1,8 +1,8 @@
-import type { Notice } from '../../api/activities.js';
+import type { EventRecord } from '../../api/activities.js';
 import type { AddonSetStatus, ClusterFailure } from '../../api/addon-set.js';
 import { backoff } from '../../api/duration.js';
 import type { Problem } from '../../api/fault.js';
-import type { Survey } from '../../api/set-activities.js';
+import type { VersionedSetPlan } from '../../api/set-activities.js';
 import type { Command, Message } from '../../api/signals.js';
 import { ignored } from '../commands.js';
 import type { RequestState } from '../requests.js';
@@ -10,7 +10,7 @@ import type { RequestState } from '../requests.js';
 /** It crosses continue-as-new. How far the rollout has come is in Kubernetes, and none of this is needed to go on. */
 export interface SetState {
   commands: Command[];
-  notices: Notice[];
+  notices: EventRecord[];
   request: RequestState;
   status?: AddonSetStatus;
   /** Failed steps in a row. */
@@ -33,7 +33,7 @@ const WAIT = {
 /** `survey` is absent after a fault. `again` asks for a second look soon. */
 export function timerFor(
   state: SetState,
-  survey: Survey | undefined,
+  survey: VersionedSetPlan | undefined,
   again: boolean,
 ): { until: number; summary: string } {
   const now = Date.now();

@@ -1,0 +1,48 @@
+import { groupKindOf, type ObjectRef } from '../../api/object.js';
+
+const RBAC = 'rbac.authorization.k8s.io';
+const ADMISSION = 'admissionregistration.k8s.io';
+
+export const CRD = 'CustomResourceDefinition.apiextensions.k8s.io';
+export const JOB = 'Job.batch';
+export const CLUSTER_ROLE = `ClusterRole.${RBAC}`;
+export const BINDINGS = [`ClusterRoleBinding.${RBAC}`, `RoleBinding.${RBAC}`];
+export const WORKLOADS = ['Deployment.apps', 'DaemonSet.apps', 'StatefulSet.apps', 'ReplicaSet.apps'].concat(
+  'ReplicationController',
+  'Pod',
+  JOB,
+  'CronJob.batch',
+);
+export const WEBHOOKS = [`MutatingWebhookConfiguration.${ADMISSION}`, `ValidatingWebhookConfiguration.${ADMISSION}`];
+/** What can refuse requests for other objects. */
+export const ADMISSION_KINDS = [
+  ...WEBHOOKS,
+  `ValidatingAdmissionPolicyBinding.${ADMISSION}`,
+  `MutatingAdmissionPolicyBinding.${ADMISSION}`,
+];
+
+/** Each stage needs only those before it. Removal goes the other way, so a controller outlasts its resources. */
+const STAGES: (string[] | 'the rest')[] = [
+  [CRD, 'Namespace'],
+  [
+    ...['ResourceQuota', 'LimitRange', 'ServiceAccount', 'ConfigMap', 'PersistentVolume', CLUSTER_ROLE, `Role.${RBAC}`],
+    ...['PriorityClass.scheduling.k8s.io', 'RuntimeClass.node.k8s.io', 'IngressClass.networking.k8s.io'],
+    ...['StorageClass.storage.k8s.io', 'CSIDriver.storage.k8s.io', 'NetworkPolicy.networking.k8s.io'],
+  ],
+  [...BINDINGS, 'Secret', 'Service', 'PersistentVolumeClaim'],
+  WORKLOADS,
+  'the rest',
+  // Last, because they take effect at once, while what serves them is still starting.
+  ['APIService.apiregistration.k8s.io', ...ADMISSION_KINDS],
+];
+
+/** The items in the order to apply them. The order within a stage is kept, and does not matter. */
+export function inStages<T>(items: T[], refOf: (item: T) => ObjectRef): T[][] {
+  const stages = STAGES.map((): T[] => []);
+  for (const item of items) {
+    const kind = groupKindOf(refOf(item));
+    const listed = STAGES.findIndex((stage) => stage !== 'the rest' && stage.includes(kind));
+    stages[listed < 0 ? STAGES.indexOf('the rest') : listed]?.push(item);
+  }
+  return stages.filter((stage) => stage.length > 0);
+}

@@ -1,0 +1,102 @@
+import { createContext, Script } from 'node:vm';
+import { Environment, EvaluationError, ParseError } from '@marcbachmann/cel-js';
+import { invalid } from '../../api/fault.js';
+import type { HealthCheck } from '../../api/health.js';
+import { groupKindOf, isRecord, type KubeObject, type ObjectRef } from '../../api/object.js';
+import { hasStaleStatus } from '../fields.js';
+import { failing, healthy, unobserved, waiting, worstFirst, type Rule, type Verdict } from '../verdict.js';
+import { clip } from '../wording.js';
+
+const cel = new Environment({
+  unlistedVariablesAreDyn: true,
+  homogeneousAggregateLiterals: false,
+  enableOptionalTypes: true,
+});
+
+const TIME_LIMIT_MS = 500;
+const RUN = new Script('run()');
+const limited = createContext();
+
+const ABSENT_FIELD_CODES = ['no_such_key', 'unknown_variable', 'index_out_of_bounds'];
+
+/** Throws InvalidSpec for an expression that no object could satisfy: bad syntax, or an unknown function. */
+export function validateChecks(checks: HealthCheck[]): void {
+  checks.forEach((check, index) => {
+    for (const field of ['ready', 'failed'] as const) {
+      const expression = check[field];
+      const error = expression === undefined ? undefined : cel.check(expression).error;
+      if (!error) continue;
+      const position = error.range ? ` at character ${error.range.start + 1}` : '';
+      throw invalid('InvalidSpec', `spec.health.checks[${index}].${field}: ${error.summary}${position}`);
+    }
+  });
+}
+
+/** The rule that the checks for this group and kind make, if there are any. All of them must pass. */
+export function ruleFromChecks(checks: HealthCheck[], ref: ObjectRef): Rule | undefined {
+  const matching = checks.filter((check) => groupKindOf(check) === groupKindOf(ref));
+  if (matching.length === 0) return undefined;
+  return (live) => {
+    if (hasStaleStatus(live)) return unobserved();
+    const variables = variablesOf(live);
+    return matching.map((check) => runCheck(check, variables)).sort(worstFirst)[0] ?? healthy();
+  };
+}
+
+function runCheck({ ready, failed }: HealthCheck, variables: Map<string, unknown>): Verdict {
+  if (failed !== undefined) {
+    const hasFailed = evaluate(failed, variables);
+    if (hasFailed === true) return failing('HealthCheckFailed', `the check for failure ${show(failed)} is true`);
+    if (hasFailed !== false) return hasFailed;
+  }
+  const isReady = evaluate(ready, variables);
+  if (typeof isReady !== 'boolean') return isReady;
+  return isReady ? healthy() : waiting(`the check ${show(ready)} is not true yet`);
+}
+
+/** The expression's answer, or the verdict for an object about which it gives none. */
+function evaluate(expression: string, variables: Map<string, unknown>): boolean | Verdict {
+  const subject = `the check ${show(expression)}`;
+  try {
+    const result = withinTimeLimit(() => cel.evaluate(expression, variables));
+    return typeof result === 'boolean' ? result : failing('InvalidHealthCheck', `${subject} must return a boolean`);
+  } catch (error) {
+    if (isRecord(error) && error.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT') {
+      return failing('InvalidHealthCheck', `${subject} takes too long to evaluate`);
+    }
+    if (error instanceof ParseError) return failing('InvalidHealthCheck', `${subject} does not parse`);
+    // The error's own text can hold the object's values, so only its code and place are used.
+    if (!(error instanceof EvaluationError)) return waiting(`${subject} cannot be evaluated yet`);
+    const place = error.range ? show(expression.slice(error.range.start, error.range.end)) : 'a field';
+    const why = ABSENT_FIELD_CODES.includes(error.code) ? `${place} is absent` : error.code.replaceAll('_', ' ');
+    return waiting(`${subject} cannot be evaluated yet: ${why}`);
+  }
+}
+
+/** A regular expression or a nested loop can run for ever, and only `node:vm` can interrupt synchronous code. */
+function withinTimeLimit(run: () => unknown): unknown {
+  limited.run = run;
+  return RUN.runInContext(limited, { timeout: TIME_LIMIT_MS });
+}
+
+function show(expression: string): string {
+  return `\`${clip(expression.replace(/\s+/g, ' ').trim(), 200)}\``;
+}
+
+function variablesOf(live: KubeObject): Map<string, unknown> {
+  const self = toCelMap(live);
+  return new Map([...self, ['self', self]]);
+}
+
+/** A Map, because the library takes a plain object with a key named `constructor` for an unknown type. */
+function toCelMap(record: Record<string, unknown>): Map<string, unknown> {
+  const present = Object.entries(record).filter(([, value]) => value !== undefined);
+  return new Map(present.map(([key, value]) => [key, toCel(value)]));
+}
+
+/** CEL's int is a bigint. A number would be a double, which cannot be added to an int literal. */
+function toCel(value: unknown): unknown {
+  if (typeof value === 'number' && Number.isSafeInteger(value)) return BigInt(value);
+  if (Array.isArray(value)) return value.map(toCel);
+  return isRecord(value) ? toCelMap(value) : value;
+}

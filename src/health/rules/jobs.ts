@@ -1,0 +1,34 @@
+import type { KubeObject } from '../../api/object.js';
+import { conditionsOf, countAt, holds, numberAt, valueAt } from '../fields.js';
+import { explain, failedCreateEvent, firstPodProblem } from '../pods/causes.js';
+import { podsOf } from '../pods/ownership.js';
+import { failing, healthy, type Rule } from '../verdict.js';
+import { camelCaseOr, plural } from '../wording.js';
+
+/** How a Job ended, or undefined while it may still have pods running. */
+export function jobOutcome(live: KubeObject): 'Complete' | 'Failed' | undefined {
+  return (['Failed', 'Complete'] as const).find((outcome) => holds(live, outcome));
+}
+
+export const judgeJob: Rule = (live, evidence, now) => {
+  if (jobOutcome(live) === 'Complete') return healthy();
+  const pods = podsOf(live, evidence);
+
+  // FailureTarget comes first, while the last pods are being stopped.
+  const failure = conditionsOf(live).find(
+    ({ type, status }) => ['Failed', 'FailureTarget'].includes(type) && status === 'True',
+  );
+  if (failure) {
+    const reason = camelCaseOr(failure.reason, 'JobFailed');
+    const cause = firstPodProblem(pods, now);
+    return failing(reason, `it failed (${reason})${cause ? `; ${cause.message}` : ''}`);
+  }
+  if (valueAt(live, 'spec.suspend') === true) return healthy('it is suspended');
+
+  const completions = plural(numberAt(live, 'spec.completions') ?? 1, 'completion');
+  const reported = countAt(live, 'status.active') === 0 ? failedCreateEvent(live, evidence) : undefined;
+  return explain(`${countAt(live, 'status.succeeded')} of ${completions}`, { pods, reported }, now);
+};
+
+/** A run that fails next week says nothing about the revision, so runs are not judged. */
+export const judgeCronJob: Rule = (live) => healthy(valueAt(live, 'spec.suspend') === true ? 'it is suspended' : '');

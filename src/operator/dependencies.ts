@@ -1,0 +1,49 @@
+import type { Log } from '../api/log.js';
+import { clusterOperator } from '../integrations/cluster-operator/index.js';
+import { hypershift } from '../integrations/hypershift/index.js';
+import { tke } from '../integrations/tke/index.js';
+import { AddonKind } from '../kinds/addon.js';
+import type { Integration, IntegrationContext } from '../kinds/integration.js';
+import type { Kind } from '../kinds/kind.js';
+import { TargetClusters } from '../kinds/target-cluster.js';
+import { ExecPlugins } from '../kube/auth/exec-plugins.js';
+import type { KubeClient } from '../kube/client.js';
+import { Connections } from '../kube/connections.js';
+import type { Extensions } from '../render/extensions.js';
+import type { OperatorOptions } from './options.js';
+
+export interface Dependencies extends IntegrationContext {
+  /** The first is the Addon's. */
+  kinds: [Kind, ...Kind[]];
+  extensions: Extensions;
+  integrations: Integration[];
+}
+
+/** What the starter, the worker and the commands that render have in common. It makes no request. */
+export function createDependencies(
+  management: KubeClient,
+  options: Omit<OperatorOptions, 'taskQueue' | 'logLevel'>,
+  log: Log,
+): Dependencies {
+  const { namespace } = options;
+  const clusters = new TargetClusters(new Connections(management), namespace, new ExecPlugins(options.execPlugins));
+  const context = { management, namespace, log, clusters };
+  const integrations = [
+    tke(context, options),
+    hypershift(context),
+    ...(options.clusterOperator ? [clusterOperator(context, options.clusterOperator)] : []),
+  ];
+  const addons = integrations.reduce<Kind>(
+    (kind, integration) => integration.decorateAddons?.(kind) ?? kind,
+    new AddonKind(management, clusters),
+  );
+  return {
+    ...context,
+    integrations,
+    kinds: [addons, ...integrations.flatMap(({ kinds = [] }) => kinds)],
+    extensions: {
+      builtins: integrations.flatMap(({ builtins = [] }) => builtins),
+      transforms: integrations.flatMap(({ transforms = [] }) => transforms),
+    },
+  };
+}

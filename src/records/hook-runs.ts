@@ -1,0 +1,36 @@
+// What the ledger records about a chart's hooks, so that a hook runs once even if a worker crashes.
+import type { ObjectRef } from '../api/object.js';
+
+export type HelmAction = 'install' | 'upgrade' | 'rollback' | 'delete';
+export type HookTiming = 'pre' | 'post';
+export type HookOutcome = 'Succeeded' | 'Failed';
+
+/** A hook that may have been created. The record is stored before that. */
+export interface HookRecord extends ObjectRef {
+  /** Epoch milliseconds. */
+  startedAt: number;
+  /** When it was last seen unfinished. */
+  seenAt?: number;
+  created?: boolean;
+  outcome?: HookOutcome;
+  /** From its delete policy. */
+  deleteOn: HookOutcome[];
+  /** A Job's `ttlSecondsAfterFinished`. It is held back until the outcome is recorded, or the Job could go unseen. */
+  ttl?: number;
+}
+
+/** One try at the hooks of one event. If one fails, the next try starts again from the first, as in Helm. */
+export interface HookAttempt {
+  /** Marks the objects of this try. */
+  token: string;
+  hooks: HookRecord[];
+  done?: boolean;
+}
+
+/** The hooks of the latest action. */
+export interface HookRun extends Partial<Record<HookTiming, HookAttempt>> {
+  revision: number;
+  action: HelmAction;
+  /** The action itself is over, so doing it again runs its hooks again. */
+  finished?: boolean;
+}

@@ -1,0 +1,158 @@
+import { promisify } from 'node:util';
+import { gunzipSync, gzip } from 'node:zlib';
+import { refusal } from '../api/fault.js';
+import { RECORD_FINALIZER, RECORD_LABEL, RECORD_OF_LABEL, splitKey, type AddonRef } from '../api/names.js';
+import { describe, isRecord, refOf } from '../api/object.js';
+import { METADATA_ONLY, type KubeClient } from '../kube/client.js';
+import { ignoring, retryingConflicts } from '../kube/errors.js';
+import { rethrowAsFault } from '../kube/faults.js';
+import { parseJson, stringifyJson } from '../kube/json.js';
+import { ownerOf, shorten } from '../kube/naming.js';
+import { pathOf, SECRETS } from '../kube/paths.js';
+import type { DataObject } from '../kube/reader.js';
+import { emptyLedger, LEDGER_FORMAT, type Ledger } from './ledger.js';
+
+const KEY = 'json.gz';
+/** Lets the starter find the workflow for a ledger whose resource is gone. */
+const ADDON_ANNOTATION = 'fitout.dev/addon';
+/** Several times what the most objects that a revision may have would take. */
+const MAX_LEDGER_BYTES = 8 * 2 ** 20;
+export const LEDGER_SELECTOR = `${RECORD_LABEL}=ledger`;
+
+export async function pack(value: unknown): Promise<Buffer> {
+  return promisify(gzip)(stringifyJson(value));
+}
+
+/** `undefined` if it is damaged. */
+export function unpack(packed: Buffer, maxOutputLength = 256 * 2 ** 20): unknown {
+  try {
+    return parseJson(gunzipSync(packed, { maxOutputLength }).toString());
+  } catch {
+    return undefined;
+  }
+}
+
+export function payloadOf(secret: DataObject): Buffer {
+  return Buffer.from(secret.data?.[KEY] ?? '', 'base64');
+}
+
+/** A ledger that cannot be read is never overwritten: it may be all that is known of what was installed. */
+export function decodeLedger(secret: DataObject): Ledger {
+  const ledger = unpack(payloadOf(secret), MAX_LEDGER_BYTES);
+  if (isRecord(ledger) && ledger.format === LEDGER_FORMAT) return ledger as unknown as Ledger;
+  const why =
+    isRecord(ledger) && typeof ledger.format === 'number'
+      ? `has format ${ledger.format}, which needs a newer Fitout`
+      : 'is not a readable ledger. Restore it, or remove its finalizer and delete it to start a new one';
+  throw refusal('LedgerUnreadable', `${describe(refOf(secret))} ${why}.`);
+}
+
+export function addonOfLedger({ metadata }: DataObject): AddonRef | undefined {
+  const [, kind, key] = /^([^/]+)\/(.+)$/.exec(metadata.annotations?.[ADDON_ANNOTATION] ?? '') ?? [];
+  return kind && key ? { kind, key } : undefined;
+}
+
+/** The Secrets beside one resource that hold its ledger and revisions. */
+export class Records {
+  #ledger?: { secret: DataObject | undefined };
+  /** Whether an update has let go of revisions, or replaced a namesake's ledger. */
+  mayHoldStrays = false;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly ref: AddonRef,
+    readonly namespace: string,
+  ) {}
+
+  /** An empty one if there is none, or if it belonged to an earlier resource of this name. */
+  async readLedger(uid: string): Promise<Ledger> {
+    this.#ledger = { secret: await this.read('ledger') };
+    return this.#known(uid);
+  }
+
+  /** Compare-and-swap. `change` runs again on the newer ledger if someone else wrote first. */
+  updateLedger(uid: string, change: (ledger: Ledger) => Ledger): Promise<Ledger> {
+    return retryingConflicts(async () => {
+      const before = this.#ledger ? this.#known(uid) : await this.readLedger(uid);
+      const ledger = change(before);
+      const stored = this.#ledger?.secret?.metadata;
+      const dropped = Object.keys(before.shelves).some((revision) => !(revision in ledger.shelves));
+      this.mayHoldStrays ||= dropped || (stored !== undefined && before.epoch === 0);
+      const fresh = this.secretOf('ledger', 'ledger', await pack(ledger));
+      this.#ledger = undefined;
+      const secret = await this.client.request<DataObject>(
+        stored
+          ? { method: 'PUT', path: pathOf(SECRETS, stored), body: { ...fresh, metadata: stored } }
+          : { method: 'POST', path: pathOf(SECRETS, { namespace: this.namespace }), body: fresh },
+      );
+      this.#ledger = { secret };
+      return ledger;
+    }).catch(this.#explained('ledger'));
+  }
+
+  nameOf(suffix: string): string {
+    return `${shorten(`fitout.${this.ref.kind}.${splitKey(this.ref.key).name}`, 220)}.${suffix}`;
+  }
+
+  read(suffix: string): Promise<DataObject | undefined> {
+    const path = pathOf(SECRETS, { namespace: this.namespace, name: this.nameOf(suffix) });
+    return this.client.get<DataObject>(path).catch(this.#explained(suffix));
+  }
+
+  /** The suffix must depend on the content, since a Secret that exists is taken to be the same. */
+  async storePart(suffix: string, content: Buffer): Promise<void> {
+    const body = { ...this.secretOf(suffix, 'revision', content), immutable: true };
+    await this.client
+      .request({ method: 'POST', path: pathOf(SECRETS, { namespace: this.namespace }), body })
+      .catch(ignoring(409))
+      .catch(this.#explained(suffix));
+  }
+
+  /** Deletes the records whose suffixes are not listed, the ledger last. */
+  async deleteAllBut(suffixes: string[]): Promise<void> {
+    const { items } = await this.client
+      .list({
+        path: pathOf(SECRETS, { namespace: this.namespace }),
+        query: { labelSelector: `${RECORD_OF_LABEL}=${ownerOf(this.ref)}` },
+        headers: METADATA_ONLY,
+      })
+      .catch(this.#explained('*'));
+    const spared = new Set(suffixes.map((suffix) => this.nameOf(suffix)));
+    const isLedger = ({ name }: { name: string }) => Number(name === this.nameOf('ledger'));
+    const doomed = items.map(({ metadata }) => metadata).filter(({ name }) => !spared.has(name));
+    for (const { name, uid, finalizers = [] } of doomed.sort((a, b) => isLedger(a) - isLedger(b))) {
+      const path = pathOf(SECRETS, { namespace: this.namespace, name });
+      await this.client
+        .patch(path, { metadata: { uid, finalizers: finalizers.filter((other) => other !== RECORD_FINALIZER) } })
+        .then(() => this.client.request({ method: 'DELETE', path, body: { preconditions: { uid } } }))
+        .catch(ignoring(404))
+        .catch(rethrowAsFault({ kind: 'Secret', namespace: this.namespace, name }));
+    }
+  }
+
+  secretOf(suffix: string, record: 'ledger' | 'revision' | 'rollout', content: Buffer): DataObject {
+    return {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      type: `fitout.dev/${record}`,
+      metadata: {
+        name: this.nameOf(suffix),
+        namespace: this.namespace,
+        labels: { [RECORD_LABEL]: record, [RECORD_OF_LABEL]: ownerOf(this.ref) },
+        annotations: { [ADDON_ANNOTATION]: `${this.ref.kind}/${this.ref.key}` },
+        finalizers: [RECORD_FINALIZER],
+      },
+      data: { [KEY]: content.toString('base64') },
+    };
+  }
+
+  #known(uid: string): Ledger {
+    const secret = this.#ledger?.secret;
+    const ledger = secret && decodeLedger(secret);
+    return ledger?.uid === uid ? ledger : emptyLedger(uid);
+  }
+
+  #explained(suffix: string): (error: unknown) => never {
+    return rethrowAsFault({ kind: 'Secret', namespace: this.namespace, name: this.nameOf(suffix) });
+  }
+}
