@@ -1,8 +1,7 @@
 import semver from 'semver';
 import { invalid } from '../../api/fault.js';
-import { isRecord } from '../../api/object.js';
 import { sha256 } from '../cache.js';
-import { parseDocuments } from '../parser.js';
+import { readChartEntries } from '../helm/repository-index.js';
 import { anonymous, type Access } from './access.js';
 import { download } from './http.js';
 import { Registry } from './registry.js';
@@ -28,7 +27,7 @@ export async function fetchChart(address: ChartAddress, access: Access): Promise
     return registry.pull(range && !semver.valid(version) ? choose(await registry.versions(), address) : version);
   }
 
-  const listed = await listingOf(address, await download(below(repository, 'index.yaml'), access));
+  const listed = await readChartEntries(address, await download(below(repository, 'index.yaml'), access));
   const chosen = choose(
     listed.map((entry) => String(entry.version)),
     address,
@@ -61,28 +60,4 @@ function choose(versions: string[], { repository, chart, version, range }: Chart
   const newest = semver.rsort(versions.filter((other) => semver.valid(other))).slice(0, 3);
   const hint = newest.length > 0 ? ` The newest are ${newest.join(', ')}.` : '';
   throw invalid('SourceNotFound', `${shown(repository)} has no version ${version} of the chart ${chart}.${hint}`);
-}
-
-async function listingOf({ repository, chart }: ChartAddress, index: Buffer): Promise<Record<string, unknown>[]> {
-  const name = shown(below(repository, 'index.yaml'));
-  const read = (content: string | Buffer) => parseDocuments({ name, content });
-  const part = partAbout(chart, index.toString());
-  const [document] = await (part ? read(part).catch(() => read(index)) : read(index));
-  if (!isRecord(document) || !isRecord(document.entries)) {
-    throw invalid('SourceNotFound', `${name} is not the index of a chart repository.`);
-  }
-  const listed = document.entries[chart];
-  if (!Array.isArray(listed)) throw invalid('SourceNotFound', `${shown(repository)} has no chart named ${chart}.`);
-  return listed.filter(isRecord);
-}
-
-/** An index can run to tens of megabytes. If it is laid out as Helm writes it, one chart's part is enough. */
-function partAbout(chart: string, index: string): string | undefined {
-  const entries = /^entries:\n(?= {2}\S)/m.exec(index);
-  if (!entries) return undefined;
-  const start = index.indexOf(`\n  ${chart}:\n`, entries.index);
-  if (start < 0) return 'entries: {}';
-  const next = /\n(?: {2})?[^\s#-]/g;
-  next.lastIndex = start + 1;
-  return `entries:${index.slice(start, next.exec(index)?.index)}\n`;
 }
