@@ -1,4 +1,4 @@
-// The install times as an SVG bar chart.
+// Draws the install times as an SVG bar chart.
 const TOOLS = {
   helm: 'Helm',
   kubectl: 'kubectl',

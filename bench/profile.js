@@ -1,9 +1,8 @@
-// Where the work goes: CPU by program, and requests to the API server. Linux only.
-import { execFileSync } from 'node:child_process';
+// Measures the CPU time of each program, and the requests to the API server. It reads /proc, so it needs Linux.
 import { readdirSync, readFileSync } from 'node:fs';
-import { readBody } from '../dist/kube/http/transport.js';
+import { execa } from 'execa';
+import { TICKS_PER_SECOND } from './sandbox.js';
 
-const TICKS_PER_SECOND = Number(execFileSync('getconf', ['CLK_TCK']));
 const GROUPS = {
   node: 'operator',
   temporal: 'Temporal',
@@ -18,12 +17,12 @@ function statOf(pid) {
     const seconds = (index) => (fields[index] + fields[index + 1]) / TICKS_PER_SECOND;
     return { name, parent: fields[1], own: seconds(11), endedChildren: seconds(13) };
   } catch {
-    // It has just ended.
+    // The process ended after /proc was listed.
     return undefined;
   }
 }
 
-/** The CPU seconds used so far by this process, which also plays the kubelet, and by what it has started. */
+/** The CPU seconds used so far by this process, which runs the simulated kubelet, and by its child processes. */
 function cpuByProgram() {
   const self = statOf(process.pid);
   const totals = { 'helm and kubectl': self.endedChildren, 'controllers and kubelet': self.own };
@@ -36,23 +35,24 @@ function cpuByProgram() {
   return totals;
 }
 
-async function requestsServed({ client }) {
-  const metrics = await readBody(await client.stream({ path: '/metrics', timeoutMs: 30_000 }));
+async function requestsServed({ cluster, programs }) {
+  const args = ['get', '--raw', '/metrics', '--kubeconfig', cluster.kubeconfigPath];
+  const { stdout: metrics } = await execa(programs.kubectl, args);
   const counts = [...metrics.matchAll(/^apiserver_request_total\{.*\} (\S+)$/gm)];
   return counts.reduce((sum, [, count]) => sum + Number(count), 0);
 }
 
-/** Runs the work, and says how many seconds it took, how many each program spent, and how many requests were served. */
-export async function profiled(stage, work) {
-  const requests = await requestsServed(stage);
+/** Runs the work. Returns the seconds that it took, the CPU seconds of each program, and the requests served. */
+export async function profiled(sandbox, work) {
+  const requests = await requestsServed(sandbox);
   const [before, start] = [cpuByProgram(), performance.now()];
   await work();
   const [seconds, after] = [(performance.now() - start) / 1000, cpuByProgram()];
   const cpu = Object.entries(after).map(([program, used]) => [program, used - before[program]]);
-  return { seconds, cpu: cpu.filter(([, used]) => used > 0), requests: (await requestsServed(stage)) - requests };
+  return { seconds, cpu: cpu.filter(([, used]) => used > 0), requests: (await requestsServed(sandbox)) - requests };
 }
 
-/** A profile's figures for each of `count` addons. */
+/** Divides a profile's CPU time and requests by the number of addons. */
 export function costsOf(label, { cpu, requests }, count) {
   return Object.fromEntries([
     ...cpu.map(([program, used]) => [`${label}, CPU for each: ${program} (ms)`, (used * 1000) / count]),

@@ -1,42 +1,44 @@
-// How soon work goes on after `kill -9`, timed from the start of the new process.
+// Measures how soon work resumes after `kill -9`, from the start of the new process. The addons have no probation, so
+// they are at rest before the first kill, and an upgrade is finished as soon as it is Ready.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fitout, namesOf } from './install.js';
-import { FITOUT_API, isReady, onStage, seconds } from './stage.js';
+import { fitoutInstaller, namesOf } from './install.js';
+import { FITOUT_API, isReady, withSandbox, seconds } from './sandbox.js';
 
 export function recovery() {
-  return onStage({ operator: true }, async (stage) => {
+  return withSandbox({ operator: true }, async (sandbox) => {
     const names = namesOf('addon', 10);
-    await Promise.all(names.map(fitout(stage)));
-    const { workflow } = await stage.temporalClient();
+    await Promise.all(names.map(fitoutInstaller(sandbox, () => ({ health: { probation: '0s' } }))));
+    const { workflow } = await sandbox.temporalClient();
     const [first] = names;
 
-    // Ready is written from within a workflow task. A kill before that ends is the second case, of work in flight.
+    // The Ready status is written during a workflow task. Wait for that task to end, so that this first kill interrupts
+    // no work.
     await sleep(1000);
-    await stage.operator.stop('SIGKILL');
+    await sandbox.operator.stop('SIGKILL');
     const signalled = await seconds(async () => {
-      stage.launch();
+      sandbox.launchOperator();
       await workflow.getHandle(`addon/fitout-system/${first}`).signal('upgrade', '2.0.0');
-      await stage.addons.until(first, ({ spec }) => spec.version === '2.0.0');
+      await sandbox.addons.until(first, ({ spec }) => spec.version === '2.0.0');
     });
-    await stage.addons.until(first, isReady);
+    await sandbox.addons.until(first, isReady);
 
-    // With ten upgrades under way, the kill finds activities and workflow tasks in flight.
+    // The second kill comes during ten upgrades, so it interrupts activities and workflow tasks.
     const upgrades = names.map((name) =>
-      stage.client.patch(`${FITOUT_API}/addons/${name}`, { spec: { version: '3.0.0' } }),
+      sandbox.client.patch(`${FITOUT_API}/addons/${name}`, { spec: { version: '3.0.0' } }),
     );
     await Promise.all([
       ...upgrades,
       ...names
         .slice(0, 5)
         .map((name) =>
-          stage.addons.until(name, ({ status }) => status.phase === 'Upgrading' || status.version === '3.0.0'),
+          sandbox.addons.until(name, ({ status }) => status.phase === 'Upgrading' || status.version === '3.0.0'),
         ),
     ]);
-    await stage.operator.stop('SIGKILL');
+    await sandbox.operator.stop('SIGKILL');
     const resumed = await seconds(() => {
-      stage.launch();
+      sandbox.launchOperator();
       return Promise.all(
-        names.map((name) => stage.addons.until(name, (addon) => addon.status.version === '3.0.0' && isReady(addon))),
+        names.map((name) => sandbox.addons.until(name, (addon) => addon.status.version === '3.0.0' && isReady(addon))),
       );
     });
     return { 'after a kill, a signal is obeyed (s)': signalled, 'after a kill, ten upgrades are done (s)': resumed };

@@ -1,5 +1,5 @@
 // Measures how parsing and packing grow with size: node bench/render-size.js FILE [COPIES]
-// It reports CPU time, parser thread included, which a busy machine distorts less than the clock.
+// It reports CPU time, including the parser thread, because a busy machine distorts that less than elapsed time.
 import { readFileSync } from 'node:fs';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { packRevision } from '../dist/records/revisions.js';

@@ -8,8 +8,8 @@ import { fleet, isolation } from './fleet.js';
 import { install, slowPods } from './install.js';
 import { recovery } from './recovery.js';
 import { scale } from './scale.js';
-import { median } from './stage.js';
-import { judge } from './targets.js';
+import { median } from './sandbox.js';
+import { measuredTargets } from './targets.js';
 
 const SCENARIOS = { install, slowPods, recovery, isolation, scale, cycles, fleet };
 
@@ -25,7 +25,7 @@ if (chosen.some(([name]) => !Object.hasOwn(SCENARIOS, name)) || !(Number(values.
 
 const rounded = (value) => Number(value.toPrecision(3));
 const samples = new Map();
-// Round by round, so that a slow spell of the machine falls on every tool alike.
+// Each round runs every scenario, so that a slow period of the machine affects all tools equally.
 for (let round = 1; round <= Number(values.rounds); round++) {
   for (const [name, list] of chosen) {
     for (const [measure, value] of Object.entries(await SCENARIOS[name](list?.split(','), round))) {
@@ -43,7 +43,7 @@ console.log('| Measure | Median | Runs |\n| --- | --- | --- |');
 for (const [measure, runs] of samples)
   console.log(`| ${measure} | ${rounded(medians.get(measure))} | ${runs.map(rounded).join(', ')} |`);
 console.log('\n| Target | At most | Measured | |\n| --- | --- | --- | --- |');
-for (const { name, most, value } of judge(medians))
-  console.log(`| ${name} | ${most} | ${rounded(value)} | ${value <= most ? 'met' : 'missed'} |`);
+for (const { name, limit, value } of measuredTargets(medians))
+  console.log(`| ${name} | ${limit} | ${rounded(value)} | ${value <= limit ? 'met' : 'missed'} |`);
 if (values.chart) writeFileSync(values.chart, chartOf(samples, medians));
 process.exit();

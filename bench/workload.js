@@ -1,9 +1,9 @@
 // The addon that every tool installs: a ServiceAccount, a ClusterRoleBinding and a Deployment of one pod.
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { createReadStream, mkdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
+import { execa } from 'execa';
 import { stringify } from 'yaml';
 
 export const NAMESPACE = 'bench';
@@ -41,31 +41,32 @@ export function manifestsOf(...args) {
     .join('---\n');
 }
 
-export function addonOf(name, spec = { source: { inline: manifestsOf(name, '${VERSION}') } }) {
+export function addonOf(name, spec) {
+  const source = { inline: manifestsOf(name, '${VERSION}') };
   return {
     apiVersion: 'fitout.dev/v1alpha1',
     kind: 'Addon',
     metadata: { name },
-    spec: { version: '1.0.0', targetNamespace: NAMESPACE, ...spec },
+    spec: { version: '1.0.0', targetNamespace: NAMESPACE, source, ...spec },
   };
 }
 
 /** Packages the same objects as a chart, and serves it from a repository on loopback. */
-export async function publishChart(stage) {
-  const { dir, programs } = stage;
+export async function publishChart(sandbox) {
+  const { dir, programs } = sandbox;
   const chart = join(dir, 'chart');
   const repository = join(dir, 'repository');
   mkdirSync(join(chart, 'templates'), { recursive: true });
   writeFileSync(join(chart, 'Chart.yaml'), stringify({ apiVersion: 'v2', name: 'addon', version: '1.0.0' }));
   writeFileSync(join(chart, 'templates/all.yaml'), manifestsOf('{{ .Release.Name }}'));
-  execFileSync(programs.helm, ['package', chart, '--destination', repository]);
-  execFileSync(programs.helm, ['repo', 'index', repository]);
+  await execa(programs.helm, ['package', chart, '--destination', repository]);
+  await execa(programs.helm, ['repo', 'index', repository]);
   const server = createServer(({ url }, response) => {
     createReadStream(join(repository, basename(url)))
       .on('error', () => response.writeHead(404).end())
       .pipe(response);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  stage.own({ stop: () => server.close().closeAllConnections() });
+  sandbox.track({ stop: () => server.close().closeAllConnections() });
   return { archive: join(repository, 'addon-1.0.0.tgz'), url: `http://127.0.0.1:${server.address().port}` };
 }

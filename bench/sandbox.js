@@ -1,10 +1,10 @@
-// A fresh sandbox for one measurement.
-import { execFileSync } from 'node:child_process';
+// Starts a fresh cluster for one measurement, with Temporal and the operator if the measurement needs them.
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
+import { execaSync } from 'execa';
 import { watchCollection } from '../dist/kube/watch/watch.js';
 import { applyObjects } from '../dist/sandbox/apply.js';
 import { startCluster } from '../dist/sandbox/cluster.js';
@@ -15,61 +15,68 @@ import { startTemporal } from '../dist/sandbox/temporal.js';
 import { NAMESPACE } from './workload.js';
 
 export const FITOUT_API = '/apis/fitout.dev/v1alpha1/namespaces/fitout-system';
+export const TICKS_PER_SECOND = Number(execaSync('getconf', ['CLK_TCK']).stdout);
 
-class Stage {
+class Sandbox {
   #stops = [];
 
   async start({ operator, auditLog, metrics, flags = [] }) {
     this.dir = mkdtempSync(join(tmpdir(), 'fitout-bench-'));
     const programs = (this.programs = await ensurePrograms({ onProgress: console.error }));
-    this.cluster = this.own(await startCluster({ programs, dir: join(this.dir, 'cluster'), name: 'bench', auditLog }));
+    this.cluster = this.track(
+      await startCluster({ programs, dir: join(this.dir, 'cluster'), name: 'bench', auditLog }),
+    );
     this.client = this.cluster.client;
     await applyObjects(this.client, [{ apiVersion: 'v1', kind: 'Namespace', metadata: { name: NAMESPACE } }]);
     if (!operator) return;
-    this.temporal = this.own(await startTemporal({ programs, dir: join(this.dir, 'temporal') }));
+    this.temporal = this.track(await startTemporal({ programs, dir: join(this.dir, 'temporal') }));
     await installCrds(this.cluster);
-    this.addons = await this.mirror(`${FITOUT_API}/addons`);
+    this.addons = await this.watch(`${FITOUT_API}/addons`);
     if (metrics) this.httpAddress = `127.0.0.1:${await freePort()}`;
     this.args = ['run', ...flags, ...(metrics ? ['--http-address', this.httpAddress] : [])];
-    this.launch();
+    this.launchOperator();
   }
 
   async temporalClient() {
     const connection = await Connection.connect({ address: this.temporal.address });
-    this.own({ stop: () => connection.close() });
+    this.track({ stop: () => connection.close() });
     return new Client({ connection });
   }
 
-  own(server) {
+  /** Registers a server, to be stopped with the sandbox. */
+  track(server) {
     this.#stops.push(() => server.stop());
     return server;
   }
 
-  launch() {
+  launchOperator() {
     const env = sandboxEnv(this.cluster.kubeconfigPath, this.temporal.address, this.programs);
     const operator = startOperator({ args: this.args, env, logFile: join(this.dir, 'operator.log') });
     this.operator = operator;
     this.#stops.push(() => operator.stop('SIGKILL'));
   }
 
-  /** A live view of a collection. `until(name, holds)` resolves as soon as that object satisfies it. */
-  mirror(path) {
+  /**
+   * Watches a collection. `items` holds its objects by name, and `until(name, predicate)` resolves as soon as that
+   * object satisfies the predicate.
+   */
+  watch(path) {
     const items = new Map();
     const waiters = new Map();
-    const see = (type, object) => {
+    const onEvent = (type, object) => {
       const { name } = object.metadata;
       if (type === 'DELETED') items.delete(name);
       else items.set(name, object);
       for (const waiter of waiters.get(name) ?? []) waiter();
     };
-    const until = (name, holds) =>
+    const until = (name, predicate) =>
       new Promise((resolve, reject) => {
         const timer = setTimeout(
           () => reject(new Error(`${name} is stuck: ${items.get(name)?.status?.message}`)),
           20 * 60_000,
         ).unref();
         const waiter = () => {
-          if (!items.has(name) || !holds(items.get(name))) return;
+          if (!items.has(name) || !predicate(items.get(name))) return;
           waiters.get(name).delete(waiter);
           clearTimeout(timer);
           resolve(items.get(name));
@@ -78,8 +85,8 @@ class Stage {
         waiter();
       });
     return new Promise((resolve) => {
-      const onList = (objects) => resolve(objects.forEach((object) => see('ADDED', object)) ?? { items, until });
-      this.own(watchCollection(this.client, { path, onList, onEvent: see }));
+      const onList = (objects) => resolve(objects.forEach((object) => onEvent('ADDED', object)) ?? { items, until });
+      this.track(watchCollection(this.client, { path, onList, onEvent }));
     });
   }
 
@@ -95,11 +102,14 @@ class Stage {
       .split(') ')[1]
       .split(' ')
       .slice(11, 13);
-    const ticks = Number(execFileSync('getconf', ['CLK_TCK']));
-    return { memory: megabytes('VmRSS'), peak: megabytes('VmHWM'), cpu: (Number(user) + Number(system)) / ticks };
+    return {
+      memory: megabytes('VmRSS'),
+      peak: megabytes('VmHWM'),
+      cpu: (Number(user) + Number(system)) / TICKS_PER_SECOND,
+    };
   }
 
-  /** How many requests that can write, dry runs included, the operator has made. Needs `auditLog`. */
+  /** Counts the write requests that the operator has made, dry runs included. Needs the option `auditLog`. */
   writes() {
     return readFileSync(this.cluster.auditLogPath, 'utf8').split('"userAgent":"fitout"').length - 1;
   }
@@ -110,15 +120,15 @@ class Stage {
   }
 }
 
-export async function onStage(options, measure) {
-  const stage = new Stage();
+export async function withSandbox(options, measure) {
+  const sandbox = new Sandbox();
   try {
-    await stage.start(options);
-    // A new API server is still busy with its own start-up.
+    await sandbox.start(options);
+    // A new API server is still busy with its own start-up, which must not be measured.
     await sleep(1000);
-    return await measure(stage);
+    return await measure(sandbox);
   } finally {
-    await stage.stop();
+    await sandbox.stop();
   }
 }
 
@@ -132,9 +142,15 @@ export function median(values) {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 }
 
+/** Whether an Addon, a set or a TargetCluster is Ready with its current spec. An Addon may still be on probation. */
 export function isReady({ metadata, status }) {
   return (
     status.observedGeneration === metadata.generation &&
     status.conditions?.some((one) => one.type === 'Ready' && one.status === 'True')
   );
+}
+
+/** Whether an Addon is Ready and its probation has ended. From then on, only its health timer wakes it. */
+export function hasPassed(addon) {
+  return isReady(addon) && addon.status.probationUntil === undefined;
 }
