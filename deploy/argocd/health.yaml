@@ -1,6 +1,6 @@
-# Teaches Argo CD the health of Addons and AddonSets:
+# Argo CD health checks for Addons and AddonSets. To install them:
 #   kubectl -n argocd patch configmap argocd-cm --type merge --patch-file health.yaml
-# The scripts use none of the Lua libraries that Argo CD keeps closed by default.
+# The scripts use none of the Lua libraries that Argo CD disables by default.
 data:
   resource.customizations.health.fitout.dev_Addon: |
     local status = obj.status or {}
@@ -22,7 +22,7 @@ data:
     elseif is.Ready == "Unknown" then
       health = "Unknown"
     elseif status.phase == "Running" then
-      -- A rollback holds an earlier revision, so what runs is not what Git asks for.
+      -- Running but not Ready means a manual rollback, so the cluster does not run what Git asks for.
       health = "Degraded"
     end
     return { status = health, message = status.message }

@@ -1,33 +1,33 @@
-# docs/install.md walks through these. Only image.repository and temporal.address have to be set.
+# Only image.repository and temporal.address are required. docs/install.md walks through an installation.
 
 image:
   # No image is published. Build the Dockerfile and push it to a registry of your own.
   repository: ''
   # Defaults to the chart's appVersion.
   tag: ''
-  # sha256:…, which wins over the tag.
+  # An image digest (sha256:…), which overrides the tag.
   digest: ''
   pullPolicy: IfNotPresent
-  # Names of Secrets.
+  # The names of image pull Secrets.
   pullSecrets: []
 
 # Every Secret named in this file is in the release's namespace. Restart the pods after changing one.
 temporal:
-  # HOST:PORT of the frontend.
+  # HOST:PORT of Temporal's frontend.
   address: ''
   # A Temporal namespace, which must exist.
   namespace: default
   taskQueue: fitout
   # Temporal UI as your browser reaches it, for the links that `fitout status` prints.
   uiUrl: ''
-  # An API key switches TLS on.
+  # The Secret that holds an API key. Naming one switches TLS on.
   apiKeySecret: { name: '', key: apiKey }
   tls:
-    # Any of the settings below also switches it on.
+    # Any of the settings below also switches TLS on.
     enabled: false
     # The name in the server's certificate, if that is not the host of the address.
     serverName: ''
-    # Who signed the server's certificate, if not a public authority.
+    # The Secret that holds the CA of the server's certificate, if that is not a public CA.
     caSecret: { name: '', key: ca.crt }
     # For mTLS: a Secret with tls.crt and tls.key.
     clientSecret: { name: '' }
@@ -35,7 +35,7 @@ temporal:
 rbac:
   create: true
   # admin: Fitout is cluster-admin, and can install anything on this cluster.
-  # restricted: it installs on TargetClusters, and on this cluster only as an Addon's serviceAccountName.
+  # restricted: Fitout installs on TargetClusters, and on this cluster only by impersonating an Addon's serviceAccountName.
   mode: admin
   # In restricted mode, the namespaces besides the release's that may hold Addons and AddonSets. They must exist.
   namespaces: []
@@ -45,18 +45,19 @@ rbac:
 serviceAccount:
   create: true
   name: fitout
-  # Such as the one that gives credential commands a cloud identity.
+  # For example, the annotation that gives credential commands (execPlugins) a cloud identity.
   annotations: {}
 
 crds:
-  # They are upgraded with the release, and never deleted with it.
+  # Installs Fitout's CRDs. They are upgraded with the release, and kept when it is uninstalled.
   install: true
 
-# Watches Kubernetes and wakes workflows. While none runs, changes wait, but health timers go on.
+# Starters watch Kubernetes, and start or wake workflows. While no starter runs, periodic health checks continue, but
+# changes wait for the next check and new addons do not start.
 starter:
-  # Any number may run. null leaves it to an autoscaler.
+  # Any number may run; a second covers a node's failure. null leaves the number to an autoscaler.
   replicas: 1
-  # How often every workflow is woken regardless. Empty means 30m.
+  # How often the starter wakes every workflow, even if nothing has changed. Empty means 30m.
   resync: ''
   resources:
     requests: { cpu: 100m, memory: 256Mi }
@@ -66,13 +67,14 @@ starter:
   nodeSelector: {}
   tolerations: []
   affinity: {}
-  # Empty spreads the pods over nodes where it can.
+  # If this is empty, the pods are spread over nodes where possible.
   topologySpreadConstraints: []
 
-# Runs the workflows: renders, applies and checks health. Helm, Kustomize and git count towards its memory.
+# Workers run the workflows: they render, apply and check health. The Helm, Kustomize and git processes that a worker
+# starts count towards its memory limit.
 worker:
   replicas: 2
-  # false refuses the Temporal signals that change anything. The command line still works.
+  # false rejects every user's Temporal signal except `reconcile`. The `fitout` command still works, through Kubernetes.
   signalWrites: true
   resources:
     requests: { cpu: 250m, memory: 512Mi }
@@ -87,7 +89,7 @@ worker:
 # debug, info, warn or error.
 logLevel: info
 
-# The credential commands that TargetClusters may use, by name: `plugins` in the --exec-plugins file.
+# Commands that fetch credentials for TargetClusters, such as `aws eks get-token`, by name. See `plugins` in docs/fleets.md.
 # The programs must be in the image, or in one of extraVolumes.
 execPlugins: {}
 
@@ -108,29 +110,30 @@ tke:
   crds: false
   # DOMAIN/NAMESPACE of the built-in addons' images. It also applies without `enabled`.
   registry: ''
-  # For the API server that holds LogAgents, if that is not this cluster.
+  # A Secret with a kubeconfig for the API server that holds LogAgents, if that is not this cluster's.
   logAgentKubeconfigSecret: { name: '', key: value }
 
 # See docs/hypershift.md.
 hypershift:
-  # Lets Fitout read HostedControlPlanes, which it may anyway in admin mode.
+  # Lets Fitout read HostedControlPlanes. Only rbac.mode: restricted needs this.
   enabled: false
   # The workers' *_IMAGE variables, such as { DRIVER_IMAGE: … }.
   images: {}
 
 # See docs/cluster-operator.md.
 clusterOperator:
-  # The OpenShift ClusterOperator to report to. Empty reports to none.
+  # The OpenShift ClusterOperator to report to. Empty turns reporting off.
   name: ''
+  # The `operator` version to report (RELEASE_VERSION).
   releaseVersion: ''
 
 # The rest applies to both the starter and the workers.
 
 # A worker takes up to 25 seconds to drain.
 terminationGracePeriodSeconds: 40
-# /tmp, the only place that can be written. It holds checkouts and charts while they are rendered.
+# The size of /tmp, the pods' only writable folder. It holds checkouts and charts while they are rendered.
 tmpSizeLimit: 4Gi
-# The image runs as user 1000. None is named here, so that OpenShift can assign its own.
+# The image runs as user 1000. runAsUser is left unset, so that OpenShift can assign its own user.
 podSecurityContext:
   runAsNonRoot: true
   seccompProfile: { type: RuntimeDefault }

@@ -1,4 +1,4 @@
-# Not tried: this chart has been neither fetched nor run.
+# This example is untested: its chart has been neither fetched nor run.
 apiVersion: fitout.dev/v1alpha1
 kind: Addon
 metadata:

@@ -1,4 +1,4 @@
-# A Dell-shaped driver with the timings of Dell's operator. See docs/dell.md.
+# A stand-in for a Dell driver, with the retry timings of Dell's operator. See docs/dell.md.
 apiVersion: fitout.dev/v1alpha1
 kind: Addon
 metadata:
@@ -14,7 +14,7 @@ spec:
     PROXY_IMAGE: registry.example/csipowermax-reverseproxy:v2.6.0
     CONTROLLER_REPLICAS: 2
     PROXY_REPLICAS: 1
-    # Any new value restarts every pod.
+    # Changing this value restarts every pod.
     RESTART: '0'
   # Nine waits, from 5 seconds up to 10 minutes, come to about half an hour.
   retry: { interval: 5s, maxInterval: 10m, maxRetries: 9 }

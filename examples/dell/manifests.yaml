@@ -1,4 +1,4 @@
-# The shape of a Dell PowerMax installation: a controller, a plug-in on every node, and a reverse proxy.
+# The workloads of a Dell PowerMax installation: a controller, a plug-in on every node, and a reverse proxy.
 # The images are stand-ins. For a real array, put Dell's manifests here, with their RBAC, sidecars and mounts.
 apiVersion: v1
 kind: ConfigMap

@@ -1,4 +1,4 @@
-# One addon on every cluster labelled "fleet: demo": the canary first, then the rest, and all back again on a failure.
+# Installs one addon on every cluster labelled "fleet: demo", the canary first. A failure rolls every cluster back.
 apiVersion: fitout.dev/v1alpha1
 kind: AddonSet
 metadata:

@@ -19,7 +19,7 @@ spec:
     guestCluster: demo
     conditionPrefix: Disk
   values:
-    # Or leave these out, and set them in the worker's environment.
+    # These images can be set in the workers' environment instead.
     OPERATOR_IMAGE: registry.example/disk-csi-driver-operator:${VERSION}
     DRIVER_IMAGE: registry.example/disk-csi-driver:${VERSION}
   source:

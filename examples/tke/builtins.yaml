@@ -1,4 +1,4 @@
-# The admin's default values for the built-in addons. The added version stands for a build of your own.
+# Default values for the built-in addons. The entry under `versions` shows how to add a build of your own.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -11,7 +11,7 @@ data:
   logagent: |
     extraRules:
       - { apiGroups: [''], resources: [events], verbs: [create, patch] }
-  # For the cluster edge-1 only: the access to the node that TKEStack gave the agent, less the writable mounts.
+  # On the cluster edge-1 only, the agent gets the node access that TKEStack gave it, except for the writable mounts.
   logagent.edge-1: |
     dockerSocket: /var/run/docker.sock
     hostNetwork: true

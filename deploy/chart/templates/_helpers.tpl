@@ -1,5 +1,5 @@
 {{/*
-Objects have fixed names. An operator serves every namespace, so a cluster has room for one, and Helm refuses a second.
+Objects have fixed names, so that Helm refuses a second release. One Fitout serves every namespace of its cluster.
 */}}
 
 {{- define "fitout.selector" -}}

@@ -1,8 +1,8 @@
-{{/* How values reach the operator. Each takes the root context with `half` added: starter or worker. */}}
+{{/* These templates turn values into the operator's flags, variables and files. Each takes the root context, with `component` set to starter or worker. */}}
 
 {{- define "fitout.args" -}}
 {{- $values := .Values -}}
-{{- $args := list .half
+{{- $args := list .component
   (print "--namespace=" .Release.Namespace)
   (print "--task-queue=" $values.temporal.taskQueue)
   (print "--log-level=" $values.logLevel)
@@ -14,13 +14,13 @@
   {{- if not $values.tke.enabled }}{{ fail "tke.logAgentKubeconfigSecret needs tke.enabled." }}{{ end -}}
   {{- $args = append $args "--tke-logagent-kubeconfig=/etc/fitout/logagent.kubeconfig" -}}
 {{- end -}}
-{{- if eq .half "starter" -}}
+{{- if eq .component "starter" -}}
   {{- with $values.clusterOperator.name }}{{ $args = append $args (print "--cluster-operator=" .) }}{{ end -}}
   {{- with $values.starter.resync }}{{ $args = append $args (print "--resync=" .) }}{{ end -}}
 {{- else if not $values.worker.signalWrites -}}
   {{- $args = append $args "--no-signal-writes" -}}
 {{- end -}}
-{{- concat $args (get $values .half).extraArgs | toYaml -}}
+{{- concat $args (get $values .component).extraArgs | toYaml -}}
 {{- end }}
 
 {{- define "fitout.env" -}}
@@ -48,7 +48,7 @@
 - { name: TEMPORAL_TLS_CLIENT_CERT_PATH, value: /etc/fitout/temporal-client.crt }
 - { name: TEMPORAL_TLS_CLIENT_KEY_PATH, value: /etc/fitout/temporal-client.key }
 {{- end }}
-{{- if eq .half "starter" }}
+{{- if eq .component "starter" }}
 {{- with .Values.clusterOperator.releaseVersion }}
 - { name: RELEASE_VERSION, value: {{ quote . }} }
 {{- end }}
@@ -62,7 +62,7 @@
 {{- end }}
 {{- end }}
 
-{{/* The sources of /etc/fitout, or nothing if there are none. */}}
+{{/* The sources of the projected volume at /etc/fitout. Empty if no file is needed. */}}
 {{- define "fitout.files" -}}
 {{- if .Values.execPlugins }}
 - configMap: { name: fitout-exec-plugins }

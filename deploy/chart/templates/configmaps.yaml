@@ -1,4 +1,4 @@
-# `fitout status` makes its links from this.
+# `fitout status` reads this ConfigMap to build its links to Temporal UI.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -17,6 +17,6 @@ metadata:
   namespace: {{ quote $.Release.Namespace }}
   labels: {{- include "fitout.labels" $ | nindent 4 }}
 data:
-  # As JSON, which every YAML parser reads the same way.
+  # The file is written as JSON, which every YAML parser reads the same way.
   exec-plugins.yaml: {{ dict "plugins" . | toPrettyJson | toJson }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{- /*
-Templates, since Helm never upgrades what is in a crds/ folder. They are kept when the release goes or stops listing
-them: deleting the Addon CRD deletes every Addon, and so uninstalls every addon on every cluster.
+The CRDs are templates, because Helm never upgrades the files in a crds/ folder. Their annotations tell Helm and Argo CD
+never to delete them: deleting the Addon CRD deletes every Addon, and so uninstalls every addon on every cluster.
 */}}
 {{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
 {{- range $pattern, $wanted := dict "definitions/*.fitout.dev.yaml" .Values.crds.install "definitions/*.tkestack.io.yaml" .Values.tke.crds }}

@@ -1,14 +1,14 @@
-{{- range $half := list "starter" "worker" }}
-{{- $own := get $.Values $half }}
-{{- $context := dict "half" $half "Values" $.Values "Release" $.Release }}
-{{- $selector := set (include "fitout.selector" $ | fromYaml) "app.kubernetes.io/component" $half }}
+{{- range $component := list "starter" "worker" }}
+{{- $own := get $.Values $component }}
+{{- $context := dict "component" $component "Values" $.Values "Release" $.Release }}
+{{- $selector := set (include "fitout.selector" $ | fromYaml) "app.kubernetes.io/component" $component }}
 {{- $labels := merge (include "fitout.labels" $ | fromYaml) $selector }}
 {{- $files := include "fitout.files" $context | trim }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: fitout-{{ $half }}
+  name: fitout-{{ $component }}
   namespace: {{ quote $.Release.Namespace }}
   labels: {{- toYaml $labels | nindent 4 }}
 spec:
@@ -23,14 +23,14 @@ spec:
     metadata:
       labels: {{- merge (dict) $labels $.Values.podLabels | toYaml | nindent 8 }}
       annotations:
-        # The file is read once, so a change has to replace the pods.
+        # The operator reads the exec-plugins file only at start, so this checksum replaces the pods when it changes.
         checksum/exec-plugins: {{ toJson $.Values.execPlugins | sha256sum | quote }}
         {{- with $.Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
       serviceAccountName: {{ quote $.Values.serviceAccount.name }}
-      # A Service named temporal in this namespace would add TEMPORAL_* variables.
+      # Otherwise a Service named temporal in this namespace would add TEMPORAL_* variables, which the operator reads.
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ $.Values.terminationGracePeriodSeconds }}
       securityContext: {{- toYaml $.Values.podSecurityContext | nindent 8 }}
@@ -47,7 +47,7 @@ spec:
       initContainers: {{- toYaml . | nindent 8 }}
       {{- end }}
       containers:
-        - name: {{ $half }}
+        - name: {{ $component }}
           image: {{ include "fitout.image" $ | quote }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           args: {{- include "fitout.args" $context | nindent 12 }}
@@ -109,12 +109,12 @@ spec:
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  name: fitout-{{ $half }}
+  name: fitout-{{ $component }}
   namespace: {{ quote $.Release.Namespace }}
   labels: {{- toYaml $labels | nindent 4 }}
 spec:
   maxUnavailable: {{ $own.podDisruptionBudget.maxUnavailable }}
-  # No pod is ready while Temporal is down, which must not stop a node from draining.
+  # No pod is ready while Temporal is down. Allowing their eviction lets a node drain during such an outage.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- toYaml $selector | nindent 6 }}

@@ -1,6 +1,7 @@
 {{- $metrics := .Values.metrics }}
 {{- if $metrics.service.enabled }}
-# Headless, since each pod has figures of its own. Those of a pod that is not ready say why.
+# The Service is headless, because each pod has its own metrics. It includes pods that are not ready, because their
+# metrics show which readiness check fails.
 apiVersion: v1
 kind: Service
 metadata:

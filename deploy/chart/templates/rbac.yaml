@@ -1,5 +1,5 @@
 {{- if .Values.rbac.create }}
-# What the operator needs in every namespace: to see its resources, and to report on them.
+# Rights in every namespace: the operator reads its resources, and writes their status and events.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -12,39 +12,39 @@ rules:
   - apiGroups: [fitout.dev]
     resources: [addons/status, addonsets/status, targetclusters/status]
     verbs: [patch]
-  # Kubeconfigs, values and manifests. One watch spans all namespaces, and RBAC cannot limit it to metadata.
+  # These hold kubeconfigs, values and manifests. One watch spans all namespaces, and RBAC cannot limit it to metadata.
   - apiGroups: ['']
     resources: [secrets, configmaps]
     verbs: [get, list, watch]
   - apiGroups: ['']
     resources: [events]
     verbs: [create]
-  # For `fitout doctor`, run in a pod.
+  # `fitout doctor` checks the CRDs when it is run in one of the pods.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [addons.fitout.dev, addonsets.fitout.dev, targetclusters.fitout.dev]
     verbs: [get]
   {{- if .Values.tke.enabled }}
-  # TKEStack's two kinds, with their finalizers and status.
+  # The operator watches TKEStack's two kinds, and writes their finalizers and status.
   - apiGroups: [platform.tkestack.io, logagent.tkestack.io]
     resources: [csioperators, logagents]
     verbs: [get, list, watch, patch]
   - apiGroups: [platform.tkestack.io, logagent.tkestack.io]
     resources: [csioperators/status, logagents/status]
     verbs: [patch]
-  # The way to their clusters, and the storage settings.
+  # These hold the addresses and credentials of TKEStack's clusters, and the storage settings.
   - apiGroups: [platform.tkestack.io]
     resources: [clusters, clustercredentials, configmaps]
     verbs: [get, list, watch]
   {{- end }}
   {{- if .Values.hypershift.enabled }}
-  # Placement settings for pods beside a hosted control plane.
+  # A HostedControlPlane gives the node selector, tolerations and labels of the pods that run beside it.
   - apiGroups: [hypershift.openshift.io]
     resources: [hostedcontrolplanes]
     verbs: [get, list, watch]
   {{- end }}
   {{- with .Values.clusterOperator.name }}
-  # RBAC cannot limit a create to one name.
+  # The operator creates its ClusterOperator. RBAC cannot limit `create` to one name.
   - apiGroups: [config.openshift.io]
     resources: [clusteroperators]
     verbs: [create]
@@ -71,7 +71,7 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fitout 
 {{- if eq .Values.rbac.mode "admin" }}
 {{- if .Values.rbac.namespaces }}{{ fail "rbac.namespaces limits nothing unless rbac.mode is restricted." }}{{ end }}
 ---
-# Addons bring CRDs, ClusterRoles and privileged pods. Whoever may create those is an administrator by any name.
+# Addons contain CRDs, ClusterRoles and privileged pods, so a role that could install them would be as powerful as cluster-admin.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -81,28 +81,28 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster
 {{ include "fitout.subjects" . }}
 {{- else }}
 ---
-# What the operator needs in each namespace that holds Addons or AddonSets.
+# Rights in each namespace that holds Addons or AddonSets.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: fitout-namespace
   labels: {{- include "fitout.labels" . | nindent 4 }}
 rules:
-  # Finalizers, the spec edits that signals ask for, and the Addons of a set.
+  # The operator writes finalizers, makes the spec edits that signals ask for, and creates an AddonSet's Addons.
   - apiGroups: [fitout.dev]
     resources: [addons]
     verbs: [create, update, patch, delete]
   - apiGroups: [fitout.dev]
     resources: [addonsets]
     verbs: [patch]
-  # Ledgers, rendered revisions, and a set's record and snapshots.
+  # The operator stores each Addon's ledger and revisions, and each AddonSet's rollout record and copies of its inputs.
   - apiGroups: ['']
     resources: [secrets]
     verbs: [create, update, patch, delete]
   - apiGroups: ['']
     resources: [configmaps]
     verbs: [create, delete]
-  # An Addon's serviceAccountName.
+  # The operator acts as an Addon's serviceAccountName.
   - apiGroups: ['']
     resources: [serviceaccounts]
     verbs: [impersonate]
