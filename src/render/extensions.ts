@@ -3,29 +3,33 @@ import type { KubeObject } from '../api/object.js';
 import type { Reader } from '../kube/reader.js';
 import type { Scope } from './placeholders.js';
 
+/** What `resolveInputs` needs besides the spec. */
 export interface InputsContext {
   /** The resource that is being rendered. */
   resource: KubeObject;
-  /** The namespace that the spec's references point into. */
+  /** The namespace of the ConfigMaps and Secrets that the spec refers to. */
   namespace: string;
-  /** Whether that is the operator's namespace, where the tenancy rules do not apply. */
+  /** Whether `namespace` is the operator's own, where the restrictions on tenants do not apply. */
   trusted: boolean;
   reader: Reader;
+  /** The target cluster's name, labels and values, for `${cluster.*}` placeholders. */
   cluster?: Scope['cluster'];
   extensions: Extensions;
 }
 
 /**
- * Ways for an integration to take part in a render. `resolve` runs on every wake-up: it reads through the context's
- * reader, so that what it reads is watched, and throws an `invalid` fault for bad input. A `fingerprint` is any JSON
- * that changes exactly when the result would. Only its digest is stored.
+ * The ways in which an integration can take part in a render.
+ *
+ * Each `resolve` runs on every wake-up. It must read through the context's reader, so that what it reads is watched,
+ * and throw an `invalid` fault for bad input. A `fingerprint` is any JSON that changes exactly when the result would.
+ * Only its digest is stored, so it may hold secrets.
  */
 export interface Extensions {
   builtins: Builtin[];
   transforms: Transform[];
 }
 
-/** A value of `spec.source.builtin`. */
+/** An addon whose objects come from code. `spec.source.builtin` selects it by name. */
 export interface Builtin {
   name: string;
   resolve(request: BuiltinRequest, context: InputsContext): Promise<{ fingerprint: unknown; objects: KubeObject[] }>;
@@ -37,17 +41,19 @@ export interface BuiltinRequest {
   targetNamespace: string;
 }
 
+/** Changes the rendered objects of any addon whose spec asks for it. */
 export interface Transform {
-  /** `undefined` if the spec does not ask for it. */
+  /** Returns undefined if the spec does not ask for this transform. */
   resolve(spec: AddonSpec, context: InputsContext): Promise<Transformation | undefined>;
 }
 
+/** A `Transform` that has been resolved for one addon. */
 export interface Transformation {
   fingerprint: unknown;
-  /** For placeholders that the spec's own values do not fill. */
+  /** Default values, for placeholders that the spec's values do not fill. */
   values?: Record<string, unknown>;
-  /** Replaces the spec's. */
+  /** Replaces `spec.targetNamespace`. */
   targetNamespace?: string;
-  /** Runs last. An empty result is deliberate, and removes what is installed. */
+  /** Runs after the patches. An empty result is not an error: it removes the objects that are installed. */
   apply(objects: KubeObject[]): KubeObject[];
 }

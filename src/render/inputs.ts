@@ -3,25 +3,31 @@ import { invalid } from '../api/fault.js';
 import { dnsLabel } from '../api/fields.js';
 import { digestOf } from '../kube/json.js';
 import type { InputsContext, Transformation } from './extensions.js';
-import { clusterFactsUsed, substituteText, substituteValues } from './placeholders.js';
-import { render, type Recipe, type RenderContext, type Rendered } from './render.js';
+import { clusterPlaceholdersIn, substituteText, substituteValues } from './placeholders.js';
+import { render, type ResolvedSpec, type RenderOptions, type Rendered } from './render.js';
 import { resolveSource } from './source.js';
 import { mergeValues, resolveValuesFrom } from './values.js';
 
-/** The fields that shape a render, with the data that they refer to. */
+/** The fields of a spec that affect the render, together with the ConfigMaps and Secrets that they refer to. */
 export interface Inputs {
-  /** The same exactly when nothing that could change the render has changed. */
+  /** The inputs digest. It changes exactly when something that could change the render has changed. */
   digest: string;
-  /** Changes when the source's credentials do, which the digest does not. */
+  /**
+   * An opaque value that changes with the source's credentials. The digest leaves them out, since they cause no
+   * upgrade.
+   */
   credentials?: string;
-  render(context?: RenderContext): Promise<Rendered>;
+  render(options?: RenderOptions): Promise<Rendered>;
 }
 
-/** Reads what the spec refers to, but fetches and parses no source: this runs on every wake-up. Throws an `invalid` fault. */
+/**
+ * Reads what the spec refers to and computes the inputs digest. It neither fetches nor parses the source, because it
+ * runs on every wake-up. Throws an `invalid` fault for a bad spec or a missing reference.
+ */
 export async function resolveInputs(spec: AddonSpec, context: InputsContext): Promise<Inputs> {
   const { version, patches, skipSchemaValidation = false } = spec;
   const scope = { version, cluster: context.cluster };
-  const own = substituteValues(spec.values, scope, 'spec.values');
+  const specValues = substituteValues(spec.values, scope, 'spec.values');
   const transformations: Transformation[] = [];
   let defaults: Record<string, unknown> = {};
   let targetNamespace = substituteText(spec.targetNamespace, scope, 'spec.targetNamespace');
@@ -38,10 +44,10 @@ export async function resolveInputs(spec: AddonSpec, context: InputsContext): Pr
     );
   }
 
-  const layers = await resolveValuesFrom(spec.valuesFrom, context);
-  const readValues: Recipe['readValues'] = async () => {
-    const { values, secrets } = await layers.read();
-    return { values: mergeValues(values, own), defaults, secrets };
+  const valuesFrom = await resolveValuesFrom(spec.valuesFrom, context);
+  const readValues: ResolvedSpec['readValues'] = async () => {
+    const { values, secrets } = await valuesFrom.read();
+    return { values: mergeValues(values, specValues), defaults, secrets };
   };
   const forBuiltin = async () => ({
     version,
@@ -52,17 +58,18 @@ export async function resolveInputs(spec: AddonSpec, context: InputsContext): Pr
 
   const { name, uid = '' } = context.resource.metadata;
   const releaseName = spec.releaseName ?? name;
+  // Ledgers store this digest. Any change to what goes into it would give every installed addon a new revision.
   const digest = digestOf({
     version,
     targetNamespace,
-    values: [defaults, layers.fingerprint, own],
-    patches: [patches, clusterFactsUsed(JSON.stringify(patches), scope)],
+    values: [defaults, valuesFrom.fingerprint, specValues],
+    patches: [patches, clusterPlaceholdersIn(JSON.stringify(patches), scope)],
     chart: (spec.source.helm ?? spec.source.git) && [releaseName, skipSchemaValidation],
     fingerprints: [source, ...transformations].map(({ fingerprint }) => fingerprint),
   });
-  const recipe = {
+  const resolved = {
     ...{ source, scope, readValues, patches, transformations, targetNamespace, releaseName, skipSchemaValidation },
-    asker: { uid, digest },
+    requester: { uid, digest },
   };
-  return { digest, credentials: source.credentials, render: (given = {}) => render(recipe, given) };
+  return { digest, credentials: source.credentials, render: (options = {}) => render(resolved, options) };
 }

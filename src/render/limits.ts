@@ -2,35 +2,37 @@ import { invalid, type Fault } from '../api/fault.js';
 
 export const MIB = 2 ** 20;
 
-/** What one render may take. docs/sources.md lists them. */
+/** The size and time limits of one render. docs/sources.md lists them. */
 export const LIMITS = {
-  /** A download, and the manifests of one source once they are unpacked or rendered. */
+  /** The size of a download, and of the manifests of one source once they are unpacked or rendered. */
   sourceBytes: 64 * MIB,
-  /** A Git repository at one commit, packed or checked out. */
+  /** The size of one Git commit, both as a pack and checked out. */
   checkoutBytes: 1024 * MIB,
   checkoutFiles: 200_000,
   objects: 5000,
-  /** For one parse, or one run of Helm or Kustomize. */
+  /** The time for one parse, or for one run of Helm or Kustomize. */
   renderMs: 60_000,
   parserHeapBytes: 512 * MIB,
+  /** The resident memory of git, helm or kustomize. */
   programBytes: 1024 * MIB,
+  /** The time for one download, or for one `git fetch`. */
   fetchMs: 180_000,
-  /** How long a server may say nothing. */
+  /** How long a server may send no data. */
   silenceMs: 20_000,
 };
 
-export function tooLarge(what: string, bytes = LIMITS.sourceBytes): Fault {
-  return invalid('TooLarge', `${what} is larger than the limit of ${bytes / MIB} MiB.`);
+export function tooLarge(subject: string, bytes = LIMITS.sourceBytes): Fault {
+  return invalid('TooLarge', `${subject} is larger than the limit of ${bytes / MIB} MiB.`);
 }
 
-export function tooManyObjects(what: string): Fault {
-  return invalid('TooLarge', `${what} holds more than the limit of ${LIMITS.objects} objects.`);
+export function tooManyObjects(subject: string): Fault {
+  return invalid('TooLarge', `${subject} holds more than the limit of ${LIMITS.objects} objects.`);
 }
 
-export function tooSlow(what: string, ms = LIMITS.renderMs): Fault {
-  return invalid('TooSlow', `${what} took longer than the limit of ${ms / 1000}s.`);
+export function tooSlow(subject: string, ms = LIMITS.renderMs): Fault {
+  return invalid('TooSlow', `${subject} took longer than the limit of ${ms / 1000}s.`);
 }
 
-export function tooHungry(what: string, bytes: number): Fault {
-  return invalid('TooLarge', `${what} needs more than the limit of ${bytes / MIB} MiB of memory.`);
+export function tooMuchMemory(subject: string, bytes: number): Fault {
+  return invalid('TooLarge', `${subject} needs more than the limit of ${bytes / MIB} MiB of memory.`);
 }

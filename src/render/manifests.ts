@@ -1,12 +1,20 @@
+// Reads manifests exactly as kubectl does. The steps are in yaml/:
+//
+// 1. sections.ts decodes the bytes, and splits the text at each `---`.
+// 2. json-stream.ts reads a section that is JSON. syntax.ts, with lexer.ts, parses any other into YAML nodes.
+// 3. to-json.ts turns the nodes into JSON data and fills placeholders. scalars.ts gives each scalar its type.
+// 4. validate.ts checks each object's type and metadata.
+//
+// location.ts describes where in a file an error is.
 import { isRecord, type KubeObject } from '../api/object.js';
 import { stringifyJson } from '../kube/json.js';
 import type { Scope } from './placeholders.js';
-import { contentOf, type Reading } from './reader/content.js';
-import { decode, splitSections } from './reader/documents.js';
-import { readJsonStream } from './reader/json-stream.js';
-import { describePlace, malformed, type Content, type Path } from './reader/place.js';
-import { checkObject, typeOf } from './reader/shape.js';
-import { parseTree } from './reader/syntax.js';
+import { readJsonStream } from './yaml/json-stream.js';
+import { describeLocation, malformed, type ParsedDocument, type Path } from './yaml/location.js';
+import { decodeFile, splitSections } from './yaml/sections.js';
+import { parseTree } from './yaml/syntax.js';
+import { toJsonDocument, type FileState } from './yaml/to-json.js';
+import { typeOf, validateObject } from './yaml/validate.js';
 
 export interface ManifestFile {
   /** How messages name the file. */
@@ -16,7 +24,9 @@ export interface ManifestFile {
 
 export interface Manifest {
   object: KubeObject;
-  /** `all.yaml, document 3, line 41`, and then `, item 2` for an item of a List. */
+  /**
+   * Where the object was read, such as `all.yaml, document 3, line 41`, followed by `, item 2` for an item of a List.
+   */
   origin: string;
 }
 
@@ -24,67 +34,69 @@ export interface Manifest {
  * The objects of a YAML or JSON file, in order, as kubectl reads them. Lists are replaced by their items. Placeholders
  * are filled only if there is a scope.
  *
- * @throws an `invalid` Fault that gives the place and the cause, and quotes no value.
+ * @throws an `invalid` Fault that gives the location and the cause, and quotes no value.
  */
 export function readManifests(file: ManifestFile, scope?: Scope): Manifest[] {
   return [...eachManifest(file, scope)];
 }
 
-/** The same, one at a time, so that a reader can stop at a limit. */
+/** Like `readManifests`, but yields the objects one at a time, so that the caller can stop at a limit. */
 export function* eachManifest(file: ManifestFile, scope?: Scope): Generator<Manifest> {
-  for (const content of readContents(file, scope)) yield* flatten(content, content.value, []);
+  for (const document of eachDocument(file, scope)) yield* flattenLists(document, document.value, []);
 }
 
-/** The same reading, for files that are not objects, such as values and patches. Empty documents are left out. */
+/** Like `readManifests`, for files that are not objects, such as values and patches. Empty documents are left out. */
 export function readDocuments(file: ManifestFile, scope?: Scope): { value: unknown; origin: string }[] {
-  return Array.from(readContents(file, scope), (content) => ({
-    value: content.value,
-    origin: describePlace(content.placeOf([])),
+  return Array.from(eachDocument(file, scope), (document) => ({
+    value: document.value,
+    origin: describeLocation(document.locate([])),
   }));
 }
 
-function* readContents(file: ManifestFile, scope?: Scope): Generator<Content> {
-  const { text, lossy } = decode(file.content);
-  for (const content of parse(file.name, text, { scope, expansion: 0 })) {
-    if (lossy && stringifyJson(content.value).includes('\ufffd')) {
-      throw malformed(content.placeOf([]), 'this document has bytes that are not UTF-8; save the file as UTF-8');
+function* eachDocument(file: ManifestFile, scope?: Scope): Generator<ParsedDocument> {
+  const { text, hasInvalidBytes } = decodeFile(file.content);
+  for (const document of parseSections(file.name, text, { scope, expansion: 0 })) {
+    if (hasInvalidBytes && stringifyJson(document.value).includes('\ufffd')) {
+      throw malformed(document.locate([]), 'this document has bytes that are not UTF-8; save the file as UTF-8');
     }
-    if (content.value !== null) yield content;
+    if (document.value !== null) yield document;
   }
 }
 
-function* parse(file: string, text: string, reading: Reading): Generator<Content> {
-  // JSON objects in a row are documents too, though no separator counts them.
-  let unseparated = 0;
-  for (const { text: body, place } of splitSections(file, text)) {
-    const section = { text: body, place: { ...place, document: place.document + unseparated } };
+function* parseSections(file: string, text: string, state: FileState): Generator<ParsedDocument> {
+  // Each of several JSON objects in a row is numbered as a document, though `splitSections` counts only separators.
+  let extraDocuments = 0;
+  for (const { text: body, location } of splitSections(file, text)) {
+    const section = { text: body, location: { ...location, document: location.document + extraDocuments } };
     const stream = readJsonStream(section);
-    if (!stream) yield contentOf(parseTree(section), reading);
+    if (!stream) yield toJsonDocument(parseTree(section), state);
     for (const json of stream ?? []) {
-      const final = json.exact && !(reading.scope && /\$\{|\\u00(?:24|7b)/i.test(json.text));
-      yield final ? { value: json.value, placeOf: () => json.place } : contentOf(parseTree(json), reading);
+      // JSON is read again as YAML if `JSON.parse` may have changed a number, or if it may hold a placeholder.
+      const usableAsIs = json.exactNumbers && !(state.scope && /\$\{|\\u00(?:24|7b)/i.test(json.text));
+      yield usableAsIs ? { value: json.value, locate: () => json.location } : toJsonDocument(parseTree(json), state);
     }
-    unseparated += (stream?.length ?? 1) - 1;
+    extraDocuments += (stream?.length ?? 1) - 1;
   }
 }
 
-function flatten(content: Content, value: unknown, path: Path): Manifest[] {
+function flattenLists(document: ParsedDocument, value: unknown, path: Path): Manifest[] {
   const items = path.flatMap((step) => (typeof step === 'number' ? [`item ${step + 1}`] : []));
-  const complain = (field: Path, cause: string): Error =>
-    malformed(content.placeOf([...path, ...field]), [...items, cause].join(': '));
+  const fieldError = (field: Path, cause: string): Error =>
+    malformed(document.locate([...path, ...field]), [...items, cause].join(': '));
   if (!isRecord(value) || !isList(value)) {
-    const origin = [describePlace(content.placeOf(path)), ...items].join(', ');
-    return [{ object: checkObject(value, complain), origin }];
+    const origin = [describeLocation(document.locate(path)), ...items].join(', ');
+    return [{ object: validateObject(value, fieldError), origin }];
   }
-  if (value.items === undefined) throw complain([], 'a List must have items');
+  if (value.items === undefined) throw fieldError([], 'a List must have items');
   const list = value.items ?? [];
-  if (!Array.isArray(list)) throw complain(['items'], `items must be a list, not ${typeOf(list)}`);
-  return list.flatMap((item, index) => flatten(content, inherit(item, value), [...path, 'items', index]));
+  if (!Array.isArray(list)) throw fieldError(['items'], `items must be a list, not ${typeOf(list)}`);
+  return list.flatMap((item, index) => flattenLists(document, withTypeOfList(item, value), [...path, 'items', index]));
 }
 
 /**
- * kubectl takes anything that has `items` for a list, and so loses a custom resource with a field of that name. Here
- * a named object stays whole, unless its kind is `List` or its items are objects themselves.
+ * Whether a document is a list of objects. kubectl treats anything that has `items` as a list, and so loses a custom
+ * resource with a field of that name. Here an object with a name stays whole, unless its kind is `List` or its items
+ * are objects themselves.
  */
 function isList({ apiVersion, kind, metadata, items }: Record<string, unknown>): boolean {
   if (kind === 'List' && (apiVersion ?? 'v1') === 'v1') return true;
@@ -93,8 +105,11 @@ function isList({ apiVersion, kind, metadata, items }: Record<string, unknown>):
   return Array.isArray(items) && items.length > 0 && items.every((item) => isRecord(item) && isRecord(item.metadata));
 }
 
-/** An API server leaves the type out of the items of a `RoleList`. An item that has half of a type gets nothing. */
-function inherit(item: unknown, list: Record<string, unknown>): unknown {
+/**
+ * Gives an item the apiVersion and kind that its list implies, because an API server omits them from the items of a
+ * typed list such as `RoleList`. An item that has either field is left as it is.
+ */
+function withTypeOfList(item: unknown, list: Record<string, unknown>): unknown {
   if (!isRecord(item) || item.kind || item.apiVersion) return item;
   return { ...item, apiVersion: list.apiVersion, kind: String(list.kind).replace(/List$/, '') };
 }

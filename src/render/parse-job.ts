@@ -4,7 +4,7 @@ import { LIMITS, tooLarge, tooManyObjects } from './limits.js';
 import { eachManifest, readDocuments, type ManifestFile } from './manifests.js';
 import type { Scope } from './placeholders.js';
 
-/** Plain data, since it may cross to another thread. */
+/** A request to parse files. It is plain data, because it may be sent to a worker thread. */
 export interface ParseJob {
   as: 'manifests' | 'documents';
   /** How messages name the files together. */
@@ -13,14 +13,17 @@ export interface ParseJob {
   scope?: Scope;
 }
 
+/**
+ * Yields the job's manifests or documents, and throws once their size or number exceeds the limit. Runs on any thread.
+ */
 export function* runParseJob({ as, name, files, scope }: ParseJob): Generator {
   let bytes = 0;
   let count = 0;
   for (const file of files) {
-    const plain = unzipped(file);
-    bytes += plain.content.length;
+    const unzipped = gunzipIfNeeded(file);
+    bytes += unzipped.content.length;
     if (bytes > LIMITS.sourceBytes) throw tooLarge(name);
-    for (const item of as === 'manifests' ? eachManifest(plain, scope) : readDocuments(plain, scope)) {
+    for (const item of as === 'manifests' ? eachManifest(unzipped, scope) : readDocuments(unzipped, scope)) {
       if (++count > LIMITS.objects) throw tooManyObjects(name);
       yield item;
     }
@@ -31,8 +34,8 @@ export function isGzip(content: string | Uint8Array): content is Uint8Array {
   return content[0] === 0x1f && content[1] === 0x8b;
 }
 
-/** A ConfigMap holds only 1 MiB, which the CRDs of some addons exceed unless they are compressed. */
-function unzipped({ name, content }: ManifestFile): ManifestFile {
+/** Gzipped files are accepted because the CRDs of some addons exceed the 1 MiB that a ConfigMap can hold. */
+function gunzipIfNeeded({ name, content }: ManifestFile): ManifestFile {
   if (!isGzip(content)) return { name, content };
   try {
     return { name, content: gunzipSync(content, { maxOutputLength: LIMITS.sourceBytes }) };

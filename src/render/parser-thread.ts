@@ -1,4 +1,6 @@
-// The entry point of a parser's thread. Each object is a message of its own, so none keeps the receiver busy for long.
+// The entry point of the worker thread that parser.ts starts. It posts each object as a separate message, so that
+// deserialising a large result does not block the main thread. It must not import index.ts, which would load the rest
+// of the folder into every thread.
 import { parentPort, workerData } from 'node:worker_threads';
 import { Fault, type Problem } from '../api/fault.js';
 import { runParseJob, type ParseJob } from './parse-job.js';

@@ -1,28 +1,31 @@
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
+import { legacyHookDecode as decodeText } from '@exodus/bytes/encoding-lite.js';
 import pLimit from 'p-limit';
 import { invalid } from '../api/fault.js';
-import { LIMITS, MIB, tooHungry, tooSlow } from './limits.js';
+import { LIMITS, MIB, tooMuchMemory, tooSlow } from './limits.js';
 import type { Manifest, ManifestFile } from './manifests.js';
 import { isGzip, runParseJob, type ParseJob } from './parse-job.js';
 import type { ParserMessage } from './parser-thread.js';
 import type { Scope } from './placeholders.js';
 
-/** A thread needs built code. The path holds whether this file runs from src/ or from dist/. */
-const THREAD = join(import.meta.dirname, '../../dist/render/parser-thread.js');
-/** Reading this much takes less time than starting a thread. */
-const SMALL_BYTES = 64 * 1024;
-/** Aliases can make a small file large. */
+/** A worker thread needs compiled code. This path is right whether this file runs from src/ or from dist/. */
+const THREAD_SCRIPT = join(import.meta.dirname, '../../dist/render/parser-thread.js');
+/** Input up to this size is parsed on the main thread, which takes less time than starting a worker. */
+const MAX_MAIN_THREAD_BYTES = 64 * 1024;
 const ANCHOR = /(?:^|[\s[{,:])&[^\s&]/;
-/** The machine's memory is shared by the whole process, and so is this bound on it. */
-const threads = pLimit(2);
+/** At most two parser threads run in the whole process, since each may use `LIMITS.parserHeapBytes` of memory. */
+const threadLimit = pLimit(2);
 
-/** `readManifests` for several files, within the limits, and leaving the event loop free. */
+/**
+ * Like `readManifests`, but for several files, which may be gzipped. It enforces `LIMITS`, and parses large input on a
+ * worker thread so that the event loop stays free.
+ */
 export function parseManifests(name: string, files: ManifestFile[], scope?: Scope): Promise<Manifest[]> {
   return parse({ as: 'manifests', name, files, scope }) as Promise<Manifest[]>;
 }
 
-/** The same for `readDocuments`. */
+/** Like `parseManifests`, for a file whose documents need not be Kubernetes objects. */
 export async function parseDocuments(file: ManifestFile, scope?: Scope): Promise<unknown[]> {
   const documents = await parse({ as: 'documents', name: file.name, files: [file], scope });
   return (documents as { value: unknown }[]).map(({ value }) => value);
@@ -30,28 +33,31 @@ export async function parseDocuments(file: ManifestFile, scope?: Scope): Promise
 
 async function parse(job: ParseJob): Promise<unknown[]> {
   const contents = job.files.map(({ content }) => content);
-  const quick =
-    contents.reduce((sum, { length }) => sum + length, 0) <= SMALL_BYTES &&
-    !contents.some((content) => isGzip(content) || ANCHOR.test(Buffer.from(content).toString().replaceAll('\0', '')));
-  return quick ? [...runParseJob(job)] : threads(inThread, job);
+  const small = contents.reduce((sum, { length }) => sum + length, 0) <= MAX_MAIN_THREAD_BYTES;
+  return small && !contents.some(mayExpand) ? [...runParseJob(job)] : threadLimit(parseInThread, job);
 }
 
-async function inThread(job: ParseJob): Promise<unknown[]> {
+/** Whether a small file could turn out large, because it is compressed or has an anchor for aliases to copy. */
+function mayExpand(content: string | Uint8Array): boolean {
+  return isGzip(content) || ANCHOR.test(typeof content === 'string' ? content : decodeText(content));
+}
+
+async function parseInThread(job: ParseJob): Promise<unknown[]> {
   const resourceLimits = { maxOldGenerationSizeMb: LIMITS.parserHeapBytes / MIB };
-  const thread = new Worker(THREAD, { workerData: job, resourceLimits, execArgv: [] });
-  const what = `Reading ${job.name}`;
+  const thread = new Worker(THREAD_SCRIPT, { workerData: job, resourceLimits, execArgv: [] });
+  const description = `Reading ${job.name}`;
   const items: unknown[] = [];
   let timer: NodeJS.Timeout | undefined;
   try {
     return await new Promise((resolve, reject) => {
-      timer = setTimeout(() => reject(tooSlow(what)), LIMITS.renderMs);
+      timer = setTimeout(() => reject(tooSlow(description)), LIMITS.renderMs);
       thread.on('message', (message: ParserMessage) => {
         if ('item' in message) items.push(message.item);
         else if ('problem' in message) reject(invalid(message.problem.reason, message.problem.message));
         else resolve(items);
       });
       thread.on('error', (error: NodeJS.ErrnoException) =>
-        reject(error.code === 'ERR_WORKER_OUT_OF_MEMORY' ? tooHungry(what, LIMITS.parserHeapBytes) : error),
+        reject(error.code === 'ERR_WORKER_OUT_OF_MEMORY' ? tooMuchMemory(description, LIMITS.parserHeapBytes) : error),
       );
     });
   } finally {

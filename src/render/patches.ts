@@ -10,9 +10,9 @@ import { kustomizeBuild } from './kustomize.js';
 import type { Manifest } from './manifests.js';
 import { parseDocuments, parseManifests } from './parser.js';
 import { substituteValues, type Scope } from './placeholders.js';
-import { forGoYaml, inWorkspace } from './program.js';
+import { escapeForGoYaml, inWorkspace } from './program.js';
 
-export interface Patching {
+export interface PatchContext {
   scope: Scope;
   targetNamespace: string;
   secrets: string[];
@@ -22,29 +22,33 @@ export interface Patching {
 interface Patch {
   name: string;
   target: ObjectSelector;
+  /** A strategic merge patch, or a list of JSON patch operations. */
   body: Record<string, unknown> | unknown[];
 }
 
-/** Applies the patches in order. One that selects nothing is no error, as in Kustomize, but gives a warning. */
+/**
+ * Applies `spec.patches` in order. As in Kustomize, a patch that selects nothing is no error, but it gives a warning.
+ */
 export async function applyPatches(
-  given: Manifest[],
+  unpatched: Manifest[],
   patches: AddonSpec['patches'],
-  patching: Patching,
+  context: PatchContext,
 ): Promise<{ manifests: Manifest[]; warnings: string[] }> {
-  let manifests = given;
+  let manifests = unpatched;
   const warnings: string[] = [];
   for (const [index, spec] of patches.entries()) {
-    for (const patch of await readPatch(spec, `spec.patches[${index}]`, patching.scope)) {
-      const chosen = manifests.filter(({ object }) =>
-        selects(patch.target, { namespace: patching.targetNamespace, ...refOf(object) }),
+    for (const patch of await readPatch(spec, `spec.patches[${index}]`, context.scope)) {
+      const selected = manifests.filter(({ object }) =>
+        selects(patch.target, { namespace: context.targetNamespace, ...refOf(object) }),
       );
-      if (chosen.length === 0) {
+      if (selected.length === 0) {
         warnings.push(`${patch.name} selects no object, so it changes nothing.`);
         continue;
       }
-      const patched = await patchWithKustomize(chosen, patch, patching);
-      // A patch deletes all that it selects or none, and Kustomize keeps their order.
-      const results = new Map(chosen.map((manifest, place) => [manifest, patched[place]?.object]));
+      const patched = await patchWithKustomize(selected, patch, context);
+      // Results are matched by position: Kustomize keeps the order, and a patch deletes either all selected objects or
+      // none.
+      const results = new Map(selected.map((manifest, position) => [manifest, patched[position]?.object]));
       manifests = manifests.flatMap((manifest) => {
         const object = results.has(manifest) ? results.get(manifest) : manifest.object;
         return object ? [{ ...manifest, object }] : [];
@@ -62,11 +66,12 @@ async function readPatch(spec: AddonSpec['patches'][number], name: string, scope
     if (!isRecord(body) && !Array.isArray(body)) {
       throw invalid('InvalidPatch', `${name}.patch must be a map to merge, or a list of JSON patch operations.`);
     }
-    return { name, body, target: target ?? namedBy(body, name) };
+    return { name, body, target: target ?? targetNamedBy(body, name) };
   });
 }
 
-function namedBy(body: Patch['body'], patchName: string): ObjectSelector {
+/** Without a `target`, a merge patch applies to the object that its own kind and metadata name. */
+function targetNamedBy(body: Patch['body'], patchName: string): ObjectSelector {
   const { apiVersion, kind, metadata } = isRecord(body) ? body : {};
   const { name, namespace } = isRecord(metadata) ? metadata : {};
   if (typeof kind !== 'string' || typeof name !== 'string') {
@@ -76,26 +81,28 @@ function namedBy(body: Patch['body'], patchName: string): ObjectSelector {
   return { group, kind, name, namespace: typeof namespace === 'string' ? namespace : undefined };
 }
 
-/** Kustomize sees only the selected objects, so the others stay exactly as they are, and large CRDs cost nothing. */
-function patchWithKustomize(chosen: Manifest[], { name, body }: Patch, patching: Patching): Promise<Manifest[]> {
-  // Kustomize wants a merge patch to look like an object, and with a target ignores which.
-  const identity = { apiVersion: 'v1', kind: 'Any', metadata: { name: 'any' } };
-  const whole = isRecord(body)
-    ? { ...identity, ...body, metadata: { ...identity.metadata, ...(body.metadata as object | undefined) } }
+/**
+ * Only the selected objects go through Kustomize, so the others stay exactly as they are and large CRDs cost nothing.
+ */
+function patchWithKustomize(selected: Manifest[], { name, body }: Patch, context: PatchContext): Promise<Manifest[]> {
+  // Kustomize requires an apiVersion, a kind and a name in a merge patch, but ignores them when there is a target.
+  const dummy = { apiVersion: 'v1', kind: 'Any', metadata: { name: 'any' } };
+  const completeBody = isRecord(body)
+    ? { ...dummy, ...body, metadata: { ...dummy.metadata, ...(body.metadata as object | undefined) } }
     : body;
   const files = {
-    'objects.yaml': chosen.map(({ object }) => stringifyJson(object)).join('\n---\n'),
-    'patch.yaml': stringifyJson(whole),
+    'objects.yaml': selected.map(({ object }) => stringifyJson(object)).join('\n---\n'),
+    'patch.yaml': stringifyJson(completeBody),
     'kustomization.yaml': JSON.stringify({
       resources: ['objects.yaml'],
       patches: [{ path: 'patch.yaml', target: { name: '.*' } }],
       sortOptions: { order: 'fifo' },
     }),
   };
-  return patching.cache.computed(['patch', name, Object.values(files).map(sha256)], () =>
+  return context.cache.getOrCompute(['patch', name, Object.values(files).map(sha256)], () =>
     inWorkspace(async (workspace) => {
-      for (const [file, json] of Object.entries(files)) await writeFile(join(workspace, file), forGoYaml(json));
-      const secrets = [...patching.secrets, ...chosen.flatMap(({ object }) => secretsIn(object))];
+      for (const [file, json] of Object.entries(files)) await writeFile(join(workspace, file), escapeForGoYaml(json));
+      const secrets = [...context.secrets, ...selected.flatMap(({ object }) => secretsIn(object))];
       const content = await kustomizeBuild(workspace, { workspace, name, secrets, reason: 'InvalidPatch' });
       return parseManifests(name, [{ name: `the result of ${name}`, content }]);
     }),

@@ -6,51 +6,56 @@ export interface Scope {
   version: string;
   cluster?: { name: string; labels: Record<string, string>; values: Record<string, unknown> };
   values?: Record<string, unknown>;
-  /** For files that were not written for Fitout: only the keys of `values` are placeholders, or can be escaped. */
+  /**
+   * Set for files that were not written for Fitout. Only the keys of `values` are then placeholders, and only those can
+   * be escaped with `$$`.
+   */
   valuesOnly?: boolean;
 }
 
-/** Where a string stands, which decides how it is filled. */
-export interface Site {
-  /** Starts an error message. It is called only on failure. */
+/** How one string is filled, which depends on where in the spec or the manifest it is. */
+export interface FillOptions {
+  /** The string's location, with which an error message starts. It is called only on failure. */
   where: () => string;
-  /** A string that is one placeholder and nothing else takes the type of its value. */
-  typed?: boolean;
-  /** An unknown name is an error, because no shell will ever see this string. */
+  /** Whether a string that is exactly one placeholder takes the type of its value, such as a number. */
+  keepType?: boolean;
+  /** Whether an unknown name is an error. Set for fields such as `image`, where it cannot be a shell variable. */
   strict?: boolean;
 }
 
-export type Filling = string | number | bigint | boolean;
+export type PlaceholderValue = string | number | bigint | boolean;
 
 /** How many characters aliases and placeholders may add to one file. */
 export const MAX_EXPANSION = 32 * 1024 * 1024;
 
-// A name has none of the shell's operators but the dash, so `${A:-b}`, `${#x}` and `${1}` never match.
+// A name may hold none of the shell's operators but the dash, so `${A:-b}`, `${#x}` and `${1}` never match.
 const PLACEHOLDER = /(?<!\$)(\$+)\{(cluster\.[\w./-]*|[A-Za-z_][\w.-]*)\}/g;
 
-/** Dollars pair off from the left, as in a shell: `$$${A}` is the process id and then a placeholder. */
+/** `$${A}` is an escape. Dollar signs pair up from the left, as in a shell, so `$$${A}` is `$$` and a placeholder. */
 const isEscape = (dollars: string): boolean => dollars.length % 2 === 0;
 
-/** Replaces the placeholders of one parsed string. What a value brings in is not scanned again. */
-export function fill(text: string, scope: Scope, site: Site): Filling {
+/** Replaces the placeholders in one parsed string. Substituted text is not scanned again. */
+export function fillPlaceholders(text: string, scope: Scope, options: FillOptions): PlaceholderValue {
   if (!text.includes('${')) return text;
-  let whole: Filling | undefined;
+  let typedValue: PlaceholderValue | undefined;
   let added = 0;
   const filled = text.replace(PLACEHOLDER, (match, dollars: string, name: string) => {
-    if (isEscape(dollars)) return scope.valuesOnly && own(scope.values, name) === undefined ? match : match.slice(1);
-    const value = resolve(name, scope, site);
+    if (isEscape(dollars))
+      return scope.valuesOnly && ownProperty(scope.values, name) === undefined ? match : match.slice(1);
+    const value = resolve(name, scope, options);
     if (value === undefined) return match;
-    if (site.typed && match === text && dollars === '$') whole = value;
+    if (options.keepType && match === text && dollars === '$') typedValue = value;
     added += String(value).length;
-    if (added > MAX_EXPANSION) throw invalid('InvalidManifest', `${site.where()}: placeholders add more than 32 MiB`);
+    if (added > MAX_EXPANSION)
+      throw invalid('InvalidManifest', `${options.where()}: placeholders add more than 32 MiB`);
     return dollars.slice(1) + String(value);
   });
-  return whole ?? filled;
+  return typedValue ?? filled;
 }
 
 /** Fills `${VERSION}` and `${cluster.*}` in a string of the spec. `where` names its field. */
 export function substituteText(text: string, scope: Scope, where: string): string {
-  return String(fill(text, { ...scope, values: {} }, { where: () => where }));
+  return String(fillPlaceholders(text, { ...scope, values: {} }, { where: () => where }));
 }
 
 /** Like `substituteText`, for every key and string. A string that is only a placeholder takes its value's type. */
@@ -59,75 +64,80 @@ export function substituteValues(
   scope: Scope,
   where: string,
 ): Record<string, unknown> {
-  const facts = { ...scope, values: {} };
+  const withoutValues = { ...scope, values: {} };
   const visit = (value: unknown, path: string): unknown => {
-    if (typeof value === 'string') return fill(value, facts, { where: () => path, typed: true });
+    if (typeof value === 'string') return fillPlaceholders(value, withoutValues, { where: () => path, keepType: true });
     if (Array.isArray(value)) return value.map((item, index) => visit(item, `${path}[${index}]`));
-    return isRecord(value) ? substituteValues(value, facts, path) : value;
+    return isRecord(value) ? substituteValues(value, withoutValues, path) : value;
   };
   return Object.fromEntries(
-    Object.entries(values).map(([key, value]) => [substituteText(key, facts, where), visit(value, `${where}.${key}`)]),
+    Object.entries(values).map(([key, value]) => [
+      substituteText(key, withoutValues, where),
+      visit(value, `${where}.${key}`),
+    ]),
   );
 }
 
 /**
- * The `${cluster.*}` placeholders in a text, by name, with their values or null. It neither parses nor throws, so a
- * placeholder in a comment counts too.
+ * Finds the `${cluster.*}` placeholders in a text, and returns their values by name, with null for a missing one. It
+ * neither parses nor throws, so a placeholder in a comment counts too.
  */
-export function clusterFactsUsed(text: string, scope: Scope): Record<string, unknown> {
-  const facts: Record<string, unknown> = {};
-  if (!text.includes('${cluster.')) return facts;
+export function clusterPlaceholdersIn(text: string, scope: Scope): Record<string, unknown> {
+  const used: Record<string, unknown> = {};
+  if (!text.includes('${cluster.')) return used;
   for (const [, dollars = '', name = ''] of text.matchAll(PLACEHOLDER)) {
-    if (name.startsWith('cluster.') && !isEscape(dollars)) facts[name] = clusterFact(name, scope) ?? null;
+    if (name.startsWith('cluster.') && !isEscape(dollars)) used[name] = clusterValue(name, scope) ?? null;
   }
-  return facts;
+  return used;
 }
 
-/** Undefined means that the placeholder is not ours, and stays. */
-function resolve(name: string, scope: Scope, site: Site): Filling | undefined {
-  const fail = (cause: string): Error => invalid('UnresolvedPlaceholder', `${site.where()}: \${${name}} ${cause}`);
+/** A placeholder's value. Returns undefined for an unknown name, such as a shell variable, which stays as written. */
+function resolve(name: string, scope: Scope, options: FillOptions): PlaceholderValue | undefined {
+  const fail = (cause: string): Error => invalid('UnresolvedPlaceholder', `${options.where()}: \${${name}} ${cause}`);
   let value: unknown;
   if (name === 'VERSION' && !scope.valuesOnly) {
     if (!scope.version) throw fail('has no value; set spec.version');
     value = scope.version;
   } else if (name.startsWith('cluster.') && !scope.valuesOnly) {
-    value = clusterFact(name, scope);
+    value = clusterValue(name, scope);
     if (value === undefined) throw fail(`has no value: ${whyMissing(name, scope)}, or write $\${${name}} to keep it`);
   } else {
-    value = own(scope.values, name);
-    if (value === undefined && site.strict) throw fail(`has no value; set ${name} in spec.values or spec.valuesFrom`);
+    value = ownProperty(scope.values, name);
+    if (value === undefined && options.strict)
+      throw fail(`has no value; set ${name} in spec.values or spec.valuesFrom`);
   }
-  if (value === undefined || isFilling(value)) return value;
+  if (value === undefined || isPlaceholderValue(value)) return value;
   const type = value === null ? 'null' : Array.isArray(value) ? 'a list' : 'a map';
   throw fail(`is ${type}, but a placeholder stands only for a string, a number or a boolean`);
 }
 
-function isFilling(value: unknown): value is Filling {
+function isPlaceholderValue(value: unknown): value is PlaceholderValue {
   return ['string', 'number', 'bigint', 'boolean'].includes(typeof value);
 }
 
-function parseFact(name: string): { section?: string; key: string } {
+function splitClusterPlaceholder(name: string): { section?: string; key: string } {
   const [, section, key = ''] = /^cluster\.(labels|values)\.(.+)$/.exec(name) ?? [];
   return { section, key };
 }
 
-function clusterFact(name: string, { cluster }: Scope): unknown {
+/** The value of a `${cluster.*}` placeholder. In `cluster.values.a.b`, a key "a.b" wins over the nested path. */
+function clusterValue(name: string, { cluster }: Scope): unknown {
   if (name === 'cluster.name') return cluster?.name;
-  const { section, key } = parseFact(name);
-  if (section === 'labels') return own(cluster?.labels, key);
+  const { section, key } = splitClusterPlaceholder(name);
+  if (section === 'labels') return ownProperty(cluster?.labels, key);
   if (section !== 'values') return undefined;
-  const exact = own(cluster?.values, key);
-  return exact === undefined ? key.split('.').reduce<unknown>(own, cluster?.values) : exact;
+  const exact = ownProperty(cluster?.values, key);
+  return exact === undefined ? key.split('.').reduce<unknown>(ownProperty, cluster?.values) : exact;
 }
 
 function whyMissing(name: string, { cluster }: Scope): string {
-  const { section, key } = parseFact(name);
+  const { section, key } = splitClusterPlaceholder(name);
   if (!section && name !== 'cluster.name') return 'use cluster.name, cluster.labels.KEY or cluster.values.KEY';
   if (!cluster) return 'the Addon has no spec.cluster; set that';
   const missing = section === 'labels' ? `label ${key}` : `spec.values.${key}`;
   return `TargetCluster ${cluster.name} has no ${missing}; add it`;
 }
 
-function own(map: unknown, key: string): unknown {
+function ownProperty(map: unknown, key: string): unknown {
   return isRecord(map) && Object.hasOwn(map, key) ? map[key] : undefined;
 }

@@ -1,41 +1,46 @@
 import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdtemp, readFile, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { getStreamAsBuffer, MaxBufferError } from 'get-stream';
 import pLimit from 'p-limit';
 import { outage, type Fault } from '../api/fault.js';
 import { redact } from '../kube/faults.js';
-import { LIMITS, tooHungry, tooLarge, tooSlow } from './limits.js';
+import { LIMITS, tooLarge, tooMuchMemory, tooSlow } from './limits.js';
 
-export interface Run {
+export interface RunOptions {
   program: 'git' | 'helm' | 'kustomize';
-  /** Other users of the machine can see these, so secrets go in `env`, `input` or files. */
+  /** Other users of the machine can see a command line, so secrets go in `env`, `input` or files. */
   args: string[];
-  /** From `inWorkspace`. It is the program's home and its working folder. */
+  /** A folder from `inWorkspace`. It becomes the program's working directory, HOME and TMPDIR. */
   workspace: string;
-  /** Starts a message about a limit, such as `Rendering the chart web`. */
-  what: string;
+  /** The subject of the error message if a limit is exceeded, such as `Rendering the chart web`. */
+  description: string;
   env?: Record<string, string>;
+  /** Written to the program's standard input. */
   input?: string;
+  /** Replaces the default timeout, `LIMITS.renderMs`, and its `TooSlow` fault. */
   timeout?: { ms: number; fault: Fault };
-  /** Asked now and then. A fault from it ends the program. */
-  watch?: () => Promise<Fault | undefined>;
+  /** An extra limit, polled while the program runs. If it returns a fault, the program is killed and that is thrown. */
+  checkLimit?: () => Promise<Fault | undefined>;
 }
 
-export interface Exit {
+export interface RunResult {
+  /** Whether the exit code was 0. */
   ok: boolean;
   stdout: string;
-  /** Not safe to show. See `complaintOf`. */
+  /** May hold secrets. Pass it through `errorTextOf` before showing it. */
   stderr: string;
 }
 
-const WATCH_MS = 100;
-const MAX_STDERR = 256 * 1024;
-const MAX_COMPLAINT = 700;
-/** Git mostly waits for a server, so it has slots of its own, and a slow server delays no render. */
-const slots = { git: pLimit(8), render: pLimit(4) };
+const POLL_INTERVAL_MS = 100;
+const MAX_STDERR_LENGTH = 256 * 1024;
+const MAX_ERROR_TEXT_LENGTH = 700;
+/** How many programs may run at once. Git has its own limit, so that waiting for a slow server delays no render. */
+const concurrency = { git: pLimit(8), render: pLimit(4) };
 
-/** Gives the work a private folder, and removes it afterwards. */
+/** Calls `work` with a private temporary folder, and removes the folder afterwards. */
 export async function inWorkspace<T>(work: (workspace: string) => Promise<T>): Promise<T> {
   const workspace = await realpath(await mkdtemp(join(tmpdir(), 'fitout-render-')));
   try {
@@ -45,26 +50,53 @@ export async function inWorkspace<T>(work: (workspace: string) => Promise<T>): P
   }
 }
 
-/** Runs a program with no shell and none of the operator's environment but PATH. Throws a fault at any limit. */
-export function runProgram(run: Run): Promise<Exit> {
-  return slots[run.program === 'git' ? 'git' : 'render'](execute, run);
+/**
+ * Runs a program with no shell, and with none of the operator's environment but PATH. A non-zero exit is a result.
+ * Throws a fault if the program cannot start, is killed, or exceeds the limit on time, memory or output.
+ */
+export function runProgram(options: RunOptions): Promise<RunResult> {
+  return concurrency[options.program === 'git' ? 'git' : 'render'](execute, options);
 }
 
-/** A program's errors on one line. Secrets go before the text is cut, so that no part of one is left. */
+/** Runs Helm with no plugins and no repositories. Its only cluster is the one in the workspace's `kubeconfig` file. */
+export function runHelm(options: Omit<RunOptions, 'program'>): Promise<RunResult> {
+  const env = {
+    KUBECONFIG: join(options.workspace, 'kubeconfig'),
+    HELM_NO_PLUGINS: '1',
+    // An unwritable path turns off the discovery cache, which would be two files for each API version, never read.
+    KUBECACHEDIR: '/dev/null',
+    ...options.env,
+  };
+  return runProgram({ ...options, program: 'helm', env });
+}
+
+/**
+ * Turns a program's standard error into one line for a status message. Secrets are redacted before the text is
+ * shortened, because a secret that was cut in two would not be recognised.
+ */
 export function errorTextOf(stderr: string, secrets: string[], workspace: string): string {
-  const words = redact(stderr, secrets)
+  const text = redact(stderr, secrets)
     .replaceAll(`${workspace}/`, '')
     .replace(/^(level=(WARN|INFO)|# Warning:|Use --debug flag|[IWE]\d{4} ).*$/gm, '')
     .replace(/^(Error|error|fatal): ((INSTALLATION|UPGRADE) FAILED: )?/gm, '')
     .replace(/[\s\p{Cc}]+/gu, ' ')
     .trim()
     .replace(/\.$/, '');
-  // Go puts the cause last.
-  const half = MAX_COMPLAINT / 2;
-  return words.length > MAX_COMPLAINT ? `${words.slice(0, half)} … ${words.slice(-half)}` : words;
+  // A long text loses its middle, because a Go error has the root cause at its end.
+  const half = MAX_ERROR_TEXT_LENGTH / 2;
+  return text.length > MAX_ERROR_TEXT_LENGTH ? `${text.slice(0, half)} … ${text.slice(-half)}` : text;
 }
 
-function execute({ program, args, workspace, what, env, input, timeout, watch }: Run): Promise<Exit> {
+/**
+ * This uses `spawn` rather than execa 9.6, for three reasons:
+ *
+ * - When file descriptors run out, the child has no `stdio` (https://github.com/nodejs/node/issues/14166). execa then
+ *   leaves the child's `error` event unhandled, which ends the whole operator.
+ * - Its timeout and output limit do not kill a process group (https://github.com/sindresorhus/execa/issues/96).
+ * - It takes about 4 ms of the operator's CPU for each run, against 2 ms here, and 90 ms to load.
+ */
+async function execute(options: RunOptions): Promise<RunResult> {
+  const { program, args, workspace, description, env, input, timeout, checkLimit } = options;
   const child = spawn(program, args, {
     cwd: workspace,
     env: {
@@ -75,71 +107,73 @@ function execute({ program, args, workspace, what, env, input, timeout, watch }:
       GIT_ALLOW_PROTOCOL: 'none',
       ...env,
     },
-    // A group of its own, so that what it has started is stopped with it.
+    // The program leads its own process group, so that its children can be killed with it.
     detached: true,
   });
-  // Out of file descriptors, a child has no streams at all.
-  if (!(child.stdout as unknown)) {
-    child.on('error', () => undefined);
-    return Promise.reject(outage('ProgramUnavailable', `The program ${program} could not be started.`));
-  }
-  const chunks: Buffer[] = [];
-  let size = 0;
-  let stderr = '';
-  let ended = false;
+  await once(child, 'spawn').catch((error: unknown) => {
+    const { code = 'an error' } = error as NodeJS.ErrnoException;
+    const why = code === 'ENOENT' ? 'is not on the PATH. Install it' : `could not be started (${code})`;
+    throw outage('ProgramUnavailable', `The program ${program} ${why}.`);
+  });
+
+  const pid = Number(child.pid);
   let failure: Error | undefined;
-  const stop = (why: Error | undefined) => {
-    if (!why || failure || ended) return;
-    failure = why;
+  let finished = false;
+  const abort = (error: Error) => {
+    if (failure || finished) return;
+    failure = error;
     try {
-      if (child.pid !== undefined) process.kill(-child.pid, 'SIGKILL');
+      process.kill(-pid, 'SIGKILL');
     } catch {
-      // It has just ended by itself.
+      // The process group has just exited by itself.
     }
   };
-
-  const deadline = setTimeout(() => stop(timeout?.fault ?? tooSlow(what)), timeout?.ms ?? LIMITS.renderMs);
-  const look = async () => {
-    const hungry = (await residentBytes(child.pid)) > LIMITS.programBytes;
-    stop(hungry ? tooHungry(what, LIMITS.programBytes) : await watch?.());
+  const checkLimits = async () => {
+    const overMemory = (await residentBytes(pid)) > LIMITS.programBytes;
+    const fault = overMemory ? tooMuchMemory(description, LIMITS.programBytes) : await checkLimit?.();
+    if (fault) abort(fault);
   };
-  const watcher = setInterval(() => void look(), WATCH_MS);
-  child.stdout.on('data', (chunk: Buffer) => {
-    size += chunk.length;
-    // Helm's answer holds the chart as well as the manifests.
-    if (size > 2 * LIMITS.sourceBytes) stop(tooLarge(`${what}: the result`));
-    else chunks.push(chunk);
-  });
-  child.stderr.setEncoding('utf8').on('data', (text: string) => {
-    if (stderr.length < MAX_STDERR) stderr += text;
-  });
-  child.stdin.on('error', () => undefined).end(input);
-  child.on('error', ({ code = 'an error' }: NodeJS.ErrnoException) => {
-    const why = code === 'ENOENT' ? 'is not on the PATH. Install it' : `could not be started (${code})`;
-    stop(outage('ProgramUnavailable', `The program ${program} ${why}.`));
-  });
+  const deadline = setTimeout(() => abort(timeout?.fault ?? tooSlow(description)), timeout?.ms ?? LIMITS.renderMs);
+  const poller = setInterval(() => void checkLimits(), POLL_INTERVAL_MS);
 
-  return new Promise((resolve, reject) => {
-    child.on('close', (code, signal) => {
-      ended = true;
-      clearTimeout(deadline);
-      clearInterval(watcher);
-      // Being killed from outside says nothing about the source.
-      if (signal) failure ??= outage('ProgramUnavailable', `The program ${program} was ended by ${signal}.`);
-      if (failure) reject(failure);
-      else resolve({ ok: code === 0, stdout: Buffer.concat(chunks).toString(), stderr });
-    });
+  // A program may exit without reading its input. Its exit code then says more than the EPIPE does.
+  child.stdin.on('error', () => undefined).end(input);
+  // Standard error past its limit is read and dropped. get-stream would close the pipe, and so fail the program.
+  let stderr = '';
+  child.stderr.setEncoding('utf8').on('data', (text: string) => {
+    if (stderr.length < MAX_STDERR_LENGTH) stderr += text;
   });
+  const [stdout] = await Promise.all([
+    // The limit is doubled because Helm's JSON output holds the chart as well as the manifests.
+    getStreamAsBuffer(child.stdout, { maxBuffer: 2 * LIMITS.sourceBytes }).catch((error: unknown) =>
+      abort(error instanceof MaxBufferError ? tooLarge(`${description}: the result`) : (error as Error)),
+    ),
+    once(child, 'close'),
+  ]);
+  finished = true;
+  clearTimeout(deadline);
+  clearInterval(poller);
+
+  if (failure) throw failure;
+  // A signal from outside, such as the OOM killer's, does not mean that the source is invalid, so it is an outage.
+  if (child.signalCode) throw outage('ProgramUnavailable', `The program ${program} was ended by ${child.signalCode}.`);
+  return { ok: child.exitCode === 0, stdout: stdout?.toString() ?? '', stderr };
 }
 
-/** Zero where there is no /proc. A limit on address space would not do, since Go reserves far more than it uses. */
-async function residentBytes(pid: number | undefined): Promise<number> {
-  const status = await readFile(`/proc/${pid ?? 0}/status`, 'utf8').catch(() => '');
+/**
+ * A process's resident memory, or 0 on a system without /proc. It is polled because a limit on address space
+ * (`ulimit -v`) does not suit Go programs, which reserve far more than they use.
+ */
+async function residentBytes(pid: number): Promise<number> {
+  const status = await readFile(`/proc/${pid}/status`, 'utf8').catch(() => '');
   return Number(/^VmRSS:\s*(\d+)/m.exec(status)?.[1] ?? 0) * 1024;
 }
 
-/** JSON that Go's YAML reader reads unchanged. It refuses some characters, and takes others for line breaks. */
-export function forGoYaml(json: string): string {
+/**
+ * Prepares JSON for Helm and Kustomize, which read it with Go's YAML parser. That parser refuses some characters that
+ * JSON allows and takes others for line breaks, so those are written as `\u` escapes.
+ */
+export function escapeForGoYaml(json: string): string {
   return json.replace(
     /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,

@@ -6,112 +6,136 @@ import { objectName } from '../api/fields.js';
 import { describe } from '../api/object.js';
 import { CONFIG_MAPS } from '../kube/paths.js';
 import { entriesOf, type DataObject } from '../kube/reader.js';
-import type { Asker, RenderCache } from './cache.js';
+import type { RenderCache, Requester } from './cache.js';
 import type { BuiltinRequest, InputsContext } from './extensions.js';
 import { resolveAccess } from './fetch/access.js';
-import type { Bundle } from './fetch/git.js';
 import { LIMITS } from './limits.js';
 import type { Manifest, ManifestFile } from './manifests.js';
 import { isGzip } from './parse-job.js';
-import { clusterFactsUsed, substituteText, type Scope } from './placeholders.js';
-import { gitRemote, helmRemote, httpRemote, type Remote } from './remote.js';
+import { clusterPlaceholdersIn, substituteText, type Scope } from './placeholders.js';
+import { gitSource, helmSource, httpSource, type RemoteSource } from './remote-source.js';
 
-/** `own` files were written for Fitout, and take every placeholder. */
-export type Content = Bundle | { type: 'own'; files: ManifestFile[] } | { type: 'objects'; manifests: Manifest[] };
-
-export interface Source {
-  /** How messages name it. */
-  name: string;
-  /** Changes when the source's content may have. */
-  fingerprint: unknown;
-  /** Changes when its credentials do. */
-  credentials?: string;
-  open(cache: RenderCache, asker: Asker): Promise<Content>;
+/** Manifest files that are still to be parsed. */
+export interface SourceFiles {
+  type: 'files';
+  files: ManifestFile[];
+  /**
+   * Which placeholders are filled in them:
+   *
+   * - `all`: inline and ConfigMap manifests, which are written for Fitout.
+   * - `values`: downloaded manifests, in which `${VERSION}` may be a shell variable. Only the values' keys count.
+   * - `none`: the output of Kustomize.
+   */
+  placeholders: 'all' | 'values' | 'none';
 }
 
-/** Only a built-in addon needs the values this early, and they may take a parse. */
-type Request = Omit<Scope, 'values'> & { forBuiltin(): Promise<BuiltinRequest> };
-type Spec = AddonSpec['source'];
+/** What a source yields: manifest files, a packaged Helm chart, or the finished objects of a built-in addon. */
+export type SourceContent =
+  SourceFiles | { type: 'chart'; archive: Buffer } | { type: 'objects'; manifests: Manifest[] };
 
-export async function resolveSource(spec: Spec, request: Request, context: InputsContext): Promise<Source> {
-  const fromRemote = async (remote: Remote, type: 'http' | 'git' | 'helm'): Promise<Source> => {
-    const reference = await resolveAccess(spec[type]?.secretRef, `spec.source.${type}`, context);
-    return {
-      name: remote.name,
-      fingerprint: remote.address,
-      credentials: reference.stamp,
-      async open(cache, asker) {
-        const access = reference.open();
-        return cache.fetched([remote.address, access], asker, () => remote.fetch(access));
-      },
-    };
-  };
-  if (spec.http) return fromRemote(httpRemote(spec.http, request), 'http');
-  if (spec.git) return fromRemote(gitRemote(spec.git, request), 'git');
-  if (spec.helm) return fromRemote(helmRemote(spec.helm, request), 'helm');
+/** Any kind of `spec.source`, with its references read but nothing fetched or parsed. */
+export interface Source {
+  /** How messages name the source. */
+  name: string;
+  /** JSON that changes whenever the content may have. It is part of the inputs digest, so its shape must not change. */
+  fingerprint: unknown;
+  /** An opaque value that changes when the source's credentials do. */
+  credentials?: string;
+  load(cache: RenderCache, requester: Requester): Promise<SourceContent>;
+}
+
+/** `forBuiltin` is lazy because it has to parse `valuesFrom`, which no other kind of source needs before the render. */
+type SourceRequest = Omit<Scope, 'values'> & { forBuiltin(): Promise<BuiltinRequest> };
+type SourceSpec = AddonSpec['source'];
+
+/** Picks the kind of source that the spec sets. Every kind has one line here. */
+export async function resolveSource(spec: SourceSpec, request: SourceRequest, context: InputsContext): Promise<Source> {
+  if (spec.http) return fromRemote(httpSource(spec.http, request), context);
+  if (spec.git) return fromRemote(gitSource(spec.git, request), context);
+  if (spec.helm) return fromRemote(helmSource(spec.helm, request), context);
   if (spec.configMap) return fromConfigMap(spec.configMap, request, context);
   if (spec.builtin) return fromBuiltin(spec.builtin, await request.forBuiltin(), context);
   return fromFiles('spec.source.inline', [{ name: 'spec.source.inline', content: spec.inline ?? '' }], request);
 }
 
+/** Adds what all remote sources have in common: credentials from `secretRef`, and the cache. */
+async function fromRemote(remote: RemoteSource, context: InputsContext): Promise<Source> {
+  const reference = await resolveAccess(remote.secretRef, remote.field, context);
+  return {
+    name: remote.name,
+    fingerprint: remote.address,
+    credentials: reference.stamp,
+    async load(cache, requester) {
+      const access = reference.open();
+      return cache.getOrFetch([remote.address, access], requester, () => remote.fetch(access));
+    },
+  };
+}
+
+async function fromConfigMap(
+  configMap: NonNullable<SourceSpec['configMap']>,
+  scope: Scope,
+  { namespace, reader }: InputsContext,
+): Promise<Source> {
+  const ref = { namespace, name: substituteText(configMap.name, scope, 'spec.source.configMap.name') };
+  if (!objectName.safeParse(ref.name).success) {
+    throw invalid(
+      'InvalidSpec',
+      `spec.source.configMap.name: ${JSON.stringify(ref.name)} cannot be a ConfigMap's name.`,
+    );
+  }
+  const name = describe({ kind: 'ConfigMap', ...ref });
+  const object = await reader.get<DataObject>(CONFIG_MAPS, ref);
+  if (!object) throw invalid('SourceNotFound', `spec.source.configMap: ${name} does not exist.`);
+
+  const onlyKey = configMap.key && substituteText(configMap.key, scope, 'spec.source.configMap.key');
+  const entries = [...entriesOf(object)].filter(([key]) => onlyKey === undefined || key === onlyKey);
+  if (onlyKey !== undefined && entries.length === 0) {
+    throw invalid('SourceNotFound', `spec.source.configMap.key: ${name} has no key ${JSON.stringify(onlyKey)}.`);
+  }
+  const files = entries.map(([key, content]) => ({ name: `${name} key ${key}`, content }));
+  return fromFiles(name, files, scope);
+}
+
+async function fromBuiltin(builtinName: string, request: BuiltinRequest, context: InputsContext): Promise<Source> {
+  const { builtins } = context.extensions;
+  const builtin = builtins.find(({ name }) => name === builtinName);
+  if (!builtin) {
+    const names = builtins.map(({ name }) => name).join(', ');
+    throw invalid('SourceNotFound', `spec.source.builtin: ${JSON.stringify(builtinName)} is not one of ${names}.`);
+  }
+  const name = `the built-in addon ${builtinName}`;
+  const { fingerprint, objects } = await builtin.resolve(request, context);
+  const manifests = objects.map((object) => ({ object, origin: name }));
+  return { name, fingerprint: [builtinName, fingerprint], load: () => Promise.resolve({ type: 'objects', manifests }) };
+}
+
+/**
+ * A source whose files are already in memory. Its fingerprint has their bytes (`texts`) and the values of the
+ * `${cluster.*}` placeholders that they use (`facts`), so that a change to any other cluster label or value causes no
+ * upgrade.
+ */
 async function fromFiles(
   name: string,
   files: { name: string; content: string | Buffer }[],
   scope: Scope,
 ): Promise<Source> {
+  // Latin-1 maps each byte to one character, so this is a lossless copy of the bytes and not a decoding.
   const texts = files.map(({ content }) => (typeof content === 'string' ? content : content.toString('latin1')));
   const facts = [];
-  for (const { content } of scope.cluster ? files : []) facts.push(await factsIn(content, scope));
-  return { name, fingerprint: { texts, facts }, open: () => Promise.resolve({ type: 'own', files }) };
+  for (const { content } of scope.cluster ? files : []) facts.push(await clusterPlaceholdersInFile(content, scope));
+  return {
+    name,
+    fingerprint: { texts, facts },
+    load: () => Promise.resolve({ type: 'files', files, placeholders: 'all' }),
+  };
 }
 
-/** The cluster's facts that a file uses. Those that it does not use must not cause an upgrade when they change. */
-async function factsIn(content: string | Buffer, scope: Scope): Promise<unknown> {
-  // If it cannot be unpacked, the render says why.
-  const plain = isGzip(content)
+async function clusterPlaceholdersInFile(content: string | Buffer, scope: Scope): Promise<unknown> {
+  // A gzip file that cannot be unpacked counts as empty here. The render reports the error.
+  const unzipped = isGzip(content)
     ? await promisify(gunzip)(content, { maxOutputLength: LIMITS.sourceBytes }).catch(() => '')
     : content;
-  // Dropping NULs lets the scan see placeholders in UTF-16 too.
-  return clusterFactsUsed(plain.toString('latin1').replaceAll('\0', ''), scope);
-}
-
-async function fromBuiltin(wanted: string, request: BuiltinRequest, context: InputsContext): Promise<Source> {
-  const { builtins } = context.extensions;
-  const builtin = builtins.find(({ name }) => name === wanted);
-  if (!builtin) {
-    const names = builtins.map(({ name }) => name).join(', ');
-    throw invalid('SourceNotFound', `spec.source.builtin: ${JSON.stringify(wanted)} is not one of ${names}.`);
-  }
-  const name = `the built-in addon ${wanted}`;
-  const { fingerprint, objects } = await builtin.resolve(request, context);
-  const manifests = objects.map((object) => ({ object, origin: name }));
-  return { name, fingerprint: [wanted, fingerprint], open: () => Promise.resolve({ type: 'objects', manifests }) };
-}
-
-async function fromConfigMap(
-  configMap: NonNullable<Spec['configMap']>,
-  scope: Scope,
-  { namespace, reader }: InputsContext,
-): Promise<Source> {
-  const wanted = { namespace, name: substituteText(configMap.name, scope, 'spec.source.configMap.name') };
-  if (!objectName.safeParse(wanted.name).success) {
-    throw invalid(
-      'InvalidSpec',
-      `spec.source.configMap.name: ${JSON.stringify(wanted.name)} cannot be a ConfigMap's name.`,
-    );
-  }
-  const name = describe({ kind: 'ConfigMap', ...wanted });
-  const object = await reader.get<DataObject>(CONFIG_MAPS, wanted);
-  if (!object) throw invalid('SourceNotFound', `spec.source.configMap: ${name} does not exist.`);
-
-  const key = configMap.key && substituteText(configMap.key, scope, 'spec.source.configMap.key');
-  const entries = [...entriesOf(object)].filter(([other]) => key === undefined || other === key);
-  if (key !== undefined && entries.length === 0) {
-    throw invalid('SourceNotFound', `spec.source.configMap.key: ${name} has no key ${JSON.stringify(key)}.`);
-  }
-  return fromFiles(
-    name,
-    entries.map(([other, content]) => ({ name: `${name} key ${other}`, content })),
-    scope,
-  );
+  // Placeholders are ASCII, so dropping NUL bytes exposes them in UTF-16 too. Stored digests depend on this exact scan.
+  return clusterPlaceholdersIn(unzipped.toString('latin1').replaceAll('\0', ''), scope);
 }

@@ -5,7 +5,7 @@ import { CONFIG_MAPS, SECRETS } from '../kube/paths.js';
 import { entriesOf, type DataObject } from '../kube/reader.js';
 import type { InputsContext } from './extensions.js';
 import { parseDocuments } from './parser.js';
-import { typeOf } from './reader/shape.js';
+import { typeOf } from './yaml/validate.js';
 
 export type Values = Record<string, unknown>;
 
@@ -14,19 +14,23 @@ interface Layer {
   name: string;
   content: Buffer;
   secret: boolean;
+  /** The entry's `targetPath`, split into keys. */
   path?: string[];
 }
 
 export interface ValueLayers {
-  /** Of the content alone, so that a copy under another name is no upgrade. */
+  /** Covers the entries' content but not their names, so that pointing at an identical copy causes no upgrade. */
   fingerprint: unknown[];
-  /** The merged values, and the texts in them that came from Secrets. */
+  /** Parses and merges the entries. `secrets` has the strings in the result that came from Secrets. */
   read(): Promise<{ values: Values; secrets: string[] }>;
 }
 
-/** Shorter lines of a secret are the likes of `}` and `data:`. */
-const MIN_LINE_LENGTH = 8;
+/** Shorter lines of a multi-line secret, such as `}` and `data:`, are too common to redact by themselves. */
+const MIN_SECRET_LINE_LENGTH = 8;
 
+/**
+ * Reads the ConfigMaps and Secrets of `spec.valuesFrom`. Parsing is left to `read`, since the digest does not need it.
+ */
 export async function resolveValuesFrom(
   references: AddonSpec['valuesFrom'],
   { namespace, reader }: InputsContext,
@@ -34,14 +38,14 @@ export async function resolveValuesFrom(
   const layers: Layer[] = [];
   for (const [index, { kind, name, key, targetPath, optional }] of references.entries()) {
     const field = `spec.valuesFrom[${index}]`;
-    const owner = describe({ kind, namespace, name });
-    const path = targetPath === undefined ? undefined : splitPath(targetPath, field);
+    const objectName = describe({ kind, namespace, name });
+    const path = targetPath === undefined ? undefined : parseTargetPath(targetPath, field);
     const object = await reader.get<DataObject>(kind === 'Secret' ? SECRETS : CONFIG_MAPS, { namespace, name });
     const content = object && entriesOf(object).get(key);
-    if (content) layers.push({ name: `${owner} key ${key}`, content, secret: kind === 'Secret', path });
+    if (content) layers.push({ name: `${objectName} key ${key}`, content, secret: kind === 'Secret', path });
     else if (!optional) {
       const why = object ? `has no key ${JSON.stringify(key)}` : 'does not exist';
-      throw invalid('ValuesNotFound', `${field}: ${owner} ${why}.`);
+      throw invalid('ValuesNotFound', `${field}: ${objectName} ${why}.`);
     }
   }
   return {
@@ -50,20 +54,20 @@ export async function resolveValuesFrom(
       let values: Values = {};
       const secrets = new Set<string>();
       for (const layer of layers) {
-        const own = await valuesOf(layer);
-        if (layer.secret) for (const text of textsIn(own)) secrets.add(text);
-        values = mergeValues(values, own);
+        const layerValues = await valuesOf(layer);
+        if (layer.secret) for (const text of redactableStrings(layerValues)) secrets.add(text);
+        values = mergeValues(values, layerValues);
       }
       return { values, secrets: [...secrets] };
     },
   };
 }
 
-/** As Helm merges its value files: maps key by key, and anything else, null included, by replacement. */
-export function mergeValues(base: Values, over: Values): Values {
-  const merged = Object.entries(over).map(([key, value]) => {
-    const under = Object.hasOwn(base, key) ? base[key] : undefined;
-    return [key, isRecord(under) && isRecord(value) ? mergeValues(under, value) : value] as const;
+/** Merges as Helm merges values files: maps key by key, and anything else, null included, by replacement. */
+export function mergeValues(base: Values, overrides: Values): Values {
+  const merged = Object.entries(overrides).map(([key, value]) => {
+    const baseValue = Object.hasOwn(base, key) ? base[key] : undefined;
+    return [key, isRecord(baseValue) && isRecord(value) ? mergeValues(baseValue, value) : value] as const;
   });
   return { ...base, ...Object.fromEntries(merged) };
 }
@@ -77,7 +81,7 @@ async function valuesOf({ name, content, path }: Layer): Promise<Values> {
   }, {});
 }
 
-function splitPath(text: string, field: string): string[] {
+function parseTargetPath(text: string, field: string): string[] {
   const keys = text.split(/(?<!\\)\./).map((key) => key.replaceAll('\\.', '.'));
   if (keys.some((key) => key === '' || /\[\d+\]$/.test(key))) {
     const rule = 'must be keys joined by dots, with \\. for a dot in a key, and cannot point into a list';
@@ -86,9 +90,13 @@ function splitPath(text: string, field: string): string[] {
   return keys;
 }
 
-/** Lines count too, because a template indents a block and an error quotes one line. */
-function textsIn(value: unknown): string[] {
+/**
+ * The strings to redact for a value from a Secret. Each line of a multi-line string is listed too, because a template
+ * may indent the lines and an error may quote only one.
+ */
+function redactableStrings(value: unknown): string[] {
   if (typeof value === 'number' || typeof value === 'bigint') return [String(value)];
-  if (typeof value !== 'string') return typeof value === 'object' ? Object.values(value ?? {}).flatMap(textsIn) : [];
-  return [value, ...value.split('\n').filter((line) => line.trim().length >= MIN_LINE_LENGTH)];
+  if (typeof value !== 'string')
+    return typeof value === 'object' ? Object.values(value ?? {}).flatMap(redactableStrings) : [];
+  return [value, ...value.split('\n').filter((line) => line.trim().length >= MIN_SECRET_LINE_LENGTH)];
 }

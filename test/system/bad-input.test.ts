@@ -8,7 +8,7 @@ import { useRig } from '../support/rig.js';
 import { eventually } from '../support/wait.js';
 
 const rig = useRig();
-const fine = inline(configMap('a'));
+const validSource = inline(configMap('a'));
 
 test('fitout crds prints what kubectl can apply and explain', async () => {
   const { stdout } = await rig.fitout(['crds']);
@@ -20,7 +20,7 @@ test('fitout crds prints what kubectl can apply and explain', async () => {
     apiVersion: 'fitout.dev/v1alpha1',
     kind: 'Addon',
     metadata: { name: 'bare', namespace: 'default' },
-    spec: { version: '1', source: fine },
+    spec: { version: '1', source: validSource },
   });
   expect((await rig.home.get('Addon', 'default/bare')).spec).toMatchObject({
     targetNamespace: 'kube-system',
@@ -39,54 +39,62 @@ describe.concurrent('the CRD refuses', () => {
     ['no source', { source: {} }, /exactly one of/],
     ['two sources', { source: { inline: 'a', configMap: { name: 'b' } } }, /exactly one of/],
     ['a duration without a unit', { health: { timeout: '5' } }, /spec.health.timeout/],
-    ['a timer that would spin', { health: { interval: '0s' } }, /spec.health.interval.*100ms/],
+    ['an interval of zero', { health: { interval: '0s' } }, /spec.health.interval.*100ms/],
     ['negative retries', { retry: { maxRetries: -1 } }, /spec.retry.maxRetries/],
     ['a misspelt field', { valeus: {} }, /valeus/],
     ['impersonation on another cluster', { cluster: 'a', serviceAccountName: 'b' }, /management cluster/],
   ])('%s', async (_name, spec, message) => {
-    await expect(rig.addon('refused', { source: fine, ...spec })).rejects.toThrow(message);
+    await expect(rig.addon('refused', { source: validSource, ...spec })).rejects.toThrow(message);
   });
 
   test('a move to another cluster', async () => {
-    const addon = await rig.addon('fixed', { source: fine });
+    const addon = await rig.addon('fixed', { source: validSource });
     await expect(addon.patch({ cluster: 'other' })).rejects.toThrow(/cluster is immutable/);
   });
 });
 
 describe.concurrent('InvalidConfig names the cause, and nothing is written', () => {
-  const after = (text) => ({ source: { inline: `${yaml(configMap('good'))}---\n${text}` } });
+  const afterGoodObject = (text) => ({ source: { inline: `${yaml(configMap('good'))}---\n${text}` } });
   test.each([
-    ['syntax', after('kind: [\n'), /spec.source.inline, document 2, line \d+/],
-    ['nameless', after('apiVersion: v1\nkind: ConfigMap\n'), /document 2, line 8.*metadata/],
+    ['syntax', afterGoodObject('kind: [\n'), /spec.source.inline, document 2, line \d+/],
+    ['nameless', afterGoodObject('apiVersion: v1\nkind: ConfigMap\n'), /document 2, line 8.*metadata/],
     ['empty', { source: { inline: '# nothing\n---\n' } }, /holds no objects/],
     [
       'twice',
-      after(yaml(configMap('good', {}, { namespace: 'twice' }))),
+      afterGoodObject(yaml(configMap('good', {}, { namespace: 'twice' }))),
       /ConfigMap twice\/good is defined twice.*document 1.*document 2/,
     ],
     [
       'undeclared',
-      after(yaml(deployment('app', { replicsa: 2 }))),
+      afterGoodObject(yaml(deployment('app', { replicsa: 2 }))),
       /Deployment undeclared\/app: .spec.replicsa: field not declared.*document 2, line 8/,
     ],
     [
       'wrong',
-      after(yaml(deployment('app', { replicas: -1 }))),
+      afterGoodObject(yaml(deployment('app', { replicas: -1 }))),
       /Deployment wrong\/app: spec.replicas: .*greater than or equal to 0/,
     ],
     [
       'quantity',
-      after(yaml(deployment('app', { container: { resources: { limits: { cpu: 'lots' } } } }))),
+      afterGoodObject(yaml(deployment('app', { container: { resources: { limits: { cpu: 'lots' } } } }))),
       /Deployment quantity\/app: .*quantities must match/,
     ],
-    ['image', after(yaml(deployment('app', { image: '${IMAGE}' }))), /document 2.*IMAGE/],
-    ['fact', { source: fine, values: { A: '${cluster.labels.zone}' } }, /spec.values.*cluster.labels.zone/],
-    ['deep', { source: fine, values: { a: JSON.parse('['.repeat(3000) + ']'.repeat(3000)) } }, /spec.values.*nested/],
-    ['place', { source: fine, targetNamespace: 'Not_A_Label' }, /spec.targetNamespace/],
-    ['cluster', { source: fine, cluster: 'missing' }, /TargetCluster fitout-system\/missing does not exist/],
+    ['image', afterGoodObject(yaml(deployment('app', { image: '${IMAGE}' }))), /document 2.*IMAGE/],
+    [
+      'cluster-label',
+      { source: validSource, values: { A: '${cluster.labels.zone}' } },
+      /spec.values.*cluster.labels.zone/,
+    ],
+    [
+      'deep',
+      { source: validSource, values: { a: JSON.parse('['.repeat(3000) + ']'.repeat(3000)) } },
+      /spec.values.*nested/,
+    ],
+    ['target-namespace', { source: validSource, targetNamespace: 'Not_A_Label' }, /spec.targetNamespace/],
+    ['cluster', { source: validSource, cluster: 'missing' }, /TargetCluster fitout-system\/missing does not exist/],
     [
       'cel',
-      { source: fine, health: { checks: [{ apiVersion: 'v1', kind: 'ConfigMap', ready: 'a ==' }] } },
+      { source: validSource, health: { checks: [{ apiVersion: 'v1', kind: 'ConfigMap', ready: 'a ==' }] } },
       /spec.health.checks\[0\].ready/,
     ],
   ])('%s', async (name, spec, message) => {
@@ -100,18 +108,18 @@ describe.concurrent('InvalidConfig names the cause, and nothing is written', () 
     await addon.remove();
   });
 
-  test('a source that breaks, empties or goes deletes nothing, and what runs is still repaired', async () => {
+  test('a source that becomes invalid, empty or missing deletes nothing, and drift is still repaired', async () => {
     const { home } = rig;
     const source = (text) => configMap('fragile', { all: text }, { namespace: 'fitout-system' });
     const good = source(yaml(deployment('app'), configMap('a')));
     await home.apply(good);
     const addon = await rig.running('fragile', { source: { configMap: { name: 'fragile', key: 'all' } } });
-    for (const [reason, spoil] of [
+    for (const [reason, breakSource] of [
       ['InvalidManifest', () => home.apply(source('{{ oops'))],
       ['EmptySource', () => home.apply(source(''))],
       ['SourceNotFound', () => home.delete('ConfigMap', 'fitout-system/fragile')],
     ]) {
-      await spoil();
+      await breakSource();
       await addon.reaches('InvalidConfig', { reason, version: 'v1', Available: 'True' });
     }
     await home.delete('ConfigMap', 'fragile/a');
@@ -183,7 +191,7 @@ describe.concurrent('a kubeconfig', () => {
     const config = parse(rig.home.cluster.kubeconfig);
     Object.assign(config[`${section}s`][0][section], extra(marker));
     await rig.register(field, stringify(config));
-    const addon = await rig.addon(`via-${field}`, { cluster: field, source: fine });
+    const addon = await rig.addon(`via-${field}`, { cluster: field, source: validSource });
     const { message } = await addon.reaches('InvalidConfig', { reason: 'InvalidKubeconfig' });
     expect(message).toContain(`${section}s[0].${section}.${field}`);
     await eventually(async () => {
@@ -205,7 +213,7 @@ describe.concurrent("outside the operator's namespace", () => {
     ...rest,
   });
 
-  test('the management cluster needs a ServiceAccount, whose rights are all that the addon has', async () => {
+  test('the management cluster needs a ServiceAccount, and the addon has only its permissions', async () => {
     const { home } = rig;
     await home.apply(
       namespace('team'),
@@ -251,10 +259,10 @@ describe.concurrent("outside the operator's namespace", () => {
       { kubeconfigSecretRef: { name: 'x', namespace: 'fitout-system' } },
       /kubeconfigSecretRef.namespace/,
     ],
-  ])('a TargetCluster is confined (%s)', async (name, edit, spec, message) => {
+  ])('a TargetCluster is restricted (%s)', async (name, edit, spec, message) => {
     await rig.home.apply(namespace(name));
     await rig.register('edge', edit(rig.home.cluster.kubeconfig), { namespace: name, ...spec });
-    const addon = await rig.addon('confined', { cluster: 'edge', source: fine }, { namespace: name });
+    const addon = await rig.addon('confined', { cluster: 'edge', source: validSource }, { namespace: name });
     expect((await addon.reaches('InvalidConfig')).message).toMatch(message);
     expect(await rig.home.get('Namespace', 'confined')).toBeUndefined();
   });

@@ -16,7 +16,7 @@ beforeAll(async () => {
   await rig.home.apply(secret('login', LOGIN, { namespace: 'fitout-system' }));
 });
 
-const from = (chart, version = '1.0.0') => ({
+const chartSpec = (chart, version = '1.0.0') => ({
   version,
   source: { helm: { repository: `${sources.url}/private/${chart}`, chart, secretRef: { name: 'login' } } },
 });
@@ -30,7 +30,7 @@ const created = (namespace, resource) =>
     .writes()
     .filter((write) => write.namespace === namespace && write.resource === resource && write.verb !== 'delete')
     .map(({ name }) => name);
-const FACTS = yaml(
+const RELEASE_INFO_TEMPLATE = yaml(
   configMap('facts', {
     release: '{{ .Release.IsInstall }} {{ .Release.IsUpgrade }} {{ .Release.Revision }} {{ .Chart.Version }}',
     apis: '{{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has `policy/v1beta1` }} {{ .Capabilities.APIVersions.Has `crds.test/v1/Widget` }}',
@@ -49,11 +49,11 @@ describe.concurrent('charts', () => {
     const first = hook(job('z-first'), 'pre-install', { 'helm.sh/hook-weight': '-5' });
     for (const version of ['1.0.0', '2.0.0']) {
       await sources.chart('phases', version, {
-        'templates/facts.yaml': FACTS,
+        'templates/facts.yaml': RELEASE_INFO_TEMPLATE,
         'templates/hooks.yaml': yaml(...hooks, first),
       });
     }
-    const addon = await rig.running('phases', from('phases'));
+    const addon = await rig.running('phases', chartSpec('phases'));
     await addon.checked();
     expect((await rig.home.list('Job', 'phases')).map(({ metadata }) => metadata.name)).toEqual(['z-first']);
     expect((await rig.home.get('ConfigMap', 'phases/facts')).data.release).toBe('true false 1 1.0.0');
@@ -66,7 +66,7 @@ describe.concurrent('charts', () => {
     expect(created('phases', 'jobs')).toEqual(['z-first', ...events]);
   });
 
-  test('a failed hook is a refusal, and a long one is progress that newer inputs interrupt', async () => {
+  test('a failed hook is a refusal, and a running one spends no retry and is interrupted by newer inputs', async () => {
     const images = { '1.0.0': 'crashing', '2.0.0': 'unpullable', '3.0.0': 'task' };
     for (const [version, image] of Object.entries(images)) {
       const task = hook(
@@ -75,7 +75,11 @@ describe.concurrent('charts', () => {
       );
       await sources.chart('slow', version, { 'templates/all.yaml': yaml(configMap('main', {}), task) });
     }
-    const addon = await rig.addon('slow', { ...from('slow'), retry: { maxRetries: 0 }, health: { timeout: '8s' } });
+    const addon = await rig.addon('slow', {
+      ...chartSpec('slow'),
+      retry: { maxRetries: 0 },
+      health: { timeout: '8s' },
+    });
     expect((await addon.reaches('Failed')).message).toContain('Job slow/task-1, a pre-install hook');
     expect(await rig.home.get('ConfigMap', 'slow/main')).toBeUndefined();
     await addon.patch({ version: '2.0.0', health: { timeout: '1h' } });
@@ -85,7 +89,7 @@ describe.concurrent('charts', () => {
     expect(await rig.home.get('Job', 'slow/task-2')).toBeUndefined();
   });
 
-  test("crds/ is upgraded and seen in Capabilities, and a switched-off subchart's is left out", async () => {
+  test("crds/ is upgraded and seen in Capabilities, and a disabled subchart's is left out", async () => {
     const versions = { '1.0.0': { size: 1 }, '2.0.0': { size: 1, added: 2 } };
     for (const [version, spec] of Object.entries(versions)) {
       const properties = Object.fromEntries(Object.keys(spec).map((key) => [key, { type: 'integer' }]));
@@ -96,13 +100,13 @@ describe.concurrent('charts', () => {
         'crds/widget.yaml': yaml(widgetCrd('crds.test', ['v1'], properties)),
         'charts/off/Chart.yaml': yaml({ apiVersion: 'v2', name: 'off', version: '1.0.0' }),
         'charts/off/crds/widget.yaml': yaml(widgetCrd('off.test')),
-        'templates/facts.yaml': FACTS,
+        'templates/facts.yaml': RELEASE_INFO_TEMPLATE,
         'templates/widget.yaml': yaml(
           widget('crds.test', 'one', spec, { annotations: { 'helm.sh/resource-policy': 'keep' } }),
         ),
       });
     }
-    const addon = await rig.running('crds', from('crds'));
+    const addon = await rig.running('crds', chartSpec('crds'));
     expect((await rig.home.get('ConfigMap', 'crds/facts')).data.apis).toBe('34 false true');
     expect(await rig.home.get('CustomResourceDefinition', 'widgets.off.test')).toBeUndefined();
     await addon.patch({ version: '2.0.0' });
@@ -118,7 +122,7 @@ describe.concurrent('charts', () => {
     });
     await helmOn(rig.home, ['install', 'old', archive, '-n', 'taken', '--create-namespace', '--set', 'a=1']);
     const before = await rig.home.get('Deployment', 'taken/app');
-    const addon = await rig.running('taken', { ...from('taken'), releaseName: 'old', values: { a: 1 } });
+    const addon = await rig.running('taken', { ...chartSpec('taken'), releaseName: 'old', values: { a: 1 } });
     expect((await rig.home.get('Deployment', 'taken/app')).spec).toEqual(before.spec);
     expect(created('taken', 'configmaps')).toEqual([]);
     expect(await rig.home.get('Secret', 'taken/sh.helm.release.v1.old.v1')).toBeDefined();
@@ -135,7 +139,7 @@ describe.concurrent('charts', () => {
       apiVersion: 'fitout.dev/v1alpha1',
       kind: 'Addon',
       metadata: { name: 'copy', namespace: 'fitout-system' },
-      spec: from('copy'),
+      spec: chartSpec('copy'),
     });
     const { stdout } = await rig.fitout(['render', '-f', '-'], { input });
     expect(stdout).toMatch(/found: .*\*\*\*/);
@@ -147,7 +151,7 @@ describe.concurrent('charts', () => {
     await sources.chart('again', '1.0.0', {
       'templates/all.yaml': yaml(deployment('app', { image: 'unpullable' }), ...hooks),
     });
-    const addon = await rig.addon('again', from('again'));
+    const addon = await rig.addon('again', chartSpec('again'));
     await addon.reaches('Checking');
     await addon.patch({ health: { timeout: '1s' } });
     await addon.reaches('Failed');
@@ -158,7 +162,7 @@ describe.concurrent('charts', () => {
     expect(created('again', 'jobs')).toEqual(['pre-install', 'pre-upgrade', 'pre-delete']);
   });
 
-  test('value files give what they give Helm', async () => {
+  test('values files are read and merged as Helm does it', async () => {
     const template = yaml(configMap('seen', { values: 'X' })).replace(
       'X',
       '{{ printf "%s %v" (toJson .Values) .Values.large | quote }}',
@@ -181,17 +185,17 @@ describe.concurrent('charts', () => {
     ]);
     await rig.home.apply(configMap('value-files', files, { namespace: 'fitout-system' }));
     const valuesFrom = Object.keys(files).map((key) => ({ kind: 'ConfigMap', name: 'value-files', key }));
-    await rig.running('files', { ...from('files'), valuesFrom });
+    await rig.running('files', { ...chartSpec('files'), valuesFrom });
     const [{ object }] = readManifests({ name: 'helm', content: printed });
     expect(object.data.values).toContain('"mode":420');
     expect((await rig.home.get('ConfigMap', 'files/seen')).data).toEqual(object.data);
   });
 
-  test('a delete hook that fails blocks the uninstall, until Orphan lets go', async () => {
+  test('a delete hook that fails blocks the uninstall, until deletionPolicy is Orphan', async () => {
     const spec = { restartPolicy: 'Never', containers: [{ name: 'main', image: 'crashing' }] };
     const drain = hook({ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'drain' }, spec }, 'pre-delete');
     await sources.chart('drain', '1.0.0', { 'templates/all.yaml': yaml(configMap('main', {}), drain) });
-    const addon = await rig.running('drain', { ...from('drain'), retry: { maxInterval: '5s' } });
+    const addon = await rig.running('drain', { ...chartSpec('drain'), retry: { maxInterval: '5s' } });
     await addon.delete();
     await addon.hasEvent({
       reason: 'UninstallBlocked',
@@ -202,13 +206,17 @@ describe.concurrent('charts', () => {
     expect(await rig.home.get('ConfigMap', 'drain/main')).toBeDefined();
   });
 
-  test('lookup has the identity of the Addon', async () => {
+  test("lookup runs with the Addon's identity", async () => {
     const peek = yaml(configMap('peek', { found: 'X' })).replace(
       'X',
       '{{ lookup "v1" "Secret" "fitout-system" "login" | len | quote }}',
     );
     await sources.chart('peek', '1.0.0', { 'templates/peek.yaml': peek });
-    const addon = await rig.addon('peek', { ...from('peek'), serviceAccountName: 'nobody', retry: { maxRetries: 0 } });
+    const addon = await rig.addon('peek', {
+      ...chartSpec('peek'),
+      serviceAccountName: 'nobody',
+      retry: { maxRetries: 0 },
+    });
     expect((await addon.reaches('Failed')).message).toMatch(/lookup.*fitout-system:nobody/);
   });
 
@@ -219,7 +227,7 @@ describe.concurrent('charts', () => {
     });
     await rig.home.apply(secret('db', { password: 'hunter2hunter2' }, { namespace: 'fitout-system' }));
     const valuesFrom = [{ kind: 'Secret', name: 'db', key: 'password', targetPath: 'db.password' }];
-    const addon = await rig.addon('strict', { ...from('strict'), valuesFrom });
+    const addon = await rig.addon('strict', { ...chartSpec('strict'), valuesFrom });
     expect((await addon.reaches('InvalidConfig', { reason: 'InvalidChart' })).message).toContain('bad ***');
     await addon.patch({ values: { count: 'many' } });
     await addon.reaches('InvalidConfig', { reason: 'InvalidValues' });
@@ -264,7 +272,7 @@ describe.skipIf(!corpus)('upstream charts', () => {
           ...refOf(object),
         }));
         const pulled = kind === 'registry' && { source: { helm: { repository: registry, chart, plainHttp: true } } };
-        const addon = await rig.running(chart, { ...from(chart), ...pulled, values, health });
+        const addon = await rig.running(chart, { ...chartSpec(chart), ...pulled, values, health });
         for (const ref of refs)
           expect(comparable(await rig.home.get(ref, ref))).toEqual(comparable(await reference.get(ref, ref)));
         await addon.patch({ version: '2.0.0' });
@@ -277,9 +285,9 @@ describe.skipIf(!corpus)('upstream charts', () => {
     );
   });
 
-  test('a generated certificate outlasts a resync, a restart and an upgrade', async () => {
+  test('a generated certificate survives a resync, a restart and an upgrade', async () => {
     const addon = await rig.running('metrics-server', {
-      ...from('metrics-server'),
+      ...chartSpec('metrics-server'),
       values: { tls: { type: 'helm' }, apiService: { insecureSkipTLSVerify: false } },
       health,
     });

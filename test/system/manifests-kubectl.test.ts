@@ -56,7 +56,7 @@ const SCALARS = `
   .trim()
   .split(/\s+/);
 
-describe('both read', () => {
+describe('kubectl and Fitout read the same objects from', () => {
   test.each<[string, Text]>([
     ['scalars', thing(`v:\n${SCALARS.map((scalar) => `- ${scalar}\n`).join('')}`)],
     ['scalars as keys', thing(`v:\n${SCALARS.map((scalar) => `- ${scalar}: x\n`).join('')}`)],
@@ -151,6 +151,6 @@ test.each<[string, Text]>([
   ['an item with half a type', 'apiVersion: v1\nkind: PodList\nitems: [{apiVersion: v1, metadata: {name: a}}]'],
   ['HTML', '<!DOCTYPE html>\n<html></html>'],
   ['UTF-16 with no mark', Buffer.from(thing(), 'utf16le')],
-])('both refuse %s', (_, content) => {
+])('kubectl and Fitout both refuse %s', (_, content) => {
   expect([readByKubectl(content), readByFitout(content)]).toEqual(['refused', 'refused']);
 });

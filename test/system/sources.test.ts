@@ -16,16 +16,16 @@ import { newKey, startSshGit } from '../support/ssh-server.js';
 import { eventually } from '../support/wait.js';
 
 const rig = useRig();
-const HOME = { namespace: 'fitout-system' };
+const OPERATOR_NAMESPACE = { namespace: 'fitout-system' };
 const secretRef = { name: 'login' };
 let sources;
 beforeAll(async () => {
   sources = await startSources(rig);
-  await rig.home.apply(secret('login', LOGIN, HOME));
+  await rig.home.apply(secret('login', LOGIN, OPERATOR_NAMESPACE));
 });
 
 const http = (path, more) => ({ http: { url: sources.url + path, ...more } });
-const hits = (path) => sources.requests.filter((request) => request.path === path);
+const requestsFor = (path) => sources.requests.filter((request) => request.path === path);
 const addonFile = (spec, namespace = 'fitout-system', name = 'preview') =>
   yaml({
     apiVersion: 'fitout.dev/v1alpha1',
@@ -42,7 +42,7 @@ describe.concurrent('sources', () => {
   test('a source that is down spends no retry, and the addon recovers by itself', async () => {
     sources.files.set('/down', { code: 503 });
     const addon = await rig.addon('down', { source: http('/down'), retry: { maxRetries: 1 } });
-    await eventually(() => expect(hits('/down').length).toBeGreaterThan(3));
+    await eventually(() => expect(requestsFor('/down').length).toBeGreaterThan(3));
     expect((await addon.reaches('Initializing', { reason: 'SourceUnavailable', retryCount: 0 })).message).not.toContain(
       'secret body',
     );
@@ -51,7 +51,7 @@ describe.concurrent('sources', () => {
     expect((await rig.home.get('ConfigMap', 'down/up')).data.text).toBe('${VERSION} ${cluster.name} $${OTHER}');
   });
 
-  test('addons share a fetch, but not across credentials, and new credentials are no upgrade', async () => {
+  test('addons share a fetch, but not across credentials, and new credentials cause no upgrade', async () => {
     const text = yaml(configMap('shared', { colour: 'is ${COLOUR}' }));
     sources.files.set('/private/shared', text);
     const spec = (name) => ({
@@ -59,17 +59,17 @@ describe.concurrent('sources', () => {
       values: { COLOUR: 'red' },
     });
     await Promise.all(['one', 'two'].map((name) => rig.running(name, spec('login'))));
-    expect(hits('/private/shared')).toHaveLength(1);
+    expect(requestsFor('/private/shared')).toHaveLength(1);
     expect((await rig.home.get('ConfigMap', 'two/shared')).data.colour).toBe('is red');
 
-    await rig.home.apply(secret('rotated', { ...LOGIN, password: 'wrong' }, HOME));
+    await rig.home.apply(secret('rotated', { ...LOGIN, password: 'wrong' }, OPERATOR_NAMESPACE));
     const addon = await rig.addon('three', spec('rotated'));
     const { specHash } = await addon.reaches('InvalidConfig', { reason: 'SourceDenied' });
-    await rig.home.apply(secret('rotated', LOGIN, HOME));
+    await rig.home.apply(secret('rotated', LOGIN, OPERATOR_NAMESPACE));
     await addon.reaches('Running', { specHash });
   });
 
-  test("HTTPS needs the server's authority, and a registry's token service gets the credentials", async () => {
+  test("HTTPS needs the server's CA certificate, and a registry's token service gets the credentials", async () => {
     const secure = await startSources(rig, servingCertificate(rig.home));
     const access = { trusted: true, ...LOGIN, ca: parseKubeconfig(rig.home.cluster.kubeconfig, 'sandbox').ca };
     const remote = parseRemote(await secure.commit('plain', 'v1', { 'a.yaml': yaml(configMap('a')) }), 'url');
@@ -141,11 +141,12 @@ describe.concurrent('sources', () => {
   });
 
   test.skipIf(!findExecutable('ssh', process.env.PATH))(
-    'Git over ssh needs the right key and the right host',
+    'Git over ssh needs the right private key and the right host key',
     async () => {
       await sources.commit('over-ssh', 'v1', { 'a.yaml': yaml(configMap('over-ssh', {})) });
       const { url, identity, knownHosts } = await startSshGit(rig, sources.root);
-      const store = (key, known) => rig.home.apply(secret('ssh', { identity: key, known_hosts: known }, HOME));
+      const store = (key, known) =>
+        rig.home.apply(secret('ssh', { identity: key, known_hosts: known }, OPERATOR_NAMESPACE));
       await store(newKey().private, knownHosts());
       const addon = await rig.addon('over-ssh', {
         source: { git: { url: `${url}/git/over-ssh`, ref: '${VERSION}', secretRef: { name: 'ssh' } } },
@@ -159,7 +160,7 @@ describe.concurrent('sources', () => {
     },
   );
 
-  test('a chart in Git gets its dependencies, and nothing leads out of a checkout', async () => {
+  test('a chart in Git gets its dependencies, and references outside the checkout are refused', async () => {
     const chart = (name, more) => yaml({ apiVersion: 'v2', name, version: '1.0.0', ...more });
     const url = await sources.commit('guards', 'v1', {
       'chart/Chart.yaml': chart('top', {
@@ -187,7 +188,7 @@ describe.concurrent('sources', () => {
     };
     for (const [path, words] of Object.entries(refused)) expect((await at(path)).stderr).toContain(words);
     expect((await at('.', '--depth=2')).stderr).toContain('cannot be a tag');
-    expect(hits('/outside')).toEqual([]);
+    expect(requestsFor('/outside')).toEqual([]);
   });
 
   test('credentials do not follow a redirect, and tenants reach no loopback address', async () => {
@@ -220,7 +221,7 @@ describe.concurrent('sources', () => {
   });
 
   test('diff exits with 0, 1 or 2, and neither it nor render shows a secret', async () => {
-    const values = (token) => secret('shown', { 'values.yaml': `TOKEN: ${token}` }, HOME);
+    const values = (token) => secret('shown', { 'values.yaml': `TOKEN: ${token}` }, OPERATOR_NAMESPACE);
     await rig.home.apply(values('first-token'));
     const objects = [secret('token', { token: '${TOKEN}' }), configMap('leak', { text: 'a ${TOKEN}' })];
     const spec = {

@@ -60,7 +60,7 @@ describe('values', () => {
     expect(Object.getPrototypeOf(value)).toBe(Object.prototype);
   });
 
-  test('nulls in metadata are settled, and nothing else changes', () => {
+  test('nulls in metadata are normalised, and nothing else changes', () => {
     expect(read(thing('  namespace:\n  annotations:\n  labels: {a: }\nspec:'))[0]?.object).toStrictEqual({
       apiVersion: 'v1',
       kind: 'Thing',
@@ -73,11 +73,11 @@ describe('values', () => {
     expect(read(secret('data:\n  a: |\n    aGVs\n    bG8=').replace('name: a', 'name: system:a'))).toHaveLength(1);
   });
 
-  test('thousands of aliases pass', () => {
+  test('thousands of aliases are accepted', () => {
     expect(valueOf(`[&a {b: [1, 2, 3]}${', *a'.repeat(20_000)}]`)).toHaveLength(20_001);
   });
 
-  test('any JSON value comes back, written as JSON or as YAML', () => {
+  test('any JSON value survives a round trip, written as JSON or as YAML', () => {
     const property = fc.property(fc.jsonValue(), (v) => {
       const expected: unknown = JSON.parse(JSON.stringify(v));
       fc.pre(!/\d{16}/.test(JSON.stringify(v).replace(/\.\d+/g, '')));
@@ -85,6 +85,22 @@ describe('values', () => {
       expect(read(thing(stringify({ v }, { defaultStringType: 'QUOTE_DOUBLE' })))[0]?.object.v).toEqual(expected);
     });
     fc.assert(property, { seed: 1, numRuns: 200 });
+  });
+});
+
+describe('encodings', () => {
+  const text = thing('v: é😀\ufffd');
+  const utf16 = (content: string): Buffer => Buffer.from(`\ufeff${content}`, 'utf16le');
+
+  test.each([
+    ['UTF-8', Buffer.from(text)],
+    ['UTF-8 with a byte order mark', Buffer.from(`\ufeff${text}`)],
+    ['UTF-16LE with CRLF, as Windows PowerShell saves it', utf16(text.replaceAll('\n', '\r\n'))],
+    ['UTF-16BE', utf16(text).swap16()],
+  ])('%s is read, and may hold U+FFFD', (_, content) => expect(read(content)[0]?.object.v).toBe('é😀\ufffd'));
+
+  test('UTF-16 that is cut off within a character is refused', () => {
+    expect(faultOf(utf16(thing('v: abc')).subarray(0, -3))?.message).toContain('save the file as UTF-8');
   });
 });
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { readManifests } from '../../src/render/manifests.js';
-import { clusterFactsUsed, substituteText, substituteValues, type Scope } from '../../src/render/placeholders.js';
+import { clusterPlaceholdersIn, substituteText, substituteValues, type Scope } from '../../src/render/placeholders.js';
 
 const scope: Scope = {
   version: '1.10',
@@ -46,7 +46,7 @@ describe('in manifests', () => {
     '$$ $N $(N) $$(N) ${} ${1} $${1} $$${OTHER} ${N',
     '${N:-b} ${N-b} ${#N} ${N%x} ${N/a/b} ${N[0]} ${!N} ${VERSION:-1} $${N:-b}',
     '${OTHER} ${cluster} ${constructor} ${__proto__} ${toString}',
-  ])('shell text survives: %s', (text) => expect(read(thing(`v: |-\n  ${text}`))?.v).toBe(text));
+  ])('shell syntax is left as written: %s', (text) => expect(read(thing(`v: |-\n  ${text}`))?.v).toBe(text));
 
   test('JSON strings are filled, and stay strings', () => {
     const head = '"apiVersion":"v1","kind":"A","metadata":{"name":"a"}';
@@ -73,12 +73,12 @@ describe('in manifests', () => {
     expect(() => read(thing(body))).not.toThrow('hunter2');
   });
 
-  test('the name of an item, and an image that comes by alias, are checked too', () => {
+  test('an unknown name is an error in the name of a List item, and in an image that is an alias', () => {
     expect(() => read('kind: List\nitems:\n- metadata:\n    name: ${X}')).toThrow(unresolved('line 4'));
     expect(() => read(thing('a: &a ${X}\ncontainers: [{image: *a}]'))).toThrow(unresolved('${X}'));
   });
 
-  test('an unknown name stays in fields that only look like those', () => {
+  test('an unknown name stays in data keys called image, name or namespace', () => {
     const object = read(thing('data: {image: "${X}", name: "${X}", namespace: "${X}"}'));
     expect(object?.data).toEqual({ image: '${X}', name: '${X}', namespace: '${X}' });
   });
@@ -87,13 +87,16 @@ describe('in manifests', () => {
     expect(() => read(thing(`v: ${text}`))).toThrow(/line 5: a placeholder inside .* quote it/);
   });
 
-  test('a filled name is still checked', () => {
+  test('metadata.name is validated after its placeholders are filled', () => {
     expect(() => read(thing('  name: ${X}'), { version: '1', values: { X: '../b' } })).toThrow('metadata.name cannot');
   });
 
-  test.each(['v: ' + '${X}'.repeat(10_000), 'v:\n' + '- ${X}\n'.repeat(10_000)])('growth is bounded (%#)', (body) => {
-    expect(() => read(thing(body), { version: '1', values: { X: 'x'.repeat(2 ** 20) } })).toThrow('32 MiB');
-  });
+  test.each(['v: ' + '${X}'.repeat(10_000), 'v:\n' + '- ${X}\n'.repeat(10_000)])(
+    'expansion past 32 MiB is refused (%#)',
+    (body) => {
+      expect(() => read(thing(body), { version: '1', values: { X: 'x'.repeat(2 ** 20) } })).toThrow('32 MiB');
+    },
+  );
 
   test('a value arrives unchanged, whatever it holds', () => {
     const unit = fc.constantFrom(...'\n :-#"\'[{}$&1', '---', '${X}', '${VERSION}', '$&', '<<', '__proto__');
@@ -106,7 +109,7 @@ describe('in manifests', () => {
 });
 
 describe('in the spec', () => {
-  test('text takes the version and cluster facts, but not values', () => {
+  test('a string takes ${VERSION} and ${cluster.*}, but not values', () => {
     expect(substituteText('${VERSION}-${cluster.values.size}-${N}-$${N}', scope, 'x')).toBe('1.10-3-${N}-${N}');
   });
 
@@ -128,13 +131,13 @@ describe('in the spec', () => {
     );
   });
 
-  test('the facts that a text uses', () => {
+  test('the cluster placeholders in a text are found without parsing it', () => {
     const text = '[${cluster.name} ${cluster.values.net.mtu} ${cluster.labels.none} $${cluster.values.size} ${N}';
-    expect(clusterFactsUsed(text, scope)).toEqual({
+    expect(clusterPlaceholdersIn(text, scope)).toEqual({
       'cluster.name': 'edge-1',
       'cluster.values.net.mtu': 1400,
       'cluster.labels.none': null,
     });
-    expect(clusterFactsUsed('${cluster.name}', { version: '1' })).toEqual({ 'cluster.name': null });
+    expect(clusterPlaceholdersIn('${cluster.name}', { version: '1' })).toEqual({ 'cluster.name': null });
   });
 });

@@ -2,35 +2,35 @@ import { readdir, realpath, rm, stat } from 'node:fs/promises';
 import { join, sep } from 'node:path';
 import { invalid, type Fault } from '../../api/fault.js';
 import { LIMITS, tooLarge } from '../limits.js';
-import { errorTextOf, runProgram, type Exit, type Run } from '../program.js';
+import { errorTextOf, runProgram, type RunResult, type RunOptions } from '../program.js';
 import { secretsOf, type Access } from './access.js';
 import { transportFor, type GitRemote } from './git-transport.js';
 import { unavailable } from './http.js';
 import { shown } from './url.js';
 
-/** One commit's files. No link in it leads out of it. */
+/** The files of one commit. Symbolic links that lead out of it have been removed. */
 export interface Checkout {
-  /** How messages name it. */
+  /** How messages name the repository and ref. */
   name: string;
   workspace: string;
   root: string;
-  /** Where links that led out or nowhere were. */
-  strays: string[];
+  /** The paths of the symbolic links that were removed, because they were broken or led outside the checkout. */
+  removedLinks: string[];
 }
 
-/** Nothing that git could take for an option, or for a refspec with more in it than a name. */
+/** The allowed refs: nothing that git could take for an option, or for a refspec with a destination. */
 export const GIT_REF = /^(?!.*\.\.)\w[\w./+@-]*$/;
 
-const SETTINGS = {
+const GIT_CONFIG = {
   'core.hooksPath': '/dev/null',
   'fetch.recurseSubmodules': 'false',
-  // Everything then arrives as one pack, whose growth is easy to watch.
+  // Keeps the download as one pack and not as loose objects, so that its size is cheap to poll.
   'fetch.unpackLimit': '1',
   'maintenance.auto': 'false',
   'gc.auto': '0',
 };
 const NO_REF = /couldn't find remote ref|not our ref|unadvertised object|no such remote ref|invalid refspec/i;
-/** In the words of Git, GitHub and GitLab. */
+/** How Git, GitHub and GitLab report a missing repository. */
 const NO_REPOSITORY = /does not appear to be a git repository|repository .*not found|project .* could not be found/i;
 const DENIED = /Permission denied|Host key verification failed|could not read Username|returned error: 40[13]/;
 
@@ -38,12 +38,13 @@ export function isInside(root: string, path: string): boolean {
   return path === root || path.startsWith(root + sep);
 }
 
+/** Fetches one ref into the workspace and checks it out, within the limits on size and time. */
 export async function checkOut(remote: GitRemote, ref: string, access: Access, workspace: string): Promise<Checkout> {
   const name = `${shown(remote.url)} at ${ref}`;
   const root = join(workspace, 'repository');
-  const database = join(workspace, 'git');
+  const gitDir = join(workspace, 'git');
   const transport = await transportFor(remote, access, workspace);
-  const config = Object.entries({ ...SETTINGS, ...transport.config });
+  const config = Object.entries({ ...GIT_CONFIG, ...transport.config });
   const env: Record<string, string> = {
     ...transport.env,
     GIT_CONFIG_NOSYSTEM: '1',
@@ -53,41 +54,44 @@ export async function checkOut(remote: GitRemote, ref: string, access: Access, w
   for (const [index, [key, value]] of config.entries()) {
     Object.assign(env, { [`GIT_CONFIG_KEY_${index}`]: key, [`GIT_CONFIG_VALUE_${index}`]: value });
   }
-  const git = (args: string[], more?: Partial<Run>) =>
-    runProgram({ program: 'git', args, workspace, env, what: `Fetching ${name}`, ...more });
-  // What the server says is its response body, which stays out of messages.
-  const complaint = ({ stderr }: Exit) =>
+  const git = (args: string[], options?: Partial<RunOptions>) =>
+    runProgram({ program: 'git', args, workspace, env, description: `Fetching ${name}`, ...options });
+  // Text that git relays from the server is dropped, because a response body must not reach a message.
+  const errorText = ({ stderr }: RunResult) =>
     errorTextOf(stderr.replace(/^(remote|hint):.*$|(?<=remote error):.*$/gm, ''), secretsOf(access), workspace);
-  const local = async (...args: string[]) => {
-    const exit = await git(args);
-    if (!exit.ok) throw unavailable(name, complaint(exit));
-    return exit.stdout;
+  const gitOrThrow = async (...args: string[]) => {
+    const result = await git(args);
+    if (!result.ok) throw unavailable(name, errorText(result));
+    return result.stdout;
   };
 
-  await local('init', '--quiet', '--template=', `--separate-git-dir=${database}`, root);
+  await gitOrThrow('init', '--quiet', '--template=', `--separate-git-dir=${gitDir}`, root);
   const depth = transport.shallow ? ['--depth=1'] : [];
   const fetched = await git(['-C', root, 'fetch', '--quiet', '--no-tags', ...depth, '--', transport.address, ref], {
     timeout: { ms: LIMITS.fetchMs, fault: unavailable(name, 'it did not finish in time') },
-    watch: async () =>
-      (await bytesIn(join(database, 'objects/pack'))) > LIMITS.checkoutBytes
+    checkLimit: async () =>
+      (await folderSize(join(gitDir, 'objects/pack'))) > LIMITS.checkoutBytes
         ? tooLarge(name, LIMITS.checkoutBytes)
         : undefined,
   });
-  if (!fetched.ok) throw faultOf(fetched.stderr, complaint(fetched), { url: shown(remote.url), ref });
+  if (!fetched.ok) throw faultOf(fetched.stderr, errorText(fetched), { url: shown(remote.url), ref });
 
-  const links = linksIn(await local('-C', root, 'ls-tree', '-r', '-l', '-z', 'FETCH_HEAD'), name);
-  await local('-C', root, 'read-tree', '--reset', '-u', 'FETCH_HEAD');
+  const links = checkTree(await gitOrThrow('-C', root, 'ls-tree', '-r', '-l', '-z', 'FETCH_HEAD'), name);
+  await gitOrThrow('-C', root, 'read-tree', '--reset', '-u', 'FETCH_HEAD');
   await rm(join(root, '.git'));
-  const strays: string[] = [];
+  const removedLinks: string[] = [];
   for (const link of links.map((path) => join(root, path))) {
-    if (!isInside(root, await realpath(link).catch(() => ''))) strays.push(link);
+    if (!isInside(root, await realpath(link).catch(() => ''))) removedLinks.push(link);
   }
-  for (const link of strays) await rm(link);
-  return { name, workspace, root, strays };
+  for (const link of removedLinks) await rm(link);
+  return { name, workspace, root, removedLinks };
 }
 
-/** Also checks the size, since a small pack can hold a vast tree. */
-function linksIn(listing: string, name: string): string[] {
+/**
+ * Checks the output of `git ls-tree` against the limits, and returns the paths of the symbolic links. It runs before
+ * the checkout, because a small pack can unpack to a huge tree.
+ */
+function checkTree(listing: string, name: string): string[] {
   const entries = [...listing.matchAll(/(\d+) \w+ \w+ +(\d+|-)\t([^\0]*)\0/g)];
   if (entries.length > LIMITS.checkoutFiles) {
     throw invalid('TooLarge', `${name} has more than the limit of ${LIMITS.checkoutFiles} files.`);
@@ -96,21 +100,21 @@ function linksIn(listing: string, name: string): string[] {
     throw tooLarge(name, LIMITS.checkoutBytes);
   }
   const links = entries.flatMap(([, mode, , path = '']) => (mode === '120000' ? [path] : []));
-  // Such a link could not be found again to be checked.
+  // A link whose name is not UTF-8 could not be opened by its decoded name, so its target could not be checked.
   if (links.some((path) => path.includes('\ufffd'))) {
     throw invalid('NotAllowed', `${name} has a symbolic link whose name is not UTF-8.`);
   }
   return links;
 }
 
-async function bytesIn(folder: string): Promise<number> {
+async function folderSize(folder: string): Promise<number> {
   const files = await readdir(folder).catch(() => []);
-  const found = await Promise.all(files.map((file) => stat(join(folder, file)).catch(() => ({ size: 0 }))));
-  return found.reduce((sum, { size }) => sum + size, 0);
+  const stats = await Promise.all(files.map((file) => stat(join(folder, file)).catch(() => ({ size: 0 }))));
+  return stats.reduce((sum, { size }) => sum + size, 0);
 }
 
-/** What a failed fetch comes to. Whatever is not known to last is an outage. */
-export function faultOf(stderr: string, complaint: string, { url, ref }: { url: string; ref: string }): Fault {
+/** Classifies a failed `git fetch`. Any error that is not known to be permanent is an outage. */
+export function faultOf(stderr: string, errorText: string, { url, ref }: { url: string; ref: string }): Fault {
   if (NO_REF.test(stderr)) {
     return invalid('SourceNotFound', `${url} has no tag, branch or full commit id ${JSON.stringify(ref)}.`);
   }
@@ -119,5 +123,5 @@ export function faultOf(stderr: string, complaint: string, { url, ref }: { url: 
     return invalid('SourceDenied', `${url}: ${why}. Check the credentials in secretRef.`);
   }
   if (NO_REPOSITORY.test(stderr)) return invalid('SourceNotFound', `${url} is not a Git repository.`);
-  return unavailable(url, complaint.replace(/\.? ?Could not read from remote repository.*/, ''));
+  return unavailable(url, errorText.replace(/\.? ?Could not read from remote repository.*/, ''));
 }

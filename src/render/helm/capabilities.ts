@@ -10,35 +10,36 @@ interface ApiResource {
   namespaced: boolean;
 }
 
-/** All that a chart can learn of a cluster without `lookup`. */
+/** The source of a chart's `.Capabilities`, which is all that it can learn of a cluster without `lookup`. */
 export interface Capabilities {
   version: { major: string; minor: string; gitVersion: string };
-  /** By API version. */
+  /** The resources of each API version, such as `apps/v1`. */
   apis: Record<string, ApiResource[]>;
 }
 
-interface Aggregated {
+interface AggregatedResource {
   resource: string;
   scope: string;
   responseKind?: { kind: string };
   subresources?: { subresource: string; responseKind?: { kind: string } }[];
 }
 
+/** The response of `/api` or `/apis`: `items` with aggregated discovery, and otherwise `versions` or `groups`. */
 interface GroupList {
   items?: {
     metadata: { name?: string };
-    versions?: { version: string; freshness?: string; resources?: Aggregated[] }[];
+    versions?: { version: string; freshness?: string; resources?: AggregatedResource[] }[];
   }[];
   versions?: string[];
   groups?: { versions: { groupVersion: string }[] }[];
 }
 
-/** The media type of discovery in one document for `/api` and one for `/apis`. */
+/** The media type of aggregated discovery, which lists all resources in one document for `/api` and one for `/apis`. */
 export const AGGREGATED = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
-/** Before Kubernetes 1.30 the same document is a beta. */
+/** Before Kubernetes 1.30, aggregated discovery has the version v2beta1. */
 const ACCEPT = [AGGREGATED, AGGREGATED.replace('v=v2', 'v=v2beta1'), 'application/json'].join();
 
-/** As Helm does, it leaves out an aggregated API whose server is down. */
+/** Reads a cluster's version and APIs. As in Helm, the API of an extension server that is down is left out. */
 export async function readCapabilities(client: KubeClient): Promise<Capabilities> {
   const [{ major, minor, gitVersion }, ...lists] = await Promise.all([
     client.request<Capabilities['version']>({ path: '/version' }),
@@ -47,16 +48,16 @@ export async function readCapabilities(client: KubeClient): Promise<Capabilities
   const apis: Capabilities['apis'] = {};
   for (const { metadata, versions = [] } of lists.flatMap(({ items = [] }) => items)) {
     for (const { version, resources = [] } of versions.filter(({ freshness }) => freshness !== 'Stale')) {
-      apis[metadata.name ? `${metadata.name}/${version}` : version] = resources.flatMap(flatten);
+      apis[metadata.name ? `${metadata.name}/${version}` : version] = resources.flatMap(withSubresources);
     }
   }
   // Without aggregated discovery, each API version takes a request of its own.
-  const named = lists.flatMap(({ versions = [], groups = [] }) => [
+  const legacyVersions = lists.flatMap(({ versions = [], groups = [] }) => [
     ...versions,
     ...groups.flatMap((group) => group.versions.map(({ groupVersion }) => groupVersion)),
   ]);
   await Promise.all(
-    named.map(async (apiVersion) => {
+    legacyVersions.map(async (apiVersion) => {
       try {
         const { resources = [] } = await client.request<{ resources?: ApiResource[] }>({ path: apiPath(apiVersion) });
         apis[apiVersion] = resources.map(({ name, kind, namespaced }) => ({ name, kind, namespaced }));
@@ -68,7 +69,7 @@ export async function readCapabilities(client: KubeClient): Promise<Capabilities
   return { version: { major, minor, gitVersion }, apis };
 }
 
-function flatten({ resource, scope, responseKind, subresources = [] }: Aggregated): ApiResource[] {
+function withSubresources({ resource, scope, responseKind, subresources = [] }: AggregatedResource): ApiResource[] {
   const namespaced = scope === 'Namespaced';
   return [
     { name: resource, kind: responseKind?.kind ?? '', namespaced },
@@ -80,8 +81,11 @@ function flatten({ resource, scope, responseKind, subresources = [] }: Aggregate
   ].filter(({ kind }) => kind);
 }
 
-/** Helm installs `crds/` before it renders, so templates see those kinds on a first install too. */
-export function withDefinitions({ version, apis }: Capabilities, objects: KubeObject[]): Capabilities {
+/**
+ * Adds the kinds that CRDs define. Helm installs `crds/` before it renders, so templates see them on a first install
+ * too.
+ */
+export function withCrds({ version, apis }: Capabilities, objects: KubeObject[]): Capabilities {
   const all = { ...apis };
   for (const object of objects) {
     const { spec } = object;
@@ -100,15 +104,17 @@ export function withDefinitions({ version, apis }: Capabilities, objects: KubeOb
   return { version, apis: all };
 }
 
-/** What an API server with these capabilities answers at a path of its discovery API. */
+/**
+ * The response that an API server with these capabilities gives at a discovery path, or undefined for any other path.
+ */
 export function discoveryDocument({ version, apis }: Capabilities, path: string): object | undefined {
   if (path === '/version') return version;
   if (path === '/api') return { kind: 'APIVersions', versions: ['v1'] };
   if (path === '/apis') {
     const groups = new Map<string, object[]>();
     for (const groupVersion of Object.keys(apis)) {
-      const [name = '', own] = groupVersion.split('/');
-      if (own) groups.set(name, [...(groups.get(name) ?? []), { groupVersion, version: own }]);
+      const [name = '', versionName] = groupVersion.split('/');
+      if (versionName) groups.set(name, [...(groups.get(name) ?? []), { groupVersion, version: versionName }]);
     }
     const listed = [...groups].map(([name, versions]) => ({ name, versions, preferredVersion: versions[0] }));
     return { kind: 'APIGroupList', apiVersion: 'v1', groups: listed };
@@ -119,7 +125,10 @@ export function discoveryDocument({ version, apis }: Capabilities, path: string)
     : undefined;
 }
 
-/** The same as `AGGREGATED`, which spares Helm a request for each API version. Only `/api` and `/apis` have one. */
+/**
+ * Like `discoveryDocument`, in the aggregated format, which saves Helm a request for each API version. Only `/api` and
+ * `/apis` have such a document.
+ */
 export function aggregatedDocument({ apis }: Capabilities, path: string): object | undefined {
   if (path !== '/api' && path !== '/apis') return undefined;
   const groups = new Map<string, object[]>();
@@ -127,8 +136,9 @@ export function aggregatedDocument({ apis }: Capabilities, path: string): object
     const group = groupOf(apiVersion);
     if ((group === '') !== (path === '/api')) continue;
     const version = apiVersion.replace(/^.*\//, '');
-    // Helm's client flattens subresources into `plural/subresource` anyway.
-    const resources = listed.map(({ name, kind, namespaced }): Aggregated => ({
+    // Subresources are listed as resources named `plural/subresource`, which is what Helm's client turns them into
+    // anyway.
+    const resources = listed.map(({ name, kind, namespaced }): AggregatedResource => ({
       resource: name,
       scope: namespaced ? 'Namespaced' : 'Cluster',
       responseKind: { kind },

@@ -7,10 +7,10 @@ import { stringifyJson } from '../../kube/json.js';
 import { sha256, type RenderCache } from '../cache.js';
 import type { Manifest } from '../manifests.js';
 import type { Values } from '../values.js';
-import { inspectChart, traitsOf, type ChartFacts } from './archive.js';
-import { readCapabilities, withDefinitions } from './capabilities.js';
-import { findPredecessor, type Predecessor, type RenderCluster } from './predecessor.js';
-import { renderDefinitions, renderTemplates, type Invocation, type Templating } from './template.js';
+import { featuresOf, inspectChart, type ChartInfo } from './archive.js';
+import { readCapabilities, withCrds } from './capabilities.js';
+import { findExistingRelease, type ExistingRelease, type RenderCluster } from './existing-release.js';
+import { renderCrds, renderTemplates, type ReleaseOptions, type TemplateOptions } from './template.js';
 
 export interface ChartRequest {
   /** How messages name the chart. */
@@ -28,16 +28,20 @@ export interface ChartRequest {
 }
 
 export interface RenderedChart {
-  /** The hooks are still among them, so that patches reach those too. */
+  /** The objects and the hooks. The caller separates them after patching, so that patches apply to hooks too. */
   manifests: Manifest[];
   release: Omit<Release, 'hooks'>;
   warnings: string[];
 }
 
+/**
+ * Renders a packaged chart for one addon. On a first install it also looks for a Helm release of the same name to take
+ * over.
+ */
 export async function renderChart(request: ChartRequest): Promise<RenderedChart> {
   const { name, archive, releaseName, namespace, values, skipSchemaValidation, lastRelease, cluster, cache } = request;
   const hash = sha256(archive);
-  const chart = await cache.computed(['chart', name, hash], () => inspectChart(archive, name));
+  const chart = await cache.getOrCompute(['chart', name, hash], () => inspectChart(archive, name));
   if (chart.externalSchema && !skipSchemaValidation) {
     const why = 'refers to another document, which Helm may not open here, or is not JSON';
     throw invalid(
@@ -48,53 +52,58 @@ export async function renderChart(request: ChartRequest): Promise<RenderedChart>
   const capabilities = await readCapabilities(cluster.client).catch(
     rethrowAsFault({ kind: 'The APIs of', name: cluster.client.name }),
   );
-  const predecessor = lastRelease === 0 ? await findPredecessor(cluster, releaseName, namespace) : undefined;
-  const unchanged = predecessor !== undefined && isSame(predecessor, chart, values);
-  const revision = (predecessor?.record.version ?? lastRelease) + (unchanged ? 0 : 1);
+  const existing = lastRelease === 0 ? await findExistingRelease(cluster, releaseName, namespace) : undefined;
+  const unchanged = existing !== undefined && hasSameChartAndValues(existing, chart, values);
+  const revision = (existing?.record.version ?? lastRelease) + (unchanged ? 0 : 1);
 
-  const traits = [chart.traits, traitsOf([stringifyJson(values)])];
-  const has = (trait: keyof typeof chart.traits) => traits.some((found) => found[trait]);
-  const invocation: Invocation = {
+  // Values are searched too, because a chart can evaluate them with `tpl`.
+  const features = [chart.features, featuresOf([stringifyJson(values)])];
+  const has = (feature: keyof typeof chart.features) => features.some((found) => found[feature]);
+  const releaseOptions: ReleaseOptions = {
     ...{ releaseName, namespace, values, capabilities, skipSchemaValidation },
+    // A chart that never reads the number renders the same for every upgrade, so those share a cache entry.
     revision: has('usesRevision') ? revision : Math.min(revision, 2),
   };
-  // A render that is shared is given no cluster to read, so it cannot carry one addon's data to another.
-  const client = has('looksUp') ? cluster.client : undefined;
-  const templating = { ...invocation, name, archive, client, secrets: request.secrets };
-  const render = () => template(chart, templating, unchanged ? predecessor.manifests : undefined);
-  const shared = !has('looksUp') && !has('random') && !unchanged;
-  const { definitions, templates } = await (shared ? cache.computed(['helm', hash, invocation], render) : render());
+  // A cached render has no client, so it cannot leak what one addon may read from its cluster to another addon.
+  const client = has('usesLookup') ? cluster.client : undefined;
+  const options = { ...releaseOptions, name, archive, client, secrets: request.secrets };
+  const render = () => renderObjects(chart, options, unchanged ? existing.manifests : undefined);
+  const cacheable = !has('usesLookup') && !has('usesRandom') && !unchanged;
+  const { crds, templates } = await (cacheable ? cache.getOrCompute(['helm', hash, releaseOptions], render) : render());
 
-  const manifests = [...definitions, ...templates.map((manifest) => marked(manifest, request))];
+  const manifests = [...crds, ...templates.map((manifest) => withHelmMetadata(manifest, request))];
   return {
     manifests,
     release: {
       name: releaseName,
       revision,
-      definitions: definitions.map(({ object }) => object.metadata.name),
-      takeover: predecessor && { unchanged },
+      definitions: crds.map(({ object }) => object.metadata.name),
+      takeover: existing && { unchanged },
     },
-    warnings: predecessor ? leftBehind(predecessor, manifests) : [],
+    warnings: existing ? warnOfUnmanagedObjects(existing, manifests) : [],
   };
 }
 
-/** What Helm has `installed` is used as it is. Rendering it again could change generated values, and restart pods. */
-async function template(
-  chart: ChartFacts,
-  templating: Templating,
+/**
+ * Renders the CRDs and the templates. `installed` is the stored manifest of an unchanged release that is being taken
+ * over. It is used in place of the templates, because rendering again could change generated values and restart pods.
+ */
+async function renderObjects(
+  chart: ChartInfo,
+  options: TemplateOptions,
   installed?: Manifest[],
-): Promise<{ definitions: Manifest[]; templates: Manifest[] }> {
-  const seeing = (definitions: Manifest[]) => {
-    const objects = definitions.map(({ object }) => object);
-    return { ...templating, capabilities: withDefinitions(templating.capabilities, objects) };
+): Promise<{ crds: Manifest[]; templates: Manifest[] }> {
+  const optionsWithCrds = (crds: Manifest[]) => {
+    const objects = crds.map(({ object }) => object);
+    return { ...options, capabilities: withCrds(options.capabilities, objects) };
   };
-  const all = chart.subchartsHaveDefinitions ? await renderDefinitions(seeing(chart.definitions)) : chart.definitions;
+  const all = chart.subchartsHaveCrds ? await renderCrds(optionsWithCrds(chart.crds)) : chart.crds;
   // A subchart that is used under two aliases brings its CRDs twice.
-  const definitions = [...new Map(all.map((manifest) => [idOf(refOf(manifest.object)), manifest])).values()];
-  return { definitions, templates: installed ?? (await renderTemplates(seeing(definitions))) };
+  const crds = [...new Map(all.map((manifest) => [idOf(refOf(manifest.object)), manifest])).values()];
+  return { crds, templates: installed ?? (await renderTemplates(optionsWithCrds(crds))) };
 }
 
-function isSame({ record }: Predecessor, { name, version }: ChartFacts, values: Values): boolean {
+function hasSameChartAndValues({ record }: ExistingRelease, { name, version }: ChartInfo, values: Values): boolean {
   const { metadata } = record.chart ?? {};
   return (
     record.info?.status === 'deployed' &&
@@ -104,8 +113,10 @@ function isSame({ record }: Predecessor, { name, version }: ChartFacts, values: 
   );
 }
 
-/** Helm puts these on every object that is no hook, and needs them to take a release back. */
-function marked({ object, origin }: Manifest, { releaseName, namespace }: ChartRequest): Manifest {
+/**
+ * Adds the label and annotations that Helm puts on every object but a hook. Helm needs them to adopt the objects again.
+ */
+function withHelmMetadata({ object, origin }: Manifest, { releaseName, namespace }: ChartRequest): Manifest {
   const { labels, annotations } = object.metadata;
   if (annotations?.[HOOK_ANNOTATION] !== undefined) return { object, origin };
   const metadata = {
@@ -120,14 +131,14 @@ function marked({ object, origin }: Manifest, { releaseName, namespace }: ChartR
   return { object: { ...object, metadata }, origin };
 }
 
-function leftBehind(predecessor: Predecessor, manifests: Manifest[]): string[] {
+function warnOfUnmanagedObjects(existing: ExistingRelease, manifests: Manifest[]): string[] {
   const names = (list: Manifest[]) =>
     list
       .filter(({ object }) => object.metadata.annotations?.[HOOK_ANNOTATION] === undefined)
       .map(({ object }) => describe({ kind: object.kind, name: object.metadata.name }));
-  const wanted = new Set(names(manifests));
-  const left = names(predecessor.manifests).filter((name) => !wanted.has(name));
-  return left.length > 0
-    ? [`Helm's release had objects that this render lacks. They stay, unmanaged: ${left.join(', ')}.`]
+  const rendered = new Set(names(manifests));
+  const unmanaged = names(existing.manifests).filter((name) => !rendered.has(name));
+  return unmanaged.length > 0
+    ? [`Helm's release had objects that this render lacks. They stay, unmanaged: ${unmanaged.join(', ')}.`]
     : [];
 }

@@ -3,11 +3,13 @@ import { Discovery } from '../../kube/discovery.js';
 import { ApiError } from '../../kube/errors.js';
 import type { Request } from '../../kube/http/transport.js';
 import { discoveryDocument, type Capabilities } from './capabilities.js';
-import type { RenderCluster } from './predecessor.js';
+import type { RenderCluster } from './existing-release.js';
 
 const OFFLINE_VERSION = '1.34.0';
 
-/** The kinds that Kubernetes 1.34 serves by default and that manifests hold. A star marks those without a namespace. */
+/**
+ * The kinds that Kubernetes 1.34 serves by default and that appear in manifests. A star marks the cluster-scoped ones.
+ */
 const KINDS = {
   v1: 'ConfigMap Endpoints LimitRange *Namespace *Node *PersistentVolume PersistentVolumeClaim Pod PodTemplate ReplicationController ResourceQuota Secret Service ServiceAccount',
   'admissionregistration.k8s.io/v1':
@@ -31,7 +33,7 @@ const KINDS = {
   'storage.k8s.io/v1': '*CSIDriver *CSINode CSIStorageCapacity *StorageClass *VolumeAttachment *VolumeAttributesClass',
 };
 
-/** Answers discovery from the table above, says that nothing else exists, and opens no connection. */
+/** A client that opens no connection. It answers discovery from `KINDS`, and every other request with a 404. */
 class OfflineClient extends KubeClient {
   constructor(private readonly capabilities: Capabilities) {
     super({ name: 'the offline cluster', credentials: () => Promise.reject(new Error('There is no server.')) });
@@ -47,14 +49,17 @@ class OfflineClient extends KubeClient {
   }
 }
 
-/** An empty cluster of the given version, for a render without one. */
+/**
+ * An empty cluster of the given Kubernetes version, for rendering without a real one, as `fitout render --offline`
+ * does.
+ */
 export function offlineCluster(version = OFFLINE_VERSION): RenderCluster {
   const [major = '', minor = '', patch = '0'] = version.replace(/^v/, '').split('.');
   const apis = Object.entries(KINDS).map(([apiVersion, kinds]) => {
-    const resources = kinds.split(' ').map((marked) => {
-      const kind = marked.replace('*', '');
-      const name = `${kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse').replace(/ts$/, 't')}s`;
-      return { name, kind, namespaced: kind === marked };
+    const resources = kinds.split(' ').map((entry) => {
+      const kind = entry.replace('*', '');
+      const plural = `${kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse').replace(/ts$/, 't')}s`;
+      return { name: plural, kind, namespaced: kind === entry };
     });
     return [apiVersion, resources] as const;
   });

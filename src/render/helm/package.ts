@@ -7,33 +7,32 @@ import { CHART_NAME, CHART_SCHEMES, fetchChart } from '../fetch/charts.js';
 import { isInside, type Checkout } from '../fetch/checkout.js';
 import { parseUrl } from '../fetch/url.js';
 import { parseDocuments } from '../parser.js';
-import { errorTextOf } from '../program.js';
-import { runHelm } from './run.js';
+import { errorTextOf, runHelm } from '../program.js';
 
 const MAX_DEPTH = 8;
 const MAX_DEPENDENCIES = 100;
 
-/** Makes an archive of a chart's folder, after doing what `helm dependency build` would, under Fitout's rules. */
+/**
+ * Packages a chart's folder in a Git checkout, after adding the dependencies that `charts/` lacks. Fitout fetches those
+ * itself, in place of `helm dependency build`, so that its rules on addresses and redirects apply.
+ */
 export async function packageChart(checkout: Checkout, folder: string, access: Access, depth = 0): Promise<Buffer> {
   const { workspace, root } = checkout;
   const name = `${checkout.name}: ${relative(root, join(folder, 'Chart.yaml'))}`;
-  const listed = (...files: string[]) => dependenciesIn(checkout, folder, files);
-  const [declared, locked] = [
-    await listed('Chart.yaml', 'requirements.yaml'),
-    await listed('Chart.lock', 'requirements.lock'),
-  ];
+  const declared = await dependenciesIn(checkout, folder, ['Chart.yaml', 'requirements.yaml']);
+  const locked = await dependenciesIn(checkout, folder, ['Chart.lock', 'requirements.lock']);
   if (depth > MAX_DEPTH || declared.length > MAX_DEPENDENCIES) {
     throw invalid('InvalidChart', `${name}: its dependencies form a cycle, or are too many.`);
   }
 
   const vendored = await readdir(join(folder, 'charts')).catch(() => []);
-  const done = new Set<string>();
+  const added = new Set<string>();
   for (const [index, dependency] of declared.entries()) {
     const { chart, repository } = dependency;
     const { version } = locked[index]?.chart === chart ? locked[index] : dependency;
-    const present = vendored.some((file) => file === chart || file.replace(/-v?\d+\.\d+\.\d.*\.tgz$/, '') === chart);
-    if (present || repository === '' || done.has(`${chart} ${version}`)) continue;
-    done.add(`${chart} ${version}`);
+    const isVendored = vendored.some((file) => file === chart || file.replace(/-v?\d+\.\d+\.\d.*\.tgz$/, '') === chart);
+    if (isVendored || repository === '' || added.has(`${chart} ${version}`)) continue;
+    added.add(`${chart} ${version}`);
 
     const where = `${name}: the repository of the dependency ${JSON.stringify(chart)}`;
     let archive;
@@ -52,12 +51,16 @@ export async function packageChart(checkout: Checkout, folder: string, access: A
 
   const destination = await mkdtemp(join(workspace, 'package-'));
   const args = ['package', `--destination=${destination}`, folder];
-  const { ok, stderr } = await runHelm({ args, workspace, what: `Packaging ${name}` });
+  const { ok, stderr } = await runHelm({ args, workspace, description: `Packaging ${name}` });
   const [file] = await readdir(destination);
   if (!ok || !file) throw invalid('InvalidChart', `${name}: ${errorTextOf(stderr, [], workspace)}.`);
   return readFile(join(destination, file));
 }
 
+/**
+ * The dependencies in the first of the files that lists any. Charts with `apiVersion: v1` have them in
+ * `requirements.*`.
+ */
 async function dependenciesIn(
   { name, root }: Checkout,
   folder: string,

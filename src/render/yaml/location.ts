@@ -1,7 +1,7 @@
 import { invalid, type Fault } from '../../api/fault.js';
 
 /** A line of a file. Documents and lines count from 1, and lines count through the whole file. */
-export interface Place {
+export interface Location {
   file: string;
   document: number;
   line: number;
@@ -11,22 +11,22 @@ export interface Place {
 export type Path = readonly (string | number)[];
 
 /** One document as plain data. */
-export interface Content {
+export interface ParsedDocument {
   value: unknown;
-  /** Where a field is written, or else the nearest thing around it whose line is known. */
-  placeOf(path: Path): Place;
+  /** The location of a field, or else of the nearest enclosing field whose line is known. */
+  locate(path: Path): Location;
 }
 
 export const MAX_DEPTH = 200;
 export const TOO_DEEP = `maps and lists are nested more than ${MAX_DEPTH} deep`;
 
-export function describePlace({ file, document, line }: Place): string {
+export function describeLocation({ file, document, line }: Location): string {
   return `${file}, document ${document}, line ${line}`;
 }
 
-/** Manifests hold secrets, so `cause` must quote no source text and no value. */
-export function malformed(place: Place, cause: string): Fault {
-  return invalid('InvalidManifest', `${describePlace(place)}: ${cause}`);
+/** The fault for a bad manifest. Manifests hold secrets, so `cause` must quote no source text and no value. */
+export function malformed(location: Location, cause: string): Fault {
+  return invalid('InvalidManifest', `${describeLocation(location)}: ${cause}`);
 }
 
 export function countLines(text: string): number {

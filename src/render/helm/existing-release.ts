@@ -14,25 +14,29 @@ import type { Manifest } from '../manifests.js';
 import { isGzip } from '../parse-job.js';
 import { manifestsOf, type HelmRelease } from './template.js';
 
+/** The parts of a connection to the target cluster that rendering a chart needs. */
 export type RenderCluster = Pick<Connection, 'client' | 'discovery'>;
 
-/** A release that Helm itself installed. */
-export interface Predecessor {
+/** A release that Helm itself installed, and that an addon may take over. */
+export interface ExistingRelease {
   record: HelmRelease;
   manifests: Manifest[];
 }
 
-/** These outlast an uninstall, so they do not show that a release is still there. */
-const LASTING = ['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];
+/** Objects of these kinds remain after an uninstall, so they do not show that a release is still installed. */
+const KINDS_KEPT_ON_UNINSTALL = ['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];
 
-/** Helm's latest record of the release, unless its objects are gone or the identity may not list Secrets. */
-export async function findPredecessor(
+/**
+ * Reads the latest revision of a release from Helm's Secrets. Returns undefined if there is none, if its objects are
+ * gone, or if the addon's identity may not list Secrets. Throws an outage while Helm is working on the release.
+ */
+export async function findExistingRelease(
   cluster: RenderCluster,
   name: string,
   namespace: string,
-): Promise<Predecessor | undefined> {
+): Promise<ExistingRelease | undefined> {
   const { client } = cluster;
-  const about = { kind: 'Helm release', namespace, name };
+  const ref = { kind: 'Helm release', namespace, name };
   const listed = await client
     .list({
       path: pathOf(SECRETS, { namespace }),
@@ -40,7 +44,7 @@ export async function findPredecessor(
       headers: METADATA_ONLY,
     })
     .catch(ignoring(403, 404))
-    .catch(rethrowAsFault(about));
+    .catch(rethrowAsFault(ref));
   const [latest] = (listed?.items ?? [])
     .map(({ metadata }) => metadata)
     .sort((a, b) => Number(b.labels?.version) - Number(a.labels?.version));
@@ -48,15 +52,15 @@ export async function findPredecessor(
   if (!latest || status === 'uninstalled') return undefined;
   if (/^(pending-\w+|uninstalling)$/.test(status)) {
     const advice = `Let Helm finish or, if it was interrupted, delete the Secret ${latest.name}`;
-    throw outage('HelmReleaseBusy', `${describe(about)} is ${status}. ${advice}.`);
+    throw outage('HelmReleaseBusy', `${describe(ref)} is ${status}. ${advice}.`);
   }
 
-  const secret = await client.request<DataObject>({ path: pathOf(SECRETS, latest) }).catch(rethrowAsFault(about));
-  const predecessor = await decode(secret, describe(about));
-  return (await isPresent(cluster, predecessor.manifests, namespace)) ? predecessor : undefined;
+  const secret = await client.request<DataObject>({ path: pathOf(SECRETS, latest) }).catch(rethrowAsFault(ref));
+  const release = await decodeRelease(secret, describe(ref));
+  return (await isStillInstalled(cluster, release.manifests, namespace)) ? release : undefined;
 }
 
-async function decode(secret: DataObject, name: string): Promise<Predecessor> {
+async function decodeRelease(secret: DataObject, name: string): Promise<ExistingRelease> {
   try {
     const packed = Buffer.from(entriesOf(secret).get('release')?.toString() ?? '', 'base64');
     const json = isGzip(packed) ? await promisify(gunzip)(packed, { maxOutputLength: LIMITS.sourceBytes }) : packed;
@@ -72,21 +76,28 @@ async function decode(secret: DataObject, name: string): Promise<Predecessor> {
   }
 }
 
-/** Records stay behind when Fitout uninstalls what it once took over. What comes after that is a new install. */
-async function isPresent(
+/**
+ * Whether any of a release's objects still exists. Helm's Secrets stay behind when Fitout uninstalls a release that it
+ * took over, and the next install must not mistake them for a release to take over.
+ */
+async function isStillInstalled(
   { client, discovery }: RenderCluster,
   manifests: Manifest[],
   namespace: string,
 ): Promise<boolean> {
-  const telling = manifests
+  const removable = manifests
     .map(({ object }) => object)
     .filter(({ kind, metadata: { annotations = {} } }) => {
-      return !LASTING.includes(kind) && !annotations[HOOK_ANNOTATION] && !annotations['helm.sh/resource-policy'];
+      return (
+        !KINDS_KEPT_ON_UNINSTALL.includes(kind) &&
+        !annotations[HOOK_ANNOTATION] &&
+        !annotations['helm.sh/resource-policy']
+      );
     });
-  for (const object of telling) {
+  for (const object of removable) {
     const ref = { namespace, ...refOf(object) };
     const resource = await discovery.findAnyVersion(ref).catch(rethrowAsFault(ref));
     if (resource && (await client.get(pathOf(resource, ref)).catch(rethrowAsFault(ref)))) return true;
   }
-  return telling.length === 0;
+  return removable.length === 0;
 }

@@ -1,21 +1,26 @@
-// kubectl resolves scalars with go-yaml v2 and then passes them through JSON. No stock schema gives the same result:
-// it has YAML 1.1's booleans and octals, Go's number literals, and neither dates nor base 60.
+// Gives YAML scalars the types that kubectl gives them. kubectl resolves them with go-yaml v2 and converts them to
+// JSON. No standard schema matches that: it has YAML 1.1's booleans and octals and Go's number literals, but neither
+// dates nor base 60.
 
-/** Until it becomes JSON, an integer is a bigint and a float is a number: they differ as keys and under tags. */
-export type Resolved = string | number | bigint | boolean | null;
+/**
+ * A scalar before its conversion to JSON. An integer is a bigint and a float is a number, because kubectl treats the
+ * two differently as map keys and under `!!` tags.
+ */
+export type ScalarValue = string | number | bigint | boolean | null;
 
-const CORE = 'tag:yaml.org,2002:';
-export const BINARY_TAG = `${CORE}binary`;
-export const MERGE_TAG = `${CORE}merge`;
+const CORE_TAG_PREFIX = 'tag:yaml.org,2002:';
+export const BINARY_TAG = `${CORE_TAG_PREFIX}binary`;
+export const MERGE_TAG = `${CORE_TAG_PREFIX}merge`;
 
-const spelt = (value: Resolved, words: string): [string, Resolved][] => words.split(' ').map((word) => [word, value]);
-const WORDS = new Map([
-  ...spelt(true, 'y Y yes Yes YES true True TRUE on On ON'),
-  ...spelt(false, 'n N no No NO false False FALSE off Off OFF'),
-  ...spelt(null, '~ null Null NULL'),
-  ...spelt(NaN, '.nan .NaN .NAN'),
-  ...spelt(Infinity, '.inf .Inf .INF +.inf +.Inf +.INF'),
-  ...spelt(-Infinity, '-.inf -.Inf -.INF'),
+const spellings = (value: ScalarValue, words: string): [string, ScalarValue][] =>
+  words.split(' ').map((word) => [word, value]);
+const KEYWORDS = new Map([
+  ...spellings(true, 'y Y yes Yes YES true True TRUE on On ON'),
+  ...spellings(false, 'n N no No NO false False FALSE off Off OFF'),
+  ...spellings(null, '~ null Null NULL'),
+  ...spellings(NaN, '.nan .NaN .NAN'),
+  ...spellings(Infinity, '.inf .Inf .INF +.inf +.Inf +.INF'),
+  ...spellings(-Infinity, '-.inf -.Inf -.INF'),
   ['', null],
 ]);
 
@@ -25,9 +30,9 @@ const FRACTION = /^\.\d+(?:_\d+)*(?:[eE][-+]?\d+(?:_\d+)*)?$/;
 const TIMESTAMP = /^\d{4}-\d\d?-\d\d?(?:(?:[Tt]| +)\d\d?:\d\d?:\d\d?(?:[.,]\d+)?(?:Z|[-+]\d\d:\d\d)?)?$/;
 const INT64 = 2n ** 63n;
 
-/** What an unquoted scalar with no tag means. */
-export function resolvePlain(text: string): Resolved {
-  const word = WORDS.get(text);
+/** Resolves an unquoted scalar that has no tag. */
+export function resolvePlain(text: string): ScalarValue {
+  const word = KEYWORDS.get(text);
   if (word !== undefined) return word;
   if (!/^[-+\d]/.test(text) && !FRACTION.test(text)) return text;
   const digits = text.replaceAll('_', '');
@@ -36,28 +41,28 @@ export function resolvePlain(text: string): Resolved {
   return FLOAT.test(digits) && Number.isFinite(Number(digits)) ? Number(digits) : text;
 }
 
-/** What Go takes as an int64, or failing that as a uint64. */
+/** Parses an integer as Go does: as an int64, or failing that as a uint64. Returns undefined if it is neither. */
 function parseInteger(digits: string): bigint | undefined {
   const [, sign, body] = INTEGER.exec(digits.replace(/^0b([-+])/, '$10b')) ?? [];
   if (body === undefined || body.length > 1000) return undefined;
-  const size = BigInt(body.replace(/^0(?=\d)/, '0o'));
-  if (sign === '-') return size <= INT64 ? -size : undefined;
-  return size < (sign ? INT64 : 2n * INT64) ? size : undefined;
+  const magnitude = BigInt(body.replace(/^0(?=\d)/, '0o'));
+  if (sign === '-') return magnitude <= INT64 ? -magnitude : undefined;
+  return magnitude < (sign ? INT64 : 2n * INT64) ? magnitude : undefined;
 }
 
-/** Undefined when the text is not what the tag says. A tag that Go does not know makes a string. */
-export function resolveTagged(tag: string, text: string): Resolved | undefined {
+/** Resolves a tagged scalar. Returns undefined if the text does not fit the tag. An unknown tag gives a string. */
+export function resolveTagged(tag: string, text: string): ScalarValue | undefined {
   const value = resolvePlain(text);
   switch (tag) {
-    case `${CORE}null`:
+    case `${CORE_TAG_PREFIX}null`:
       return value === null ? null : undefined;
-    case `${CORE}bool`:
+    case `${CORE_TAG_PREFIX}bool`:
       return typeof value === 'boolean' ? value : undefined;
-    case `${CORE}int`:
+    case `${CORE_TAG_PREFIX}int`:
       return typeof value === 'bigint' ? value : undefined;
-    case `${CORE}float`:
+    case `${CORE_TAG_PREFIX}float`:
       return typeof value === 'number' || (typeof value === 'bigint' && value < INT64) ? Number(value) : undefined;
-    case `${CORE}timestamp`:
+    case `${CORE_TAG_PREFIX}timestamp`:
       return TIMESTAMP.test(text) ? text : undefined;
     case BINARY_TAG:
       return isBase64(text) ? Buffer.from(text, 'base64').toString() : undefined;
@@ -66,14 +71,17 @@ export function resolveTagged(tag: string, text: string): Resolved | undefined {
   }
 }
 
-/** As Go decodes it: the standard alphabet, padded, with line breaks ignored. */
+/** Whether Go accepts the text as base64: the standard alphabet, padded, with line breaks ignored. */
 export function isBase64(text: string): boolean {
   const joined = text.replace(/[\r\n]/g, '');
   return joined.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(joined);
 }
 
-/** A whole number is a bigint only if it is an int64 that a number would round. Undefined if JSON cannot hold it. */
-export function toJsonValue(value: Resolved): Resolved | undefined {
+/**
+ * Converts a scalar to a JSON value. A whole number stays a bigint only if it is an int64 that a JavaScript number
+ * would round. Returns undefined for infinity and NaN.
+ */
+export function toJsonValue(value: ScalarValue): ScalarValue | undefined {
   if (typeof value !== 'number' && typeof value !== 'bigint') return value;
   const number = Number(value);
   if (!Number.isFinite(number)) return undefined;
@@ -84,7 +92,7 @@ export function toJsonValue(value: Resolved): Resolved | undefined {
 }
 
 /** The string that a scalar becomes as a key: `on` is "true" and `1.10` is "1.1". Undefined if kubectl refuses it. */
-export function toJsonKey(value: Resolved): string | undefined {
+export function toJsonKey(value: ScalarValue): string | undefined {
   if (value === null || (typeof value === 'bigint' && value >= INT64)) return undefined;
   return typeof value === 'number' ? formatFloat32(Math.fround(value)) : String(value);
 }

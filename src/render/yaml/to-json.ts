@@ -1,44 +1,45 @@
 import { isAlias, isMap, isScalar, isSeq, type Alias, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
 import { isRecord } from '../../api/object.js';
-import { fill, MAX_EXPANSION, type Scope, type Site } from '../placeholders.js';
-import { describePlace, malformed, MAX_DEPTH, TOO_DEEP, type Content, type Path } from './place.js';
+import { fillPlaceholders, MAX_EXPANSION, type FillOptions, type Scope } from '../placeholders.js';
+import { describeLocation, malformed, MAX_DEPTH, TOO_DEEP, type ParsedDocument, type Path } from './location.js';
 import { BINARY_TAG, MERGE_TAG, resolvePlain, resolveTagged, toJsonKey, toJsonValue } from './scalars.js';
-import type { Resolved } from './scalars.js';
-import type { Tree } from './syntax.js';
+import type { ScalarValue } from './scalars.js';
+import type { SyntaxTree } from './syntax.js';
 
 /** What the documents of one file share. */
-export interface Reading {
+export interface FileState {
   scope?: Scope;
   /** Characters that aliases and placeholders have added so far. */
   expansion: number;
 }
 
-/** What a copied node counts as, in characters. It allows half a million copies in a file. */
+/** How many characters each node that an alias copies counts as. `MAX_EXPANSION` so allows half a million copies. */
 const NODE_COST = 64;
 const CONTAINER_LISTS = new Set<unknown>(['containers', 'initContainers', 'ephemeralContainers']);
-/** Maps whose keys are the user's own, so that `namespace` in one is not a namespace field. */
-const FREE_FORM = new Set<unknown>(['data', 'stringData', 'labels', 'annotations', 'matchLabels']);
+/** Maps with arbitrary keys, in which a key called `namespace` is not a namespace field. */
+const FREE_FORM_MAPS = new Set<unknown>(['data', 'stringData', 'labels', 'annotations', 'matchLabels']);
 
 /** Turns nodes into JSON data and fills placeholders. An alias becomes a copy, so no two fields share a value. */
-export function contentOf(tree: Tree, reading: Reading): Content {
+export function toJsonDocument(tree: SyntaxTree, state: FileState): ParsedDocument {
   return {
-    value: new Builder(tree, reading).value(tree.root),
-    placeOf: (path) => tree.placeAt(offsetOf(tree.root, path)),
+    value: new JsonBuilder(tree, state).value(tree.root),
+    locate: (path) => tree.locationAt(offsetOf(tree.root, path)),
   };
 }
 
-class Builder {
+class JsonBuilder {
   private readonly anchors = new Map<string, ParsedNode>();
-  /** An anchor's name can be used again, so an alias keeps the meaning that it had where it was written. */
-  private readonly targets = new Map<Alias, ParsedNode>();
+  /** The node that each alias referred to where it was written. A later anchor may reuse the name. */
+  private readonly aliasTargets = new Map<Alias, ParsedNode>();
+  /** The aliases that are being expanded, outermost first. */
   private readonly expanding: Alias.Parsed[] = [];
-  /** Holds keys as they are written, so that a message never shows a substituted value. */
+  /** The path to the current node. It has keys as written, so that a message never shows a substituted value. */
   private readonly path: (string | number)[] = [];
   private depth = 0;
 
   constructor(
-    private readonly tree: Tree,
-    private readonly reading: Reading,
+    private readonly tree: SyntaxTree,
+    private readonly state: FileState,
   ) {}
 
   value(node: ParsedNode | null): unknown {
@@ -64,17 +65,17 @@ class Builder {
     const map: Record<string, unknown> = {};
     for (const { key, value } of node.items) {
       if (isScalar(key) && key.source === '<<' && (key.tag ? key.tag === MERGE_TAG : key.type === 'PLAIN')) {
-        for (const [name, item] of this.merged(key, value)) put(map, name, item);
+        for (const [name, item] of this.merged(key, value)) setProperty(map, name, item);
       } else {
-        const written = this.key(key);
-        const name = String(this.fill(key, written, {}));
-        put(map, name, this.child(written, value));
+        const writtenKey = this.key(key);
+        const name = String(this.fill(key, writtenKey, {}));
+        setProperty(map, name, this.child(writtenKey, value));
       }
     }
     return map;
   }
 
-  /** In a list of maps to merge, the first one wins. */
+  /** The entries that a `<<` key brings in. In a list of maps to merge, the first map wins. */
   private merged(key: ParsedNode, node: ParsedNode | null): [string, unknown][] {
     const values = isSeq(node) ? node.items.map((item) => this.value(item)) : [this.value(node)];
     if (!values.every(isRecord)) throw this.fail(key, 'the merge key << takes a map or a list of maps');
@@ -96,55 +97,59 @@ class Builder {
     const value = toJsonValue(this.resolve(node));
     if (value === undefined) throw this.fail(node, 'JSON has no infinity and no NaN; quote the value');
     if (typeof value !== 'string' || !value.includes('${') || node.tag === BINARY_TAG) return value;
-    return this.fill(node, value, { typed: node.type === 'PLAIN' && !node.tag, strict: isIdentifier(this.path) });
+    return this.fill(node, value, { keepType: node.type === 'PLAIN' && !node.tag, strict: isIdentifier(this.path) });
   }
 
-  private resolve(node: Scalar.Parsed): Resolved {
+  private resolve(node: Scalar.Parsed): ScalarValue {
     if (!node.tag) return node.type === 'PLAIN' ? resolvePlain(node.source) : node.source;
     const value = resolveTagged(node.tag, node.source);
     if (value === undefined) throw this.fail(node, 'the value is not of the type that its !! tag names');
     return value;
   }
 
-  private fill(node: ParsedNode, text: string, site: Omit<Site, 'where'>): unknown {
-    const { scope } = this.reading;
+  private fill(node: ParsedNode, text: string, options: Omit<FillOptions, 'where'>): unknown {
+    const { scope } = this.state;
     if (!scope || !text.includes('${')) return text;
-    const where = (): string => describePlace(this.tree.placeAt(node.range[0]));
-    const filled = fill(text, scope, { ...site, where });
-    this.spend(node, Math.max(String(filled).length - text.length, 0));
+    const where = (): string => describeLocation(this.tree.locationAt(node.range[0]));
+    const filled = fillPlaceholders(text, scope, { ...options, where });
+    this.countExpansion(node, Math.max(String(filled).length - text.length, 0));
     return filled;
   }
 
+  /** Records a node's anchor or, inside an alias, counts the node towards the expansion limit. */
   private enter(node: ParsedNode): void {
     const [alias] = this.expanding;
-    if (alias) this.spend(alias, NODE_COST + (isScalar(node) ? node.source.length : 0));
+    if (alias) this.countExpansion(alias, NODE_COST + (isScalar(node) ? node.source.length : 0));
     else if (node.anchor) this.anchors.set(node.anchor, node);
   }
 
   private expand<T>(alias: Alias.Parsed, read: (target: ParsedNode) => T): T {
-    const target = this.targets.get(alias) ?? this.anchors.get(alias.source);
+    const target = this.aliasTargets.get(alias) ?? this.anchors.get(alias.source);
     if (!target) {
       throw this.fail(alias, 'an alias has no anchor above it in this document; quote a value that starts with *');
     }
     if (target.range[1] > alias.range[0]) throw this.fail(alias, 'an alias refers to the value that contains it');
-    this.targets.set(alias, target);
+    this.aliasTargets.set(alias, target);
     this.expanding.push(alias);
     const value = read(target);
     this.expanding.pop();
     return value;
   }
 
-  private spend(node: ParsedNode, characters: number): void {
-    this.reading.expansion += characters;
-    if (this.reading.expansion > MAX_EXPANSION) throw this.fail(node, 'aliases and placeholders add more than 32 MiB');
+  private countExpansion(node: ParsedNode, characters: number): void {
+    this.state.expansion += characters;
+    if (this.state.expansion > MAX_EXPANSION) throw this.fail(node, 'aliases and placeholders add more than 32 MiB');
   }
 
   private fail(node: ParsedNode, cause: string): Error {
-    return malformed(this.tree.placeAt(node.range[0]), cause);
+    return malformed(this.tree.locationAt(node.range[0]), cause);
   }
 }
 
-/** A container's image, an object's own name, or a namespace field. */
+/**
+ * Whether a path is a container's image, an object's name or a namespace field, where an unknown placeholder is an
+ * error.
+ */
 function isIdentifier(path: Path): boolean {
   switch (path.at(-1)) {
     case 'image':
@@ -152,13 +157,14 @@ function isIdentifier(path: Path): boolean {
     case 'name':
       return path.at(-2) === 'metadata' && path.slice(0, -2).every((step, index) => index % 2 || step === 'items');
     case 'namespace':
-      return !FREE_FORM.has(path.at(-2));
+      return !FREE_FORM_MAPS.has(path.at(-2));
     default:
       return false;
   }
 }
 
-function put(map: Record<string, unknown>, key: string, value: unknown): void {
+/** Sets a key as plain data. Assigning to `__proto__` would change the prototype instead. */
+function setProperty(map: Record<string, unknown>, key: string, value: unknown): void {
   if (key !== '__proto__') map[key] = value;
   else Object.defineProperty(map, key, { value, enumerable: true, writable: true, configurable: true });
 }

@@ -1,17 +1,17 @@
 import { Composer, CST, LineCounter, Parser, type ErrorCode, type ParsedNode, type YAMLError } from 'yaml';
-import { refuseControlCharacters, type Section } from './documents.js';
 import { lex } from './lexer.js';
-import { malformed, MAX_DEPTH, TOO_DEEP, type Place } from './place.js';
+import { malformed, MAX_DEPTH, TOO_DEEP, type Location } from './location.js';
+import { refuseControlCharacters, type Section } from './sections.js';
 
-/** A section's nodes. Every scalar is still a string, with its tag and its style of quoting. */
-export interface Tree {
+/** A section's YAML nodes. Every scalar is still a string, with its tag and its style of quoting. */
+export interface SyntaxTree {
   root: ParsedNode | null;
-  placeAt(offset: number): Place;
+  locationAt(offset: number): Location;
 }
 
 const OPTIONS = { schema: 'failsafe', resolveKnownTags: false, merge: false, uniqueKeys: false } as const;
 
-/** The library's own messages can quote the source, so none of them is passed on. */
+/** A message for each of the library's error codes. Its own messages can quote the source, which may hold secrets. */
 const CAUSES: Record<ErrorCode, string> = {
   ALIAS_PROPS: 'an alias cannot have a tag or an anchor',
   BAD_ALIAS: 'an anchor or alias has no name; quote a value that starts with * or &',
@@ -38,51 +38,58 @@ const CAUSES: Record<ErrorCode, string> = {
   UNEXPECTED_TOKEN: 'there is unexpected text; check the indentation, quotes and commas',
 };
 
-/** Likelier causes, when the line of an error shows signs of having been copied from a page or a program. */
-const PASTED: [RegExp, string][] = [
+/**
+ * Mistakes that come from pasting out of a web page or a program. If the line of an error matches one, its message
+ * replaces the general one.
+ */
+const PASTE_MISTAKES: [RegExp, string][] = [
   [/^\s*```/, 'this is a Markdown code fence; remove it'],
   [/^\s*\/[/*]/, 'comments start with #, and JSON has none'],
   [/(?:^ *-?|:)\u00a0/, 'the line has a no-break space; use ordinary spaces'],
 ];
 
-export function parseTree(section: Section): Tree {
+/** Parses one section as a single YAML document. Throws an `invalid` fault for a syntax error. */
+export function parseTree(section: Section): SyntaxTree {
   refuseControlCharacters(section);
   const lines = new LineCounter();
-  const placeAt = (offset: number): Place => ({
-    ...section.place,
-    line: section.place.line + Math.max(lines.linePos(offset).line - 1, 0),
+  const locationAt = (offset: number): Location => ({
+    ...section.location,
+    line: section.location.line + Math.max(lines.linePos(offset).line - 1, 0),
   });
-  const tokens = new Tokens(lines, placeAt);
-  const [first, ...others] = new Composer(OPTIONS).compose(tokens.of(section.text), true, section.text.length);
+  const tokens = new TokenReader(lines, locationAt);
+  const [first, ...others] = new Composer(OPTIONS).compose(tokens.read(section.text), true, section.text.length);
   const [error] = first?.errors ?? [];
-  if (error) throw explainPaste(section, placeAt(error.pos[0])) ?? tokens.explain(error);
-  // kubectl drops whatever follows `...`. Objects that vanish would be pruned, so that is an error here.
+  if (error) throw explainPaste(section, locationAt(error.pos[0])) ?? tokens.explain(error);
+  // kubectl silently drops whatever follows `...`. That is an error here, because the dropped objects would be pruned.
   const extra = others.find(({ contents }) => contents && contents.range[0] < contents.range[1])?.contents;
-  if (extra) throw malformed(placeAt(extra.range[0]), `not valid YAML: ${CAUSES.MULTIPLE_DOCS}`);
-  return { root: first?.contents ?? null, placeAt };
+  if (extra) throw malformed(locationAt(extra.range[0]), `not valid YAML: ${CAUSES.MULTIPLE_DOCS}`);
+  return { root: first?.contents ?? null, locationAt };
 }
 
-function explainPaste({ text, place: start }: Section, place: Place): Error | undefined {
-  const line = text.split('\n')[place.line - start.line] ?? '';
-  const [, cause] = PASTED.find(([sign]) => sign.test(line)) ?? [];
-  return cause === undefined ? undefined : malformed(place, `not valid YAML: ${cause}`);
+function explainPaste({ text, location: start }: Section, location: Location): Error | undefined {
+  const line = text.split('\n')[location.line - start.line] ?? '';
+  const [, cause] = PASTE_MISTAKES.find(([pattern]) => pattern.test(line)) ?? [];
+  return cause === undefined ? undefined : malformed(location, `not valid YAML: ${cause}`);
 }
 
-/** Stands between the lexer and the parser, to bound the depth early and to trace an error back to its cause. */
-class Tokens {
+/**
+ * Feeds the lexer's tokens to the parser. On the way it enforces the depth limit, before a deep tree is built, and
+ * notes the brackets and quotes that `explain` needs.
+ */
+class TokenReader {
   private readonly parser: Parser;
   private readonly openBrackets: number[] = [];
   private readonly multilineQuotes: { start: number; end: number }[] = [];
 
   constructor(
     lines: LineCounter,
-    private readonly placeAt: Tree['placeAt'],
+    private readonly locationAt: SyntaxTree['locationAt'],
   ) {
     lines.addNewLine(0);
     this.parser = new Parser(lines.addNewLine);
   }
 
-  *of(text: string): Generator<CST.Token> {
+  *read(text: string): Generator<CST.Token> {
     let previous = '';
     for (const source of lex(text)) {
       const type = previous === CST.SCALAR ? 'scalar' : CST.tokenType(source);
@@ -93,25 +100,28 @@ class Tokens {
     yield* this.parser.end();
   }
 
-  /** An unclosed bracket or quote swallows the lines after it, so the parser complains far from the mistake. */
+  /**
+   * Turns a parser's error into a fault. An unclosed bracket or quote swallows the lines after it, so the parser
+   * reports it far from the mistake. The fault then points to where it opens.
+   */
   explain({ code, pos: [offset] }: YAMLError): Error {
-    const place = this.placeAt(offset);
+    const location = this.locationAt(offset);
     const [bracket] = this.openBrackets;
     const quote = this.multilineQuotes.find(
-      ({ start, end }) => start <= offset && this.placeAt(end).line >= place.line,
+      ({ start, end }) => start <= offset && this.locationAt(end).line >= location.line,
     );
     if (quote && code !== 'BAD_DQ_ESCAPE') {
-      return malformed(this.placeAt(quote.start), 'not valid YAML: a quote that opens here is not closed properly');
+      return malformed(this.locationAt(quote.start), 'not valid YAML: a quote that opens here is not closed properly');
     }
     if (bracket !== undefined && bracket <= offset) {
-      return malformed(this.placeAt(bracket), 'not valid YAML: a [ or { that opens here is never closed');
+      return malformed(this.locationAt(bracket), 'not valid YAML: a [ or { that opens here is never closed');
     }
-    return malformed(place, `not valid YAML: ${CAUSES[code]}`);
+    return malformed(location, `not valid YAML: ${CAUSES[code]}`);
   }
 
   private inspect(type: CST.TokenType | null, source: string, previous: string): void {
     const { offset, stack } = this.parser;
-    const fail = (cause: string): Error => malformed(this.placeAt(offset), cause);
+    const fail = (cause: string): Error => malformed(this.locationAt(offset), cause);
     if (stack.length > MAX_DEPTH + 2) throw fail(TOO_DEEP);
     switch (type) {
       case 'directive-line':

@@ -1,0 +1,31 @@
+/**
+ * Turns an addon's spec into the Kubernetes objects to apply. Nothing here writes to a cluster.
+ *
+ * It has two stages. `resolveInputs` (inputs.ts) is cheap and runs on every wake-up: it reads the ConfigMaps and
+ * Secrets that the spec refers to, and computes the inputs digest. `Inputs.render` (render.ts) runs when the objects
+ * are needed: it fetches the source, parses it or runs Helm on it, and applies the patches.
+ *
+ * - source.ts, remote-source.ts: one function for each kind of `spec.source`.
+ * - values.ts, placeholders.ts, patches.ts: `valuesFrom`, `${...}` placeholders and `patches`.
+ * - manifests.ts reads YAML and JSON as kubectl does, with the steps in yaml/. parser.ts calls it within the limits,
+ *   on a worker thread if the input is large.
+ * - fetch/ downloads over HTTP, from Git, and from Helm repositories and OCI registries.
+ * - helm/ renders a chart, starting at chart.ts. kustomize.ts builds a kustomization.
+ * - program.ts runs git, helm and kustomize. limits.ts has the size and time limits. cache.ts shares work among addons.
+ * - extensions.ts: the interfaces through which an integration adds a built-in addon or transforms the objects.
+ *
+ * To add a kind of source:
+ *
+ * 1. Add its field to `spec.source` in api/addon.ts.
+ * 2. Write a function that returns a `RemoteSource` in remote-source.ts, with the download itself in fetch/. For a
+ *    source that is not on a server, return a `Source` from source.ts instead.
+ * 3. Add a line for it to `resolveSource` in source.ts.
+ */
+export { RenderCache } from './cache.js';
+export type { Builtin, BuiltinRequest, Extensions, InputsContext, Transform } from './extensions.js';
+export { offlineCluster } from './helm/offline.js';
+export { resolveInputs, type Inputs } from './inputs.js';
+export { readManifests } from './manifests.js';
+export { parseManifests } from './parser.js';
+export { substituteText, type Scope } from './placeholders.js';
+export { mergeValues } from './values.js';

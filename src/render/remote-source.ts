@@ -1,0 +1,97 @@
+import { posix } from 'node:path';
+import type { AddonSpec } from '../api/addon.js';
+import { invalid } from '../api/fault.js';
+import { sha256 } from './cache.js';
+import type { Access } from './fetch/access.js';
+import { CHART_NAME, CHART_SCHEMES, fetchChart } from './fetch/charts.js';
+import { GIT_REF } from './fetch/checkout.js';
+import { parseRemote } from './fetch/git-transport.js';
+import { fetchFromGit } from './fetch/git.js';
+import { download } from './fetch/http.js';
+import { parseUrl, shown } from './fetch/url.js';
+import { substituteText, type Scope } from './placeholders.js';
+import type { SourceContent } from './source.js';
+
+type SourceSpec = Required<AddonSpec['source']>;
+
+/** A source on a server, with its placeholders filled and its fields validated. Nothing is fetched before `fetch`. */
+export interface RemoteSource {
+  /** How messages name the source. */
+  name: string;
+  /** Its field in the spec, such as `spec.source.git`. */
+  field: string;
+  secretRef?: { name: string };
+  /** Everything that identifies the content to fetch. It is the source's fingerprint, and part of its cache key. */
+  address: unknown[];
+  /** The result must not depend on an addon's values, because addons with the same address and credentials share it. */
+  fetch(access: Access): Promise<SourceContent>;
+}
+
+/** One manifest file at a URL, verified against `sha256` if the spec has that. */
+export function httpSource(spec: NonNullable<SourceSpec['http']>, scope: Scope): RemoteSource {
+  const field = 'spec.source.http';
+  const url = parseUrl(substituteText(spec.url, scope, `${field}.url`), `${field}.url`, ['https', 'http']);
+  const name = shown(url);
+  const { sha256: checksums, secretRef } = spec;
+  const { version } = scope;
+  const expected = checksums && Object.hasOwn(checksums, version) ? checksums[version]?.toLowerCase() : undefined;
+  if (checksums && !expected) throw invalid('InvalidSpec', `${field}.sha256 has no entry for version ${version}.`);
+  return {
+    name,
+    field,
+    secretRef,
+    address: ['http', url.href, expected],
+    async fetch(access) {
+      const content = await download(url, access);
+      if (expected && sha256(content) !== expected) {
+        throw invalid('ChecksumMismatch', `${name} has the SHA-256 ${sha256(content)}, not that in ${field}.sha256.`);
+      }
+      return { type: 'files', files: [{ name, content }], placeholders: 'values' };
+    },
+  };
+}
+
+/** A manifest file, a folder of them, a kustomization or a chart, at one ref of a Git repository. */
+export function gitSource(spec: NonNullable<SourceSpec['git']>, scope: Scope): RemoteSource {
+  const field = 'spec.source.git';
+  const substituted = (key: 'url' | 'ref' | 'path') => substituteText(spec[key], scope, `${field}.${key}`);
+  const remote = parseRemote(substituted('url'), `${field}.url`);
+  const ref = substituted('ref');
+  if (!GIT_REF.test(ref)) {
+    throw invalid('InvalidSpec', `${field}.ref: ${JSON.stringify(ref)} cannot be a tag, a branch or a commit.`);
+  }
+  const path = posix.join('.', substituted('path'), '.');
+  if (path.split('/')[0] === '..' || path.includes('\0')) {
+    throw invalid('NotAllowed', `${field}.path must stay inside the repository.`);
+  }
+  return {
+    name: `${shown(remote.url)} at ${ref}${path === '.' ? '' : `, ${path}`}`,
+    field,
+    secretRef: spec.secretRef,
+    address: ['git', remote.scpAddress ?? remote.url.href, ref, path],
+    fetch: (access) => fetchFromGit(remote, { ref, path }, access),
+  };
+}
+
+/** A chart in a Helm repository or an OCI registry, at the addon's `spec.version`. */
+export function helmSource(spec: NonNullable<SourceSpec['helm']>, scope: Scope): RemoteSource {
+  const field = 'spec.source.helm';
+  const repositoryText = substituteText(spec.repository, scope, `${field}.repository`);
+  const repository = parseUrl(repositoryText, `${field}.repository`, CHART_SCHEMES);
+  const chart = substituteText(spec.chart, scope, `${field}.chart`);
+  if (!CHART_NAME.test(chart)) {
+    throw invalid('InvalidSpec', `${field}.chart must be a chart's name, such as metrics-server.`);
+  }
+  const { version } = scope;
+  const { plainHttp = false, secretRef } = spec;
+  return {
+    name: `chart ${chart} ${version}`,
+    field,
+    secretRef,
+    address: ['helm', repository.href, chart, version, plainHttp],
+    fetch: async (access) => ({
+      type: 'chart',
+      archive: await fetchChart({ repository, chart, version, plainHttp }, access),
+    }),
+  };
+}
