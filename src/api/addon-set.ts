@@ -1,3 +1,4 @@
+// The schemas of the AddonSet resource. Their descriptions become the CRD's, and docs/reference.md.
 import { z } from 'zod';
 import { addonFields } from './addon.js';
 import { dnsLabel, duration, freeForm, objectName, rules } from './fields.js';
@@ -19,79 +20,103 @@ const labelSelector = z.object({
     .array(
       z.object({
         key: z.string().describe("The label's name."),
-        operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']).describe('How the label is tested.'),
-        values: z.array(z.string()).optional().describe('For In and NotIn.'),
+        operator: z
+          .enum(['In', 'NotIn', 'Exists', 'DoesNotExist'])
+          .describe('How the label is compared with the values.'),
+        values: z.array(z.string()).optional().describe('The values for the operators In and NotIn.'),
       }),
     )
     .optional()
-    .describe('Tests that must all pass.'),
+    .describe('Label requirements that must all be met.'),
 });
 export type LabelSelector = z.output<typeof labelSelector>;
 
-const ONE_SCOPE = 'must have exactly one of clusters, selector';
+const OVERRIDE_SCOPE_MESSAGE = 'must have exactly one of clusters, selector';
 const override = z
   .object({
-    clusters: z.array(objectName).max(1000).optional().describe('The TargetClusters that it applies to, by name.'),
-    selector: labelSelector.optional().describe('The TargetClusters that it applies to, by label.'),
+    clusters: z
+      .array(objectName)
+      .max(1000)
+      .optional()
+      .describe('The TargetClusters that the override applies to, by name.'),
+    selector: labelSelector.optional().describe('The TargetClusters that the override applies to, by label.'),
     version: z.string().min(1).max(MAX_VERSION_LENGTH).optional().describe('Pins those clusters to this version.'),
     values: freeForm.optional().describe("Merged over the template's values."),
     reason: z
       .string()
       .max(1024)
       .optional()
-      .describe('Why, for whoever reads this later. Changing it rolls nothing out.'),
+      .describe('A note on why the override exists. Changing it starts no rollout.'),
   })
-  .refine(({ clusters, selector }) => !clusters !== !selector, ONE_SCOPE)
-  .meta(rules({ rule: 'has(self.clusters) != has(self.selector)', message: ONE_SCOPE }));
+  .refine(({ clusters, selector }) => !clusters !== !selector, OVERRIDE_SCOPE_MESSAGE)
+  .meta(rules({ rule: 'has(self.clusters) != has(self.selector)', message: OVERRIDE_SCOPE_MESSAGE }));
 
 const wave = z.object({
-  name: dnsLabel.describe(`The wave's name. "${LAST_WAVE}" is taken by the clusters that no wave matches.`),
-  selector: labelSelector.prefault({}).describe('Its clusters, unless an earlier wave has them. Empty matches all.'),
-  maxConcurrent: z.int().min(1).default(10).describe('How many of its clusters may be changing at once.'),
-  soak: duration('0s', '0s').describe('How long it must stay healthy before the next wave begins.'),
+  name: dnsLabel.describe(`The wave's name. "${LAST_WAVE}" is reserved for the clusters that no wave matches.`),
+  selector: labelSelector
+    .prefault({})
+    .describe(
+      'Selects the clusters of the wave. A cluster belongs to the first wave that matches it. Empty matches all.',
+    ),
+  maxConcurrent: z.int().min(1).default(10).describe('How many clusters of the wave may be updating at once.'),
+  soak: duration('0s', '0s').describe('How long the wave must stay healthy before the next wave begins.'),
   approval: z.boolean().default(false).describe('Whether someone must approve each revision before this wave begins.'),
 });
 export type Wave = z.output<typeof wave>;
 
 const window = z.object({
-  schedule: z.string().min(1).max(256).describe('When it opens, as a cron expression of five fields.'),
-  duration: duration('1h', '1s').describe('How long it stays open.'),
+  schedule: z.string().min(1).max(256).describe('When the window opens, as a cron expression of five fields.'),
+  duration: duration('1h', '1s').describe('How long the window stays open.'),
   timeZone: z.string().max(64).default('UTC').describe('The IANA time zone of the schedule.'),
 });
 export type Window = z.output<typeof window>;
 
-const BUDGET = 'must be a count, or a percentage such as "10%"';
-const RESERVED = `no wave may be named "${LAST_WAVE}"`;
+const MAX_FAILURES_MESSAGE = 'must be a count, or a percentage such as "10%"';
+const RESERVED_WAVE_MESSAGE = `no wave may be named "${LAST_WAVE}"`;
 const rollout = z.object({
   waves: z
     .array(wave)
     .max(50)
-    .refine((waves) => waves.every(({ name }) => name !== LAST_WAVE), RESERVED)
+    .refine((waves) => waves.every(({ name }) => name !== LAST_WAVE), RESERVED_WAVE_MESSAGE)
     .meta({
-      ...rules({ rule: `self.all(wave, wave.name != '${LAST_WAVE}')`, message: RESERVED }),
-      // Keyed, so that names are unique.
+      ...rules({ rule: `self.all(wave, wave.name != '${LAST_WAVE}')`, message: RESERVED_WAVE_MESSAGE }),
+      // A list of type map makes the API server refuse two waves with the same name.
       'x-kubernetes-list-type': 'map',
       'x-kubernetes-list-map-keys': ['name'],
     })
     .default([])
     .describe('The order in which clusters get a new revision.'),
   maxFailures: z
-    .union([z.int().min(0), z.string().regex(/^(100|[0-9]{1,2})%$/)], BUDGET)
+    .union([z.int().min(0), z.string().regex(/^(100|[0-9]{1,2})%$/)], MAX_FAILURES_MESSAGE)
     .meta({
       'x-kubernetes-int-or-string': true,
-      ...rules({ rule: "type(self) == int ? self >= 0 : self.matches('^(100|[0-9]{1,2})%$')", message: BUDGET }),
+      ...rules({
+        rule: "type(self) == int ? self >= 0 : self.matches('^(100|[0-9]{1,2})%$')",
+        message: MAX_FAILURES_MESSAGE,
+      }),
     })
     .default(0)
     .describe('How many clusters of each wave may fail: a count, or a percentage that is rounded down.'),
-  onFailure: z.enum(['Halt', 'RollbackWave', 'RollbackAll']).default('Halt').describe('What happens when more fail.'),
+  onFailure: z
+    .enum(['Halt', 'RollbackWave', 'RollbackAll'])
+    .default('Halt')
+    .describe(
+      'What happens when a wave has more than maxFailures: the rollout halts, that wave and later ones are rolled back, or all waves are.',
+    ),
   onUnreachable: z
     .enum(['Wait', 'Skip', 'Fail'])
     .default('Wait')
-    .describe('What becomes of a cluster that has been out of reach for progressDeadline.'),
+    .describe(
+      'Whether a cluster that has been unreachable for progressDeadline is still waited for, is skipped, or counts as failed.',
+    ),
   progressDeadline: duration('30m', '1s').describe(
-    'How long a cluster may be out of reach before onUnreachable applies.',
+    'How long a cluster may be unreachable before onUnreachable applies.',
   ),
-  windows: z.array(window).max(20).default([]).describe('When clusters may begin to change. Empty means at any time.'),
+  windows: z
+    .array(window)
+    .max(20)
+    .default([])
+    .describe('The maintenance windows in which a cluster may begin to update. Empty means at any time.'),
 });
 
 const template = z.object({
@@ -102,9 +127,16 @@ export const addonSetSpec = z.object({
   clusterSelector: labelSelector.describe(
     "The TargetClusters in the set's namespace that get the addon. Empty matches all.",
   ),
-  template: template.describe('What each of them gets.'),
-  overrides: z.array(override).max(200).default([]).describe('Exceptions for some clusters. Later ones win.'),
-  suspend: z.boolean().default(false).describe('Stops the set from writing its Addons, which go on by themselves.'),
+  template: template.describe('The Addon that each selected cluster gets.'),
+  overrides: z
+    .array(override)
+    .max(200)
+    .default([])
+    .describe('Other values or another version for some clusters. Later overrides win.'),
+  suspend: z
+    .boolean()
+    .default(false)
+    .describe('Stops the set from writing its Addons. The Addons themselves are not suspended.'),
   onUnmatch: z
     .enum(['Orphan', 'Delete'])
     .default('Orphan')
@@ -113,7 +145,7 @@ export const addonSetSpec = z.object({
     .enum(['Delete', 'Orphan'])
     .default('Delete')
     .describe('Whether deleting the set removes the objects or leaves them running.'),
-  rollout: rollout.prefault({}).describe('How a new revision spreads.'),
+  rollout: rollout.prefault({}).describe('How a new revision is rolled out across the clusters.'),
 });
 export type AddonSetSpec = z.output<typeof addonSetSpec>;
 
@@ -130,31 +162,31 @@ export type SetPhase = (typeof SET_PHASES)[number];
 
 const waveStatus = z.object({
   name: z.string().describe("The wave's name."),
-  total: z.int().describe('Its clusters.'),
-  updated: z.int().describe('Those that run what this revision asks for, and are Ready.'),
-  failed: z.int().describe('Those that have failed.'),
-  unreachable: z.int().describe('Those that are out of reach.'),
-  pinned: z.int().describe('Those whose version an override sets.'),
+  total: z.int().describe('The number of clusters in the wave.'),
+  updated: z.int().describe('How many clusters have this revision and are Ready.'),
+  failed: z.int().describe('How many clusters have failed.'),
+  unreachable: z.int().describe('How many clusters are unreachable.'),
+  pinned: z.int().describe('How many clusters have their version pinned by an override.'),
 });
 
 const failure = z.object({
   cluster: z.string().describe("The TargetCluster's name."),
-  reason: z.string().describe('Why, in CamelCase.'),
-  message: z.string().describe('Why, in words.'),
+  reason: z.string().describe('Why the cluster is listed, in CamelCase.'),
+  message: z.string().describe('Why the cluster is listed, as a sentence.'),
 });
 export type ClusterFailure = z.output<typeof failure>;
 
 export const addonSetStatus = z.object({
   phase: (z.string() as z.ZodType<SetPhase>).describe(`One of ${SET_PHASES.join(', ')}. More may be added.`),
   reason: z.string().describe('Why the set is in this phase, in CamelCase.'),
-  message: z.string().describe('What it waits for, and what to do about it.'),
+  message: z.string().describe('What the set is waiting for, and what to do about it.'),
   observedGeneration: z.int().describe('The generation that this status describes.'),
   revision: z.string().optional().describe('A hash of the template, the overrides and the data that they refer to.'),
   version: z.string().optional().describe('The version of the last completed revision.'),
   wave: z.string().optional().describe('The wave that the rollout is in, waits for, or stopped at.'),
   workflowId: z.string().describe("The id of the set's workflow in Temporal."),
   waves: z.array(waveStatus).describe('Progress, wave by wave.'),
-  failures: z.array(failure).describe('Up to 20 clusters that have failed or are out of reach.'),
-  conditions: conditions.describe('Ready and Progressing; Stalled while true.'),
+  failures: z.array(failure).describe('Up to 20 clusters that have failed or are unreachable.'),
+  conditions: conditions.describe('Ready and Progressing, and also Stalled while the phase is Halted or RolledBack.'),
 });
 export type AddonSetStatus = z.output<typeof addonSetStatus>;

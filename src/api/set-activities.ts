@@ -1,45 +1,73 @@
-// What passes between a set's workflow and its activities. Its size does not depend on that of the fleet.
+// The arguments and results of the set workflow's activities. They enter workflow history, so none of them grows with
+// the fleet.
 import type { EventRecord, Outcome } from './activities.js';
 import type { AddonSetStatus, ClusterFailure } from './addon-set.js';
 import type { AddonRef } from './names.js';
 import type { Command } from './signals.js';
 
-/** One write to one cluster's Addon. */
+/**
+ * One write to one cluster's Addon:
+ * - `update` gives it the rollout's revision, and creates it if need be.
+ * - `join` creates it with the last completed revision, for a new cluster whose wave is not open.
+ * - `return` rolls it back to the revision that it had.
+ * - `relabel` corrects its wave label.
+ * - `remove` deletes it. With `orphan`, its objects stay on the cluster.
+ */
 export type Move = { addon: string; cluster: string } & (
   | { type: 'update' | 'join' | 'return'; wave: string; revision: string }
   | { type: 'relabel'; wave: string }
   | { type: 'remove'; orphan: boolean }
 );
 
+export interface SetTimer {
+  /** Milliseconds since the epoch. */
+  until: number;
+  /** What Temporal UI shows for the timer. */
+  summary: string;
+}
+
+/** The timers that a plan can ask the workflow for. The workflow's own are in workflows/set/timers.ts. */
+export const ROLLOUT_TIMERS = {
+  soak: (until: number, wave: string): SetTimer => ({ until, summary: `Soak wave ${wave}` }),
+  maintenanceWindow: (until: number): SetTimer => ({ until, summary: 'Wait for a maintenance window' }),
+  progressDeadline: (until: number): SetTimer => ({ until, summary: 'Wait for unreachable clusters' }),
+};
+
+/** A set's next step: the status to show, the writes to make, and when to plan again if nothing changes. */
 export interface SetPlan {
   status: AddonSetStatus;
   moves: Move[];
-  /** When a soak ends, a window opens or a deadline passes. */
-  timer?: { until: number; summary: string };
+  timer?: SetTimer;
 }
 
 export interface VersionedSetPlan extends SetPlan {
-  /** Identifies what the moves were decided from. They are not made if that has changed. */
+  /**
+   * Identifies the spec and the record that the plan was made from. `moveClusters` writes nothing if either has
+   * changed.
+   */
   basis: string;
 }
 
 export interface SetActivities {
-  /** Looks at the fleet, records how far the rollout has come, and reports. `null` once the set is gone. */
+  /**
+   * Reads the fleet, records how far the rollout has come, writes the status, and returns the next plan, or `null` once
+   * the set is gone. It publishes `notices` as events, and plans no write for the clusters in `refused`.
+   */
   surveySet(
     set: AddonRef,
     notices: EventRecord[],
     refused: ClusterFailure[],
   ): Promise<Outcome<VersionedSetPlan | null>>;
-  /** Returns those that were refused, which do not stop the others. */
+  /** Makes the moves, and returns the clusters whose write was refused. A refusal does not stop the other moves. */
   moveClusters(set: AddonRef, basis: string, moves: Move[]): Promise<Outcome<ClusterFailure[]>>;
-  /** A command that cannot be obeyed is a refusal. */
+  /** Carries out a user's command. One that is not allowed or not possible ends in a refusal. */
   commandSet(set: AddonRef, command: Command): Promise<Outcome<null>>;
 }
 
-/** Commands that come through the Kubernetes API, in the annotation `fitout.dev/request`. */
+/** The activities for commands that come through the Kubernetes API, in the annotation `fitout.dev/request`. */
 export interface RequestActivities {
-  /** `token` identifies the annotation's value. `null` if there is none. */
+  /** Returns the command in the annotation, or `null` if there is none. `token` identifies the annotation's value. */
   readRequest(ref: AddonRef): Promise<Outcome<{ token: string; name: string; input?: unknown } | null>>;
-  /** Removes the annotation, unless it has changed since. */
+  /** Removes the annotation, unless its value has changed since `token` was read. */
   clearRequest(ref: AddonRef, token: string): Promise<Outcome<null>>;
 }

@@ -1,8 +1,11 @@
-/** How the starter is doing. Times are epoch milliseconds. */
+/**
+ * The starter's health, which it keeps current for the readiness probe, the metrics and the ClusterOperator. Times are
+ * milliseconds since the epoch.
+ */
 export interface StarterHealth {
-  /** Present until Temporal has answered, and whenever it stops. */
+  /** Present until Temporal first answers, and during every later outage. */
   temporalDown?: { since: number; cause: string };
-  /** By workflow id: since when its wake-ups have been failing. */
+  /** For each workflow id whose wake-ups are failing, the time of the first failure. */
   failingWakes: Map<string, number>;
 }
 

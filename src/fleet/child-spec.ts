@@ -1,3 +1,4 @@
+// Builds the spec of one cluster's member from the set's template, and lists the data that the template refers to.
 import type { AddonSpec } from '../api/addon.js';
 import { invalid } from '../api/fault.js';
 import { shorten } from '../kube/naming.js';
@@ -6,6 +7,7 @@ import { mergeValues } from '../render/values.js';
 import type { Cluster, StoredRevision, Template } from './model.js';
 import { matches } from './selection.js';
 
+/** A ConfigMap or Secret that a template reads manifests or values from. */
 export interface Reference {
   kind: 'ConfigMap' | 'Secret';
   name: string;
@@ -22,54 +24,66 @@ function overridesFor({ overrides }: Template, { name, labels }: Cluster): Templ
   );
 }
 
-export function pinOf(template: Template, cluster: Cluster): string | undefined {
+/** The version that an override pins the cluster to, if any. */
+export function pinnedVersionOf(template: Template, cluster: Cluster): string | undefined {
   return overridesFor(template, cluster).findLast(({ version }) => version)?.version;
 }
 
-/** Whether the source's ConfigMap differs from cluster to cluster. */
-export function hasClusterSource({ template }: Template): boolean {
+/** Whether the name of the source's ConfigMap has a `${cluster.*}` placeholder, and so differs between clusters. */
+export function hasPerClusterSource({ template }: Template): boolean {
   return template.spec.source.configMap?.name.includes('${cluster.') ?? false;
 }
 
-/** The ConfigMap that holds the manifests for this version, and for this cluster if it matters. */
-export function sourceOf({ template }: Template, version: string, cluster?: Cluster): Reference | undefined {
+/**
+ * The ConfigMap that holds the manifests for this version and cluster, or undefined if the source is of another type.
+ */
+export function sourceReferenceOf({ template }: Template, version: string, cluster?: Cluster): Reference | undefined {
   const name = template.spec.source.configMap?.name;
   if (name === undefined) return undefined;
   const filled = substituteText(name, { version, cluster }, 'spec.template.spec.source.configMap.name');
   return { kind: 'ConfigMap', name: filled, optional: false };
 }
 
-/** What every cluster shares. A source's credentials are not among them: they are no input, and must rotate at once. */
+/**
+ * The references that are the same for every cluster. A source's credentials are left out: they do not change what is
+ * installed, and a rotated one must take effect at once, not wave by wave.
+ */
 export function sharedReferences(template: Template): Reference[] {
   const { spec } = template.template;
   const versions = [spec.version, ...template.overrides.flatMap(({ version }) => version ?? [])];
-  const sources = hasClusterSource(template) ? [] : versions.flatMap((version) => sourceOf(template, version) ?? []);
+  const sources = hasPerClusterSource(template)
+    ? []
+    : versions.flatMap((version) => sourceReferenceOf(template, version) ?? []);
   return [...sources, ...spec.valuesFrom.map(({ kind, name, optional }) => ({ kind, name, optional }))];
 }
 
 /** Patterns for `Kind/name` that match whatever the template could refer to, for any version and cluster. */
-export function namePatternsOf({ template: { spec } }: Template): RegExp[] {
+export function referencePatternsOf({ template: { spec } }: Template): RegExp[] {
   const source = spec.source.configMap?.name;
   const keys = [
     ...(source === undefined ? [] : [{ kind: 'ConfigMap' as const, name: source }]),
     ...spec.valuesFrom,
   ].map(referenceKey);
   return keys.map((key) => {
-    // Only the ends are compared, so that no name can make the pattern slow.
+    // Only the text before the first placeholder and after the last is compared. A wildcard for each placeholder would
+    // let a crafted name make the pattern slow.
     const literals = key.split(/\$\{[^}]*\}/).map((literal) => literal.replace(/\W/g, '\\$&'));
     return new RegExp(`^${literals.length > 1 ? [literals[0], literals.at(-1)].join('.*') : literals.join('')}$`);
   });
 }
 
-/** One cluster's spec, pointing at the revision's snapshots. Throws an `invalid` fault if its own data is missing. */
+/**
+ * Returns the spec of one cluster's member, which refers to the revision's snapshots in place of the originals. Throws
+ * an `invalid` fault if the cluster's source ConfigMap has no snapshot.
+ */
 export function childSpec(template: Template, { data }: StoredRevision, set: string, cluster: Cluster): AddonSpec {
   const { spec } = template.template;
-  const version = pinOf(template, cluster) ?? spec.version;
+  const version = pinnedVersionOf(template, cluster) ?? spec.version;
   const values = overridesFor(template, cluster).reduce(
     (all, override) => mergeValues(all, override.values ?? {}),
     spec.values,
   );
-  const reference = sourceOf(template, version, cluster);
+  const reference = sourceReferenceOf(template, version, cluster);
   const snapshot = reference && data[referenceKey(reference)];
   if (reference && !snapshot) throw invalid('SourceNotFound', `ConfigMap ${reference.name} does not exist.`);
   return {

@@ -1,4 +1,5 @@
-// The Addons of a set, and the TargetClusters, as Kubernetes has them.
+// Converts between Kubernetes objects and the planner's types: it summarizes Addons and TargetClusters, and builds the
+// Addon to write for a member.
 import { INPUTS_UNREADABLE } from '../api/activities.js';
 import { ADDONS, addonSpec, type AddonSpec } from '../api/addon.js';
 import { RETRY_ADVICE } from '../api/fault.js';
@@ -17,17 +18,18 @@ import type { TargetClusterStatus } from '../api/target-cluster.js';
 import { isReady, type StoredAddon } from '../kinds/dependencies.js';
 import { digestOf } from '../kube/json.js';
 import { shorten } from '../kube/naming.js';
-import type { Child, Cluster, Rollout, SetRecord, Stamp } from './model.js';
+import type { AddonSummary, Cluster, Rollout, SetRecord, Stamp } from './model.js';
 
 const OWNER_PREFIX = 'AddonSet/';
-const STAMP = {
+/** The annotations that hold a member's `Stamp`. */
+const STAMP_ANNOTATIONS = {
   revision: `${GROUP}/revision`,
   previous: `${GROUP}/previous-revision`,
-  /** `rollout/attempt/time` */
+  /** Its value is `ROLLOUT/ATTEMPT/TIME`. */
   written: `${GROUP}/written`,
 };
-/** Without credentials a cluster is out of reach, whatever the revision is like. */
-const OUT_OF_REACH = [
+/** The reasons that make a member unreachable, not failed. Missing or bad credentials are no fault of the revision. */
+const UNREACHABLE_REASONS = [
   'ClusterUnreachable',
   'ClusterNotFound',
   'CredentialsNotFound',
@@ -47,27 +49,28 @@ export function clusterOf({ metadata: { name, labels = {}, generation }, spec, s
   };
 }
 
+/** The name of the set that owns the Addon, if any. */
 export function setOf({ metadata }: KubeObject): string | undefined {
   const owner = metadata.annotations?.[SPEC_OWNER_ANNOTATION];
   return owner?.startsWith(OWNER_PREFIX) ? owner.slice(OWNER_PREFIX.length) : undefined;
 }
 
-/** With defaults filled in, so that it does not matter whether the server has added them. */
+/** The digest of an Addon's spec with defaults filled in, so it is the same before and after the server adds them. */
 export function specDigestOf(spec: unknown): string {
   return digestOf(addonSpec.safeParse(spec).data);
 }
 
-export function childOf(addon: StoredAddon): Child {
+export function childOf(addon: StoredAddon): AddonSummary {
   const { metadata, spec, status = {} } = addon;
   const set = setOf(addon);
   const stamp = stampOf(addon);
-  const seen = status.observedGeneration === metadata.generation && !metadata.annotations?.[REQUEST_ANNOTATION];
+  const isObserved = status.observedGeneration === metadata.generation && !metadata.annotations?.[REQUEST_ANNOTATION];
   const {
     reason = '',
     message = '',
     workloads = [],
-  } = seen ? status : { reason: 'Pending', message: 'Its workflow has not seen the change yet.' };
-  const blind = status.conditions?.find(
+  } = isObserved ? status : { reason: 'Pending', message: 'Its workflow has not seen the change yet.' };
+  const availabilityUnknown = status.conditions?.find(
     (condition) => condition.type === 'Available' && condition.status === 'Unknown',
   );
   return {
@@ -78,13 +81,13 @@ export function childOf(addon: StoredAddon): Child {
     stamp,
     specDigest: set === undefined ? '' : specDigestOf(spec),
     deleting: metadata.deletionTimestamp !== undefined,
-    orphans: spec?.deletionPolicy === 'Orphan',
-    standing: seen ? standingOf(addon) : 'pending',
-    // A set's Addon is steered through its set.
+    orphansOnDelete: spec?.deletionPolicy === 'Orphan',
+    standing: isObserved ? standingOf(addon) : 'pending',
+    // The advice to retry the Addon is removed, because users should retry a member through its set.
     problem: { reason, message: message.replace(` ${RETRY_ADVICE}`, '') },
     ...stabilityOf(status),
-    lostAt: Math.max(stamp?.at ?? 0, Date.parse(blind?.lastTransitionTime ?? '') || 0),
-    podless: workloads.length > 0 && workloads.every(({ desired }) => desired === 0),
+    unreachableSince: Math.max(stamp?.at ?? 0, Date.parse(availabilityUnknown?.lastTransitionTime ?? '') || 0),
+    wantsNoPods: workloads.length > 0 && workloads.every(({ desired }) => desired === 0),
   };
 }
 
@@ -92,56 +95,61 @@ function stabilityOf({
   probationUntil,
   probationRestarts,
   conditions,
-}: Partial<AddonStatus>): Pick<Child, 'probation' | 'degraded'> {
+}: Partial<AddonStatus>): Pick<AddonSummary, 'probation' | 'degraded'> {
   return {
     probation: probationUntil === undefined ? undefined : { restarted: probationRestarts !== undefined },
     degraded: conditions?.find(({ type, status }) => type === 'Degraded' && status === 'True')?.message,
   };
 }
 
-function standingOf(addon: StoredAddon): Child['standing'] {
+function standingOf(addon: StoredAddon): AddonSummary['standing'] {
   const { phase, reason = '' } = addon.status ?? {};
   if (isReady(addon)) return 'ready';
-  if (OUT_OF_REACH.includes(reason)) return 'unreachable';
-  // Someone who has rolled one cluster back by hand has judged the revision.
+  if (UNREACHABLE_REASONS.includes(reason)) return 'unreachable';
+  // A member that a user has rolled back by hand counts as failed, because that user has rejected the revision.
   return phase === 'Failed' || phase === 'InvalidConfig' || reason === 'RolledBack' ? 'failed' : 'pending';
 }
 
 function stampOf({ metadata: { annotations = {} } }: KubeObject): Stamp | undefined {
-  const revision = annotations[STAMP.revision];
-  const [rollout = 0, attempt = 0, at = 0] = (annotations[STAMP.written] ?? '')
+  const revision = annotations[STAMP_ANNOTATIONS.revision];
+  const [rollout = 0, attempt = 0, at = 0] = (annotations[STAMP_ANNOTATIONS.written] ?? '')
     .split('/')
     .map((part) => Number(part) || 0);
-  return revision === undefined ? undefined : { revision, previous: annotations[STAMP.previous], rollout, attempt, at };
+  return revision === undefined
+    ? undefined
+    : { revision, previous: annotations[STAMP_ANNOTATIONS.previous], rollout, attempt, at };
 }
 
-type Write = Extract<Move, { revision: string }>;
+type RevisionMove = Extract<Move, { revision: string }>;
 
-/** The stamp after a move. A revision that was neither completed nor running well on this cluster is not one to return to. */
+/**
+ * Returns the stamp that a move writes. On an update, the member's present revision becomes the one to roll back to
+ * only if it has completed a rollout or runs well on this cluster. Otherwise the member keeps its older one.
+ */
 export function nextStamp(
-  move: Write,
-  child: Child | undefined,
+  move: RevisionMove,
+  member: AddonSummary | undefined,
   record: SetRecord & { rollout: Rollout },
   now: number,
 ): Stamp {
   const { number, attempt, base } = record.rollout;
   const stamp = { revision: move.revision, rollout: move.type === 'join' ? 0 : number, attempt, at: now };
   if (move.type !== 'update') return { ...stamp, previous: move.revision };
-  const had = child?.stamp;
-  if (!had) return { ...stamp, previous: base };
-  const runsWell = child.standing === 'ready' && !child.probation?.restarted && child.degraded === undefined;
-  const sound = had.revision !== move.revision && (runsWell || record.revisions[had.revision]?.proven);
-  return { ...stamp, previous: sound ? had.revision : had.previous };
+  const oldStamp = member?.stamp;
+  if (!oldStamp) return { ...stamp, previous: base };
+  const runsWell = member.standing === 'ready' && !member.probation?.restarted && member.degraded === undefined;
+  const canReturnTo = oldStamp.revision !== move.revision && (runsWell || record.revisions[oldStamp.revision]?.proven);
+  return { ...stamp, previous: canReturnTo ? oldStamp.revision : oldStamp.previous };
 }
 
-/** The Addon to store. Others' labels, annotations and finalizers stay. */
+/** Builds the Addon to write for a move. It keeps the labels, annotations and finalizers that others have added. */
 export function stampedAddon(
   set: { namespace?: string; name: string },
-  move: Write,
+  move: RevisionMove,
   { spec, stamp, retry }: { spec: AddonSpec; stamp: Stamp; retry: boolean },
   live: KubeObject | undefined,
 ): KubeObject {
-  const { [STAMP.previous]: replaced, ...annotations } = live?.metadata.annotations ?? {};
+  const { [STAMP_ANNOTATIONS.previous]: replaced, ...annotations } = live?.metadata.annotations ?? {};
   const labels = {
     [SET_LABEL]: shorten(set.name, 63),
     [CLUSTER_LABEL]: shorten(move.cluster, 63),
@@ -158,9 +166,9 @@ export function stampedAddon(
       annotations: {
         ...annotations,
         [SPEC_OWNER_ANNOTATION]: OWNER_PREFIX + set.name,
-        [STAMP.revision]: stamp.revision,
-        ...(stamp.previous !== undefined && { [STAMP.previous]: stamp.previous }),
-        [STAMP.written]: `${stamp.rollout}/${stamp.attempt}/${stamp.at}`,
+        [STAMP_ANNOTATIONS.revision]: stamp.revision,
+        ...(stamp.previous !== undefined && { [STAMP_ANNOTATIONS.previous]: stamp.previous }),
+        [STAMP_ANNOTATIONS.written]: `${stamp.rollout}/${stamp.attempt}/${stamp.at}`,
         ...(retry && { [REQUEST_ANNOTATION]: JSON.stringify({ command: 'retry', id: String(stamp.at) }) }),
       },
     },

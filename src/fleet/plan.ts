@@ -1,87 +1,110 @@
+// The planner: from a set's spec, its record and the fleet to the next writes. It is pure.
 import type { Move, SetPlan } from '../api/set-activities.js';
-import { undo, wayOn } from './backward.js';
-import { count, type Decision, type NextAction } from './decision.js';
-import { advanceWaves, catchUp } from './forward.js';
-import { childrenOf, isRefused, membersOf, type Member, type PlanInput } from './members.js';
-import type { Child, Rollout, SetRecord } from './model.js';
+import type {
+  AddonSummary,
+  Decision,
+  NextAction,
+  PlanInput,
+  Rollout,
+  RolloutTarget,
+  SetMetadata,
+  SetRecord,
+} from './model.js';
+import { planRollback } from './rollback.js';
 import { withRollout } from './rollout.js';
-import { statusOf, type Heading } from './status.js';
+import { plural, retryAdvice, statusOf } from './status.js';
+import { isRefused, membersOf, targetsOf } from './targets.js';
+import { planCatchUp, planWaves } from './waves.js';
 
-/** Keeps each step's payload, and the time that it takes, small. */
+/** The most writes in one plan. It bounds an activity's payload and running time; the next plan has the rest. */
 const MAX_MOVES = 50;
 
-/** A set's next step: a record to store before deciding again, or a plan. Pure. */
-export function decide(input: PlanInput, heading: Heading): { record: SetRecord } | SetPlan {
+const SUSPENDED = { reason: 'Suspended', message: 'No Addon is written while spec.suspend is true.' };
+
+/**
+ * Decides a set's next step. If the rollout has advanced, as when a wave has passed, it returns the new record, and the
+ * caller must call again with that. Otherwise it returns a plan: the status, the members to write, and a timer.
+ */
+export function planNextStep(input: PlanInput, metadata: SetMetadata): { record: SetRecord } | SetPlan {
   const { record, spec } = input;
   const { rollout } = record;
-  const members = rollout ? membersOf(input, rollout) : [];
+  const targets = rollout ? targetsOf(input, rollout) : [];
   const planOf = (action: NextAction): SetPlan => ({
-    status: statusOf(input, heading, withRefusal(input, action), members),
+    status: statusOf(input, metadata, withRefusedWrite(input, action), targets),
     moves: action.moves.filter(({ cluster }) => !isRefused(input, cluster)).slice(0, MAX_MOVES),
     timer: action.timer,
   });
-  if (heading.deleting) return planOf(dismantle(input));
+  if (metadata.deleting) return planOf(planDeletion(input));
 
-  const suspended = { reason: 'Suspended', message: 'No Addon is written while spec.suspend is true.', moves: [] };
-  if (!rollout)
-    return planOf(
-      input.invalid ? { phase: 'Halted', ...input.invalid, moves: [] } : { phase: 'Progressing', ...suspended },
-    );
+  // A set lacks a rollout only if its spec has been invalid or suspended from the start.
+  if (!rollout) {
+    if (input.invalid) return planOf({ phase: 'Halted', ...input.invalid, moves: [] });
+    return planOf({ phase: 'Progressing', ...SUSPENDED, moves: [] });
+  }
   if (spec.suspend) {
     if (rollout.soak) return { record: withRollout(record, { ...rollout, soak: undefined }) };
-    return planOf({ phase: rollout.state, ...suspended });
+    return planOf({ phase: rollout.state, ...SUSPENDED, moves: [] });
   }
 
-  const decision = byState(input, rollout, members);
+  const decision = planRollout(input, rollout, targets);
   if (!('phase' in decision)) return { record: withRollout(record, decision.rollout) };
-  const moves = [...decision.moves, ...joins(input, rollout, members, decision), ...housekeeping(input, members)];
+  const moves = [
+    ...decision.moves,
+    ...movesForNewClusters(input, rollout, targets, decision),
+    ...movesForRelabelledClusters(input, targets),
+  ];
   return planOf({ ...decision, moves });
 }
 
-function withRefusal({ refused: [first] }: PlanInput, action: NextAction): NextAction {
-  if (!first || action.phase === 'Halted') return action;
-  return {
-    ...action,
-    reason: 'WriteRefused',
-    message: `The set keeps trying to write an Addon, and is refused. ${first.message}`,
-  };
-}
-
-function byState(input: PlanInput, rollout: Rollout, members: Member[]): Decision {
+function planRollout(input: PlanInput, rollout: Rollout, targets: RolloutTarget[]): Decision {
   switch (rollout.state) {
     case 'Progressing':
-      return advanceWaves(input, rollout, members);
+      return planWaves(input, rollout, targets);
     case 'Complete':
-      return catchUp(input, rollout, members);
-    case 'Halted': {
-      const { reason = 'Halted', message = '', wave } = rollout.stop ?? {};
-      const advice = `${wayOn(input)} With "rollback" in place of "retry", that returns every cluster to what it had.`;
-      return {
-        phase: 'Halted',
-        reason,
-        message: [message, input.invalid?.message, advice].filter(Boolean).join(' '),
-        wave,
-        moves: [],
-      };
-    }
+      return planCatchUp(input, rollout, targets);
+    case 'Halted':
+      return planHalt(input, rollout);
     case 'RollingBack':
     case 'RolledBack':
-      return undo(input, rollout, members);
+      return planRollback(input, rollout, targets);
   }
 }
 
-/** Until its wave opens, a new cluster gets the last completed revision. */
-function joins(
+/** A halted rollout updates no cluster. It waits for a new revision, `retry` or `rollback`. */
+function planHalt(input: PlanInput, { stop }: Rollout): NextAction {
+  const { reason = 'Halted', message = '', wave } = stop ?? {};
+  const advice = `${retryAdvice(input)} With "rollback" in place of "retry", that returns every cluster to what it had.`;
+  return {
+    phase: 'Halted',
+    reason,
+    message: [message, input.invalid?.message, advice].filter(Boolean).join(' '),
+    wave,
+    moves: [],
+  };
+}
+
+/** Deletes every member of a set that is being deleted. */
+function planDeletion(input: PlanInput): NextAction {
+  const members = membersOf(input);
+  const moves = members.flatMap((member) => removeMember(member, input.spec.deletionPolicy === 'Orphan'));
+  const blocked = members.find(({ problem }) => problem.reason === 'UninstallBlocked');
+  const detail = blocked ? ` ${blocked.name}: ${blocked.problem.message}` : '';
+  const message = `${plural(members.length, 'Addon')} still to go.${detail}`;
+  return { phase: 'Terminating', reason: blocked ? 'UninstallBlocked' : 'Uninstalling', message, moves };
+}
+
+/** Gives the last completed revision to each cluster that has no member and whose wave is not open. */
+function movesForNewClusters(
   input: PlanInput,
   { base, revision, state }: Rollout,
-  members: Member[],
-  { open = [] }: NextAction,
+  targets: RolloutTarget[],
+  { openWaves = [] }: NextAction,
 ): Move[] {
   const completed = state === 'Complete' ? revision : base;
   if (completed === undefined) return [];
-  return members
-    .filter(({ addon, wave }) => !input.fleet.addons.has(addon) && (input.invalid ?? !open.includes(wave.name)))
-    .filter(({ cluster }) => 'digest' in input.wanted(completed, cluster))
+  return targets
+    .filter(({ addon, wave }) => !input.fleet.addons.has(addon) && (input.invalid ?? !openWaves.includes(wave.name)))
+    .filter(({ cluster }) => 'digest' in input.desiredSpec(completed, cluster))
     .map(({ cluster, addon, wave }) => ({
       type: 'join',
       cluster: cluster.name,
@@ -91,27 +114,30 @@ function joins(
     }));
 }
 
-/** Lets go of clusters that no longer match, and keeps the wave labels true. */
-function housekeeping(input: PlanInput, members: Member[]): Move[] {
-  const matching = new Map(members.map((member) => [member.addon, member]));
+/** Removes the members of clusters that have stopped matching or are gone, and corrects the others' wave labels. */
+function movesForRelabelledClusters(input: PlanInput, targets: RolloutTarget[]): Move[] {
+  const targetByAddon = new Map(targets.map((target) => [target.addon, target]));
   const registered = new Set(input.fleet.clusters.map(({ name }) => name));
-  return childrenOf(input).flatMap((child): Move[] => {
-    const wave = matching.get(child.name)?.wave.name;
-    // Without its TargetCluster there is no way to uninstall.
-    if (wave === undefined)
-      return removal(child, input.spec.onUnmatch === 'Orphan' || !registered.has(child.cluster ?? ''));
-    return wave === child.wave ? [] : [{ type: 'relabel', addon: child.name, cluster: child.cluster ?? '', wave }];
+  return membersOf(input).flatMap((member): Move[] => {
+    const { name: addon, cluster = '' } = member;
+    const wave = targetByAddon.get(addon)?.wave.name;
+    // A member whose TargetCluster is gone cannot reach its objects to uninstall them, so it always orphans them.
+    if (wave === undefined) return removeMember(member, input.spec.onUnmatch === 'Orphan' || !registered.has(cluster));
+    return wave === member.wave ? [] : [{ type: 'relabel', addon, cluster, wave }];
   });
 }
 
-function dismantle(input: PlanInput): NextAction {
-  const children = childrenOf(input);
-  const moves = children.flatMap((child) => removal(child, input.spec.deletionPolicy === 'Orphan'));
-  const blocked = children.find(({ problem }) => problem.reason === 'UninstallBlocked');
-  const message = `${count(children.length, 'Addon')} still to go.${blocked ? ` ${blocked.name}: ${blocked.problem.message}` : ''}`;
-  return { phase: 'Terminating', reason: blocked ? 'UninstallBlocked' : 'Uninstalling', message, moves };
+/** The move that deletes a member. One that is already being deleted needs it only to change its policy to Orphan. */
+function removeMember({ name, cluster = '', deleting, orphansOnDelete }: AddonSummary, orphan: boolean): Move[] {
+  return deleting && (orphansOnDelete || !orphan) ? [] : [{ type: 'remove', addon: name, cluster, orphan }];
 }
 
-function removal({ name, cluster = '', deleting, orphans }: Child, orphan: boolean): Move[] {
-  return deleting && (orphans || !orphan) ? [] : [{ type: 'remove', addon: name, cluster, orphan }];
+/** Reports a refused write to a member in place of the action's own reason, unless the rollout has halted. */
+function withRefusedWrite({ refused: [first] }: PlanInput, action: NextAction): NextAction {
+  if (!first || action.phase === 'Halted') return action;
+  return {
+    ...action,
+    reason: 'WriteRefused',
+    message: `The set keeps trying to write an Addon, and is refused. ${first.message}`,
+  };
 }

@@ -1,34 +1,46 @@
+// Keeps the revisions in a set's record. A revision is a template together with snapshots of the data that it refers
+// to.
 import type { AddonSetSpec } from '../api/addon-set.js';
 import { Fault, invalid } from '../api/fault.js';
 import { digestOf } from '../kube/json.js';
-import { hasClusterSource, pinOf, referenceKey, sharedReferences, sourceOf, type Reference } from './child-spec.js';
-import type { Child, Cluster, SetRecord, StoredRevision, Template } from './model.js';
+import {
+  hasPerClusterSource,
+  pinnedVersionOf,
+  referenceKey,
+  sharedReferences,
+  sourceReferenceOf,
+  type Reference,
+} from './child-spec.js';
+import type { AddonSummary, Cluster, SetRecord, StoredRevision, Template } from './model.js';
 import { beginRollout } from './rollout.js';
 
-type Take = (reference: Reference) => Promise<string | undefined>;
+/** Returns the name of the snapshot of an object's present content, or undefined if the object does not exist. */
+type TakeSnapshot = (reference: Reference) => Promise<string | undefined>;
 
+/** The part of the spec that makes a revision. An override's `reason` is left out, so editing it rolls nothing out. */
 export function templateOf({ template, overrides }: AddonSetSpec): Template {
   return { template, overrides: overrides.map(({ reason, ...override }) => override) };
 }
 
+/** Every ConfigMap and Secret that the template refers to for these clusters. */
 export function referencesOf(template: Template, clusters: Cluster[]): Reference[] {
-  return [...sharedReferences(template), ...clusterReferences(template, clusters)];
+  return [...sharedReferences(template), ...perClusterReferences(template, clusters)];
 }
 
 /**
- * The record with a rollout of what the template and its data are now; the same record if that is under way already.
- * A cluster that joins and brings a ConfigMap of its own adds to the revision. It does not make a new one, which would
- * void approvals and end a hold.
+ * Returns the record with a rollout of the template and its present data. That is the same record if its rollout
+ * already has them. A new cluster with a source ConfigMap of its own is added to the current revision, because a new
+ * revision would void approvals and restart a rollout that had halted or been rolled back.
  */
-export async function withWanted(
+export async function withCurrentRevision(
   record: SetRecord,
   template: Template,
   clusters: Cluster[],
-  take: Take,
+  takeSnapshot: TakeSnapshot,
 ): Promise<SetRecord> {
   const data: StoredRevision['data'] = {};
   for (const reference of sharedReferences(template)) {
-    const snapshot = await take(reference);
+    const snapshot = await takeSnapshot(reference);
     if (!snapshot && !reference.optional) {
       throw invalid(
         'SourceNotFound',
@@ -37,7 +49,7 @@ export async function withWanted(
     }
     data[referenceKey(reference)] = snapshot ?? null;
   }
-  Object.assign(data, await clusterData(template, clusters, take));
+  Object.assign(data, await snapshotClusterSources(template, clusters, takeSnapshot));
 
   const digest = digestOf(template);
   const id = record.rollout?.revision ?? '';
@@ -46,54 +58,61 @@ export async function withWanted(
     stored?.template === digest &&
     Object.entries(data).every(([key, name]) => !(key in stored.data) || stored.data[key] === name)
   ) {
-    return extended(record, id, data);
+    return withSnapshots(record, id, data);
   }
   const revision = digestOf([digest, data]).slice(0, 10);
   const rollout = beginRollout(record, revision);
-  const fresh = { version: template.template.spec.version, rollout: rollout.number, template: digest, data };
-  return { revisions: { [revision]: fresh, ...record.revisions }, rollout };
+  const created = { version: template.template.spec.version, rollout: rollout.number, template: digest, data };
+  return { revisions: { [revision]: created, ...record.revisions }, rollout };
 }
 
-/** Adds to an earlier revision what clusters that have joined since need for it. */
+/** Adds to an earlier revision the snapshots that it needs for clusters that have joined since. */
 export async function withClusterData(
   record: SetRecord,
   id: string,
   template: Template,
-  given: { clusters: Cluster[]; take: Take },
+  fleet: { clusters: Cluster[]; takeSnapshot: TakeSnapshot },
 ): Promise<SetRecord> {
   const known = record.revisions[id]?.data ?? {};
-  const take: Take = (reference) =>
-    referenceKey(reference) in known ? Promise.resolve(undefined) : given.take(reference);
-  return extended(record, id, await clusterData(template, given.clusters, take));
+  const takeSnapshot: TakeSnapshot = (reference) =>
+    referenceKey(reference) in known ? Promise.resolve(undefined) : fleet.takeSnapshot(reference);
+  return withSnapshots(record, id, await snapshotClusterSources(template, fleet.clusters, takeSnapshot));
 }
 
-/** Without the revisions that no cluster has or could return to. */
-export function withoutUnused(record: SetRecord, children: Child[]): SetRecord {
-  const stamped = children.flatMap(({ stamp }) => [stamp?.revision, stamp?.previous]);
+/** Returns the record without the revisions that no member has or could be rolled back to. */
+export function withoutUnusedRevisions(record: SetRecord, members: AddonSummary[]): SetRecord {
+  const stamped = members.flatMap(({ stamp }) => [stamp?.revision, stamp?.previous]);
   const used = new Set([record.rollout?.revision, record.rollout?.base, ...stamped]);
   return { ...record, revisions: Object.fromEntries(Object.entries(record.revisions).filter(([id]) => used.has(id))) };
 }
 
-function extended(record: SetRecord, id: string, data: StoredRevision['data']): SetRecord {
+/** Adds snapshots to a revision without replacing any. Returns the same record if none is new. */
+function withSnapshots(record: SetRecord, id: string, data: StoredRevision['data']): SetRecord {
   const stored = record.revisions[id];
   if (!stored || Object.keys(data).every((key) => key in stored.data)) return record;
   return { ...record, revisions: { ...record.revisions, [id]: { ...stored, data: { ...data, ...stored.data } } } };
 }
 
-async function clusterData(template: Template, clusters: Cluster[], take: Take): Promise<StoredRevision['data']> {
+async function snapshotClusterSources(
+  template: Template,
+  clusters: Cluster[],
+  takeSnapshot: TakeSnapshot,
+): Promise<StoredRevision['data']> {
   const data: StoredRevision['data'] = {};
-  for (const reference of clusterReferences(template, clusters)) {
-    const snapshot = await take(reference);
+  for (const reference of perClusterReferences(template, clusters)) {
+    const snapshot = await takeSnapshot(reference);
     if (snapshot) data[referenceKey(reference)] = snapshot;
   }
   return data;
 }
 
-function clusterReferences(template: Template, clusters: Cluster[]): Reference[] {
-  if (!hasClusterSource(template)) return [];
+function perClusterReferences(template: Template, clusters: Cluster[]): Reference[] {
+  if (!hasPerClusterSource(template)) return [];
   return clusters.flatMap((cluster) => {
     try {
-      return sourceOf(template, pinOf(template, cluster) ?? template.template.spec.version, cluster) ?? [];
+      return (
+        sourceReferenceOf(template, pinnedVersionOf(template, cluster) ?? template.template.spec.version, cluster) ?? []
+      );
     } catch (error) {
       // A cluster that lacks the label or value is reported as failed when its spec is made.
       if (error instanceof Fault) return [];

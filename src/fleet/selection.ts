@@ -1,5 +1,7 @@
+// Label selectors, and the waves that they divide the clusters into.
 import { LAST_WAVE, type AddonSetSpec, type LabelSelector, type Wave } from '../api/addon-set.js';
 
+/** Whether the labels satisfy a Kubernetes label selector. An empty selector matches everything. */
 export function matches(
   { matchLabels = {}, matchExpressions = [] }: LabelSelector,
   labels: Record<string, string>,
@@ -9,17 +11,13 @@ export function matches(
     Object.entries(matchLabels).every(([key, value]) => valueOf(key) === value) &&
     matchExpressions.every(({ key, operator, values = [] }) => {
       const value = valueOf(key);
-      const holds = value !== undefined && (operator.endsWith('In') ? values.includes(value) : true);
-      return holds === (operator === 'In' || operator === 'Exists');
+      const found = value !== undefined && (operator.endsWith('In') ? values.includes(value) : true);
+      return found === (operator === 'In' || operator === 'Exists');
     })
   );
 }
 
-/** The declared waves, and then the one for every other cluster. */
+/** The declared waves in order, and then the implicit last wave, which takes every other cluster. */
 export function wavesOf({ rollout }: AddonSetSpec): Wave[] {
   return [...rollout.waves, { name: LAST_WAVE, selector: {}, maxConcurrent: 10, soak: '0s', approval: false }];
-}
-
-export function budgetOf({ rollout: { maxFailures } }: AddonSetSpec, clusters: number): number {
-  return typeof maxFailures === 'number' ? maxFailures : Math.floor((parseInt(maxFailures) * clusters) / 100);
 }

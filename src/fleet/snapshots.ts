@@ -22,26 +22,32 @@ export interface SetKey {
   name: string;
 }
 
-/** Immutable copies of what templates refer to, named by their content. A set's Addons read only these. */
+/**
+ * Immutable copies of the ConfigMaps and Secrets that templates refer to, named by a digest of their content. Members
+ * read only these, so an edit of the original reaches the clusters wave by wave.
+ */
 export class Snapshots {
-  /** From an object's version to its snapshot's name, so that data which has not changed is not read again. */
+  /** The snapshot's name for each resource version of an original, so that unchanged data is not read again. */
   readonly #names = new LRUCache<string, string>({ max: 20_000 });
 
   constructor(
     private readonly client: KubeClient,
-    private readonly mirrors: Record<Reference['kind'], Informers<DataVersion>>,
+    private readonly informers: Record<Reference['kind'], Informers<DataVersion>>,
   ) {}
 
-  /** Brings the view of these kinds up to this moment. */
+  /** Lists these references' kinds again, so that `take` does not work from a lagging informer. */
   async refresh({ namespace }: SetKey, references: Reference[]): Promise<void> {
     for (const kind of new Set(references.map((reference) => reference.kind)))
-      await this.mirrors[kind].refresh(namespace);
+      await this.informers[kind].refresh(namespace);
   }
 
-  /** The name of the snapshot of what the object holds now, made if need be. `undefined` if there is no such object. */
+  /**
+   * Returns the name of the snapshot of the object's present content, and creates the snapshot if it is missing.
+   * Returns undefined if the object does not exist.
+   */
   async take(set: SetKey, { kind, name }: Reference): Promise<string | undefined> {
     const { namespace } = set;
-    const present = await this.mirrors[kind].read(namespace);
+    const present = await this.informers[kind].read(namespace);
     const keyOf = (version?: string) => `${namespace}/${set.name}/${kind}/${name}/${version ?? ''}`;
     if (!present.has(name)) return undefined;
     const known = this.#names.get(keyOf(present.get(name)?.version));
@@ -66,6 +72,7 @@ export class Snapshots {
     return metadata.name;
   }
 
+  /** Deletes the set's snapshots whose names are not in `needed`. */
   async deleteAllBut({ namespace, name: set }: SetKey, needed: ReadonlySet<unknown>): Promise<void> {
     for (const resource of Object.values(RESOURCES)) {
       const { items } = await this.client.list({

@@ -1,38 +1,35 @@
-import { LAST_WAVE, type AddonSetStatus } from '../api/addon-set.js';
+// Builds a set's status, and the phrases that its messages share.
+import { LAST_WAVE, type AddonSetStatus, type ClusterFailure } from '../api/addon-set.js';
 import type { Problem } from '../api/fault.js';
 import type { Condition } from '../api/status.js';
-import type { NextAction } from './decision.js';
-import { failuresOf, type Member, type PlanInput } from './members.js';
+import type { NextAction, PlanInput, RolloutTarget, SetMetadata } from './model.js';
 import { wavesOf } from './selection.js';
 
-/** What is known of a set even if its spec cannot be read. */
-export interface Heading {
-  generation: number;
-  workflowId: string;
-  deleting: boolean;
-}
+/** The most clusters that `status.failures` lists. */
+const MAX_FAILURES = 20;
 
 export function statusOf(
   { spec, record, refused }: PlanInput,
-  { generation: observedGeneration, workflowId }: Heading,
+  { generation: observedGeneration, workflowId }: SetMetadata,
   action: NextAction,
-  members: Member[],
+  targets: RolloutTarget[],
 ): AddonSetStatus {
   const { phase, reason, message, wave } = action;
   const { rollout } = record;
-  const inState = (all: Member[], state: Member['state']) => all.filter((member) => member.state === state);
+  const inState = (all: RolloutTarget[], state: RolloutTarget['state']) =>
+    all.filter((target) => target.state === state);
   const waves = wavesOf(spec).map(({ name }) => {
-    const all = members.filter((member) => member.wave.name === name);
-    const [updated = 0, failed = 0, unreachable = 0] = (['passed', 'failed', 'unreachable'] as const).map(
+    const all = targets.filter((target) => target.wave.name === name);
+    const [updated = 0, failed = 0, unreachable = 0] = (['updated', 'failed', 'unreachable'] as const).map(
       (state) => inState(all, state).length,
     );
     return { name, total: all.length, updated, failed, unreachable, pinned: all.filter(({ pinned }) => pinned).length };
   });
-  // Those that stopped the rollout stay listed after they have been returned.
+  // The clusters whose failure stopped the rollout stay listed after they have been rolled back.
   const failures = [
     ...(rollout?.stop?.failures ?? []),
     ...refused,
-    ...failuresOf([...inState(members, 'failed'), ...inState(members, 'unreachable')]),
+    ...failuresOf([...inState(targets, 'failed'), ...inState(targets, 'unreachable')]),
   ];
   return {
     phase,
@@ -46,22 +43,25 @@ export function statusOf(
     waves: waves.filter(({ name, total }) => total > 0 || name !== LAST_WAVE),
     failures: failures
       .filter(({ cluster }, index) => failures.findIndex((other) => other.cluster === cluster) === index)
-      .slice(0, 20),
+      .slice(0, MAX_FAILURES),
     conditions: conditionsOf(action, observedGeneration),
   };
 }
 
-/** For a spec or a record that cannot be read. */
-export function unplannableStatus({ generation, workflowId }: Heading, { reason, message }: Problem): AddonSetStatus {
+/** The status of a set that cannot be planned, because its spec or its record cannot be read. */
+export function unplannableStatus(
+  { generation, workflowId }: SetMetadata,
+  { reason, message }: Problem,
+): AddonSetStatus {
   const halted = { phase: 'Halted' as const, reason, message };
   const conditions = conditionsOf(halted, generation);
   return { ...halted, observedGeneration: generation, workflowId, waves: [], failures: [], conditions };
 }
 
 function conditionsOf({ phase, reason, message }: Omit<NextAction, 'moves'>, observedGeneration: number): Condition[] {
-  const condition = (type: string, holds: boolean): Condition => ({
+  const condition = (type: string, isTrue: boolean): Condition => ({
     type,
-    status: holds ? 'True' : 'False',
+    status: isTrue ? 'True' : 'False',
     reason,
     message,
     observedGeneration,
@@ -72,4 +72,28 @@ function conditionsOf({ phase, reason, message }: Omit<NextAction, 'moves'>, obs
     condition('Progressing', !stalled && phase !== 'Complete' && reason !== 'Suspended'),
     ...(stalled ? [condition('Stalled', true)] : []),
   ];
+}
+
+/** The first of these clusters with their problems, shortened to fit in the status and the record. */
+export function failuresOf(targets: RolloutTarget[]): ClusterFailure[] {
+  return targets.slice(0, MAX_FAILURES).map(({ cluster, problem }) => ({
+    cluster: cluster.name,
+    reason: problem?.reason ?? 'Failed',
+    message: (problem?.message ?? '').slice(0, 600),
+  }));
+}
+
+/** Names up to five clusters for a message, and counts the rest. */
+export function clusterNames(targets: RolloutTarget[]): string {
+  const names = targets.slice(0, 5).map(({ cluster }) => cluster.name);
+  return names.join(', ') + (targets.length > names.length ? ` and ${targets.length - names.length} more` : '');
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** Tells the user how to go on after a rollout has halted or been rolled back. */
+export function retryAdvice({ name, namespace }: PlanInput): string {
+  return `Change the template, or run "fitout retry addonset/${name} -n ${namespace}".`;
 }

@@ -18,8 +18,8 @@ export function templateCache(): LRUCache<string, Template> {
 }
 
 /**
- * The Secrets beside a set: its record, and each template that a cluster has or may return to. They go by the set's
- * name, as its Addons do, so a set that is restored from a backup carries on.
+ * Reads and writes the Secrets beside a set: its record, and each template that a cluster has or may be rolled back to.
+ * Like members, they are tied to the set's name and not its uid, so a set that is restored from a backup carries on.
  */
 export class SetStore {
   readonly #records: Records;
@@ -34,24 +34,24 @@ export class SetStore {
     this.#records = new Records(client, ref, namespace);
   }
 
-  /** Changes with each write of the record. */
+  /** The record's resource version, as last read or written. */
   get version(): string {
     return this.#secret?.metadata.resourceVersion ?? '';
   }
 
   async read(): Promise<SetRecord> {
     this.#secret = await this.#records.read(RECORD);
-    return this.#secret ? (this.#open(RECORD, this.#secret) as unknown as SetRecord) : { revisions: {} };
+    return this.#secret ? (this.#decode(RECORD, this.#secret) as unknown as SetRecord) : { revisions: {} };
   }
 
-  /** Compare-and-swap against what was last read or written. */
+  /** Writes the record. It fails with a conflict if the record has changed since this store last read or wrote it. */
   async write(record: SetRecord): Promise<void> {
-    const fresh = this.#records.secretOf(RECORD, RECORD, await pack({ format: FORMAT, ...record }));
+    const secret = this.#records.secretOf(RECORD, RECORD, await pack({ format: FORMAT, ...record }));
     const stored = this.#secret?.metadata;
     this.#secret = await this.client.request<DataObject>(
       stored
-        ? { method: 'PUT', path: pathOf(SECRETS, stored), body: { ...fresh, metadata: stored } }
-        : { method: 'POST', path: pathOf(SECRETS, { namespace: this.namespace }), body: fresh },
+        ? { method: 'PUT', path: pathOf(SECRETS, stored), body: { ...secret, metadata: stored } }
+        : { method: 'POST', path: pathOf(SECRETS, { namespace: this.namespace }), body: secret },
     );
   }
 
@@ -59,24 +59,24 @@ export class SetStore {
     const content = await pack({ format: FORMAT, ...template });
     if (content.length > MAX_TEMPLATE_BYTES)
       throw invalid('TooLarge', 'spec.template is too large to store. Move the manifests to a ConfigMap.');
-    await this.#records.storePart(suffixOf(digestOf(template)), content);
+    await this.#records.storePart(templateSuffix(digestOf(template)), content);
   }
 
-  /** `undefined` if it has been deleted. */
+  /** Returns the template with this digest, or undefined if its Secret has been deleted. */
   async template(digest: string): Promise<Template | undefined> {
     const key = `${this.ref.key}/${digest}`;
-    const secret = this.templates.has(key) ? undefined : await this.#records.read(suffixOf(digest));
-    if (secret) this.templates.set(key, this.#open(suffixOf(digest), secret) as unknown as Template);
+    const secret = this.templates.has(key) ? undefined : await this.#records.read(templateSuffix(digest));
+    if (secret) this.templates.set(key, this.#decode(templateSuffix(digest), secret) as unknown as Template);
     return this.templates.get(key);
   }
 
-  /** Deletes the templates that the record no longer has or, without a record, everything. */
+  /** Deletes the templates that the record does not refer to. Without a record, it deletes all the set's Secrets. */
   trim(record?: SetRecord): Promise<void> {
-    const needed = Object.values(record?.revisions ?? {}).map(({ template }) => suffixOf(template));
+    const needed = Object.values(record?.revisions ?? {}).map(({ template }) => templateSuffix(template));
     return this.#records.deleteAllBut(record ? [RECORD, ...needed] : []);
   }
 
-  #open(suffix: string, secret: DataObject): Record<string, unknown> {
+  #decode(suffix: string, secret: DataObject): Record<string, unknown> {
     const stored = unpack(payloadOf(secret));
     if (!isRecord(stored) || stored.format !== FORMAT) {
       throw refusal(
@@ -89,6 +89,6 @@ export class SetStore {
   }
 }
 
-function suffixOf(digest: string): string {
+function templateSuffix(digest: string): string {
   return `t-${digest.slice(0, 16)}`;
 }

@@ -1,12 +1,34 @@
+// Evidence is the related objects that explain a verdict: pods, ReplicaSets, events, nodes and so on. This file says
+// which of them an object needs, and the caller reads them from the target cluster.
 import { groupKindOf, isRecord, type KubeObject, type ObjectRef } from '../api/object.js';
 import { countAt, recordsAt, textAt, valueAt } from './fields.js';
 import { nodeNameOf } from './pods/nodes.js';
 import { podsOf } from './pods/ownership.js';
 import { podState } from './pods/status.js';
-import { judgeAlone } from './rules/index.js';
-import type { Evidence, RevisionContext } from './verdict.js';
+import { judgeWithoutEvidence } from './rules/index.js';
 
-export type { RevisionContext as Change, Evidence };
+/** The install, upgrade or rollback that brought the revision. */
+export interface Change {
+  /** When it began, by the cluster's clock. */
+  startedAt: number;
+  /** The revision has passed probation, so it is not blamed for a node that fails from here on. */
+  passed: boolean;
+  /** `health.timeout`, which is also how long a pod may take to start on a new node. */
+  timeout: number;
+}
+
+/** The objects that explain one object's verdict. A list is absent when it was not asked for or could not be read. */
+export interface Evidence {
+  pods?: KubeObject[];
+  replicaSets?: KubeObject[];
+  controllerRevisions?: KubeObject[];
+  /** The nodes that `nodesNeeded` asked for, by name. `null` stands for one that does not exist. */
+  nodes?: Map<string, KubeObject | null>;
+  change?: Change;
+  /** The core/v1 Warning events about the object. */
+  events?: KubeObject[];
+  storageClasses?: KubeObject[];
+}
 
 /** One of a revision's objects, as the cluster has it. */
 export interface ObservedObject {
@@ -16,7 +38,7 @@ export interface ObservedObject {
   evidence?: Evidence;
 }
 
-/** The strings are label selectors, to be listed in the object's namespace. */
+/** The evidence to read for one object. Each string is a label selector, to be listed in the object's namespace. */
 export interface EvidenceRequest {
   pods?: string;
   replicaSets?: string;
@@ -25,45 +47,50 @@ export interface EvidenceRequest {
   storageClasses?: boolean;
 }
 
-/** What is worth reading besides the object. A healthy one needs at most its pods, for their restarts and for `status.workloads`. */
+/**
+ * Returns the evidence to read for an object. A healthy workload needs only its pods, for their restarts and for
+ * `status.workloads`. An unhealthy one also needs whatever can name the cause.
+ */
 export function evidenceNeeded(live: KubeObject): EvidenceRequest {
-  const troubled = judgeAlone(live).state !== 'healthy';
+  const unhealthy = judgeWithoutEvidence(live).state !== 'healthy';
   const selector = selectorOf(live);
-  // An empty selector would list the whole namespace.
+  // A workload without a selector gets no pods, because an empty selector would list the whole namespace.
   const pods = selector ? { pods: selector } : {};
   switch (groupKindOf(live)) {
     case 'Deployment.apps':
-      return troubled && selector ? { ...pods, replicaSets: selector } : pods;
+      return unhealthy && selector ? { ...pods, replicaSets: selector } : pods;
     case 'DaemonSet.apps':
-      return troubled ? { ...pods, events: true, ...(selector && { controllerRevisions: selector }) } : pods;
+      return unhealthy ? { ...pods, events: true, ...(selector && { controllerRevisions: selector }) } : pods;
     case 'StatefulSet.apps':
-      return troubled ? { ...pods, events: true } : pods;
+      return unhealthy ? { ...pods, events: true } : pods;
     case 'ReplicaSet.apps':
     case 'ReplicationController':
       return pods;
     case 'Job.batch':
-      return troubled ? { ...pods, events: true } : {};
+      return unhealthy ? { ...pods, events: true } : {};
     case 'PersistentVolumeClaim':
-      return troubled ? { events: true, storageClasses: true } : {};
+      return unhealthy ? { events: true, storageClasses: true } : {};
     default:
       return {};
   }
 }
 
 /**
- * The names of the nodes that are worth reading, once the pods are known: those whose pod is not available. Until a
- * revision has passed, all of a DaemonSet's nodes are, since its pod can take a node down and still be Ready.
+ * Returns the names of the nodes to read, once the pods are known: those whose pod is not available. For a DaemonSet
+ * whose revision has not passed probation it returns all its nodes, because a pod can take its node down and stay
+ * Ready.
  */
 export function nodesNeeded({ live, evidence = {} }: ObservedObject, now: number): string[] {
   if (!live || live.kind === 'Job') return [];
   const all = live.kind === 'DaemonSet' && !evidence.change?.passed;
-  if (!all && judgeAlone(live).state === 'healthy') return [];
+  if (!all && judgeWithoutEvidence(live).state === 'healthy') return [];
   return podsOf(live, evidence)
     .filter((pod) => all || podState(pod, countAt(live, 'spec.minReadySeconds'), now) !== 'available')
     .map(nodeNameOf)
     .filter(Boolean);
 }
 
+/** The workload's pod selector, in the syntax of the `labelSelector` query parameter. */
 function selectorOf(live: KubeObject): string {
   const labels = valueAt(live, live.kind === 'ReplicationController' ? 'spec.selector' : 'spec.selector.matchLabels');
   const equalities = Object.entries(isRecord(labels) ? labels : {}).flatMap(([key, value]) =>

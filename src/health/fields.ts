@@ -1,8 +1,8 @@
-// Readers for fields that any controller may have written. A value of the wrong type reads as absent.
+// Reads fields of live objects. Any controller may have written them, so a value of the wrong type reads as absent.
 
 import { isRecord, type KubeObject } from '../api/object.js';
 
-/** `path` is dotted, so it cannot name a label or an annotation. */
+/** Returns the value at a dotted path. A path cannot name a label or an annotation, whose keys contain dots. */
 export function valueAt(root: unknown, path: string): unknown {
   return path.split('.').reduce((value, key) => (isRecord(value) ? value[key] : undefined), root);
 }
@@ -17,12 +17,12 @@ export function numberAt(root: unknown, path: string): number | undefined {
   return typeof value === 'number' && Number.isFinite(value) ? value : undefined;
 }
 
-/** Kubernetes omits a counter that is zero. */
+/** Reads a counter. An absent one is 0, because Kubernetes omits counters that are zero. */
 export function countAt(root: unknown, path: string): number {
   return Math.max(numberAt(root, path) ?? 0, 0);
 }
 
-/** Milliseconds since the epoch. */
+/** Reads a timestamp, as milliseconds since the epoch. */
 export function timeAt(root: unknown, path: string): number | undefined {
   const time = Date.parse(textAt(root, path));
   return Number.isNaN(time) ? undefined : time;
@@ -38,7 +38,7 @@ export interface Condition {
   status: 'True' | 'False' | 'Unknown';
   reason: string;
   message: string;
-  /** It describes an earlier generation. */
+  /** The condition describes an earlier generation of the object. */
   stale: boolean;
   updatedAt: number | undefined;
   changedAt: number | undefined;
@@ -47,10 +47,10 @@ export interface Condition {
 export function conditionsOf(live: KubeObject): Condition[] {
   return recordsAt(live, 'status.conditions').map((condition) => ({
     type: textAt(condition, 'type'),
-    status: truthOf(condition.status),
+    status: parseConditionStatus(condition.status),
     reason: textAt(condition, 'reason'),
     message: textAt(condition, 'message'),
-    // Zero is how a Go controller that does not track generations serializes the field.
+    // An observedGeneration of 0 counts as absent: Go controllers that do not track generations write 0.
     stale: condition.observedGeneration !== 0 && isBehind(condition.observedGeneration, live),
     updatedAt: timeAt(condition, 'lastUpdateTime'),
     changedAt: timeAt(condition, 'lastTransitionTime'),
@@ -61,16 +61,16 @@ export function conditionOf(live: KubeObject, type: string): Condition | undefin
   return conditionsOf(live).find((condition) => condition.type === type);
 }
 
-export function holds(live: KubeObject, type: string): boolean {
+export function isConditionTrue(live: KubeObject, type: string): boolean {
   return conditionOf(live, type)?.status === 'True';
 }
 
-/** The status says that it describes an earlier generation. One that does not say is taken as current. */
+/** Whether the status describes an earlier generation. A status without `observedGeneration` counts as current. */
 export function hasStaleStatus(live: KubeObject): boolean {
   return isBehind(valueAt(live, 'status.observedGeneration'), live);
 }
 
-/** For kinds whose controller always reports `observedGeneration`. */
+/** Whether the controller has seen the current generation. Use it for kinds that always report `observedGeneration`. */
 export function isObserved(live: KubeObject): boolean {
   return numberAt(live, 'status.observedGeneration') !== undefined && !hasStaleStatus(live);
 }
@@ -81,13 +81,13 @@ export function specWrittenAt(live: KubeObject): number {
   return Math.max(0, ...writers.map((entry) => timeAt(entry, 'time') ?? 0));
 }
 
-function truthOf(status: unknown): Condition['status'] {
+function parseConditionStatus(status: unknown): Condition['status'] {
   const word = typeof status === 'string' || typeof status === 'boolean' ? String(status).toLowerCase() : '';
   if (word === 'true') return 'True';
   return word === 'false' ? 'False' : 'Unknown';
 }
 
-/** Some controllers report the generation as a string. */
+/** Whether `observed` is below the object's generation. It may be a string, which is how some controllers report it. */
 function isBehind(observed: unknown, live: KubeObject): boolean {
   const generation = typeof observed === 'string' && /^\d+$/.test(observed) ? Number(observed) : observed;
   return typeof generation === 'number' && generation < (live.metadata.generation ?? 0);

@@ -7,27 +7,28 @@ import { redactEvidence, redactStatus, type Redact } from './redaction.js';
 import { ruleFromChecks } from './rules/cel.js';
 import { builtInRules, judgeObject } from './rules/index.js';
 import { failing, healthy, worstFirst, type Verdict } from './verdict.js';
-import { clip, compareText } from './wording.js';
-
-export { isHealthyAlone as isSettled, healthFingerprint as readinessOf } from './fingerprint.js';
+import { truncate, compareText } from './wording.js';
 
 const MESSAGE_LIMIT = 600;
 
+/** The parts of `spec.health` that change a verdict. */
 export interface HealthRules {
   ignore: ObjectSelector[];
   checks: HealthCheck[];
 }
 
+/** The verdict on one object, ready to be sorted and quoted. */
 interface Finding extends Verdict {
   ref: ObjectRef;
   available: boolean;
-  /** The object's name and the detail, with no secret in them. */
+  /** The object's name and the verdict's detail, with secrets redacted. */
   sentence: string;
 }
 
 /**
- * The verdict on one revision's objects at `now`, in milliseconds since the epoch. It does not depend on the order
- * of any input, and stays the same while the situation does, so it can be compared to decide on a status write.
+ * Returns the verdict on one revision's objects at `now`, in milliseconds since the epoch. The result does not depend
+ * on the order of any input, and stays the same while the objects' state does, so callers can compare it with the last
+ * one to decide whether to write the status.
  */
 export function judge(
   objects: ObservedObject[],
@@ -36,25 +37,25 @@ export function judge(
   redact: Redact = (text) => text,
 ): Health {
   const judged = objects.filter(({ ref }) => !rules.ignore.some((selector) => selects(selector, ref)));
-  const findings = judged.map((observed) => examine(observed, rules.checks, now, redact)).sort(byImportance);
-  const troubles = findings.filter(({ state }) => state !== 'healthy');
-  const [worst, ...others] = troubles;
+  const findings = judged.map((observed) => findingFor(observed, rules.checks, now, redact)).sort(byImportance);
+  const unhealthy = findings.filter(({ state }) => state !== 'healthy');
+  const [worst, ...others] = unhealthy;
   const { podCounts, lastRestart } = countPods(judged, now);
   return {
     healthy: !worst,
     available: findings.every(({ available }) => available),
     failing: worst?.state === 'failing',
     reason: worst?.reason ?? 'Healthy',
-    message: worst ? withRest(worst.sentence, others.length) : healthyMessage(findings),
+    message: worst ? withMoreCount(worst.sentence, others.length) : healthyMessage(findings),
     workloads: listWorkloads(objects, now),
-    ...(worst && troubles.every(({ blocked }) => blocked) && { blocked: true }),
+    ...(worst && unhealthy.every(({ blocked }) => blocked) && { blocked: true }),
     ...(!worst && findings.some(({ provisional }) => provisional) && { provisional: true }),
     podCounts,
     ...(lastRestart && { lastRestart: redact(lastRestart) }),
   };
 }
 
-function examine(
+function findingFor(
   { ref, live, evidence = {} }: ObservedObject,
   checks: HealthCheck[],
   now: number,
@@ -62,19 +63,20 @@ function examine(
 ): Finding {
   const builtIn = builtInRules(ref);
   const check = ruleFromChecks(checks, ref);
-  const found = (verdict: Verdict, available: boolean): Finding => {
+  const toFinding = (verdict: Verdict, available: boolean): Finding => {
     const sentence = redact(`${describe(ref)}: ${verdict.detail}`);
     return { ...verdict, ref, available, sentence };
   };
   if (!live) {
-    const matters = check !== undefined || (builtIn !== undefined && !builtIn.optional);
-    return found(matters ? failing('Missing', 'it does not exist') : healthy(), !builtIn?.isAvailable);
+    const required = check !== undefined || (builtIn !== undefined && !builtIn.optional);
+    return toFinding(required ? failing('Missing', 'it does not exist') : healthy(), !builtIn?.isAvailable);
   }
-  // A CEL check may compare the object's own words, and never quotes them.
+  // A CEL check gets the status unredacted, because it may compare messages. Its verdict never quotes them.
   const verdict = judgeObject(check ? live : redactStatus(live, redact), redactEvidence(evidence, redact), now, check);
-  return found(verdict, verdict.state === 'healthy' || (builtIn?.isAvailable?.(live) ?? true));
+  return toFinding(verdict, verdict.state === 'healthy' || (builtIn?.isAvailable?.(live) ?? true));
 }
 
+/** Sorts first the finding that the message should name: the worst, then unblocked ones, then those that run pods. */
 function byImportance(a: Finding, b: Finding): number {
   const rank = ({ ref }: Finding) => (builtInRules(ref)?.runsPods ? 0 : 1);
   return (
@@ -85,17 +87,18 @@ function byImportance(a: Finding, b: Finding): number {
   );
 }
 
-function withRest(text: string, more: number): string {
+function withMoreCount(text: string, more: number): string {
   const tail = more > 0 ? `; and ${more} more` : '';
-  return clip(text, MESSAGE_LIMIT - tail.length) + tail;
+  return truncate(text, MESSAGE_LIMIT - tail.length) + tail;
 }
 
+/** The message for a healthy revision, with as many of the objects' notes as fit. */
 function healthyMessage(findings: Finding[]): string {
   const notes = findings.filter(({ detail }) => detail).map(({ sentence }) => sentence);
   let message = 'All objects are healthy';
   for (const [index, note] of notes.entries()) {
     const longer = `${message}. ${note}`;
-    if (longer.length > MESSAGE_LIMIT) return withRest(message, notes.length - index);
+    if (longer.length > MESSAGE_LIMIT) return withMoreCount(message, notes.length - index);
     message = longer;
   }
   return message;

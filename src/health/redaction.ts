@@ -1,7 +1,7 @@
-// Other controllers quote what they were given, secrets included. A secret that has been shortened or respaced can no
-// longer be recognised, so their words are redacted before any rule reads them.
+// Removes secrets from the messages of other controllers, which may quote the values that they were given. This happens
+// before any rule reads them, because rules shorten and respace messages, after which a secret cannot be recognised.
 import { isRecord, type KubeObject } from '../api/object.js';
-import type { Evidence } from './verdict.js';
+import type { Evidence } from './evidence.js';
 import { camelCaseOr } from './wording.js';
 
 export type Redact = (text: string) => string;
@@ -11,20 +11,23 @@ export function redactEvidence(evidence: Evidence, redact: Redact): Evidence {
   return {
     ...evidence,
     pods: pods?.map((pod) => redactStatus(pod, redact)),
-    events: events?.map((event) => redactWords(event, redact) as KubeObject),
+    events: events?.map((event) => redactMessages(event, redact) as KubeObject),
   };
 }
 
 export function redactStatus(live: KubeObject, redact: Redact): KubeObject {
-  return { ...live, status: redactWords(live.status, redact) };
+  return { ...live, status: redactMessages(live.status, redact) };
 }
 
-/** Redacts each `message`, and each `reason` that is free text. Rules compare the other reasons, and never shorten them. */
-function redactWords(value: unknown, redact: Redact, key = ''): unknown {
+/**
+ * Redacts each `message`, and each `reason` that is free text. CamelCase reasons stay, because rules compare them and
+ * never shorten them.
+ */
+function redactMessages(value: unknown, redact: Redact, key = ''): unknown {
   if (typeof value === 'string') {
     return key === 'message' || (key === 'reason' && !camelCaseOr(value, '')) ? redact(value) : value;
   }
-  if (Array.isArray(value)) return value.map((item) => redactWords(item, redact));
+  if (Array.isArray(value)) return value.map((item) => redactMessages(item, redact));
   if (!isRecord(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, redactWords(item, redact, name)]));
+  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, redactMessages(item, redact, name)]));
 }

@@ -1,56 +1,42 @@
+// The verdict on one object, and the constructors that rules build it with.
 import type { Problem } from '../api/fault.js';
 import type { KubeObject } from '../api/object.js';
-
-/** The change that brought the revision. */
-export interface RevisionContext {
-  /** When it began, by the cluster's clock. */
-  startedAt: number;
-  /** The revision has passed, so a node that fails from now on is not held against it. */
-  passed: boolean;
-  /** `health.timeout`, which is also how long a pod may take to start on a new node. */
-  timeout: number;
-}
-
-/** Objects that explain a verdict. A list is absent when it was not asked for or could not be read. */
-export interface Evidence {
-  pods?: KubeObject[];
-  replicaSets?: KubeObject[];
-  controllerRevisions?: KubeObject[];
-  /** By name, the nodes that were asked for. `null` for one that no longer exists. */
-  nodes?: Map<string, KubeObject | null>;
-  change?: RevisionContext;
-  /** The core/v1 Warning events about the object. */
-  events?: KubeObject[];
-  storageClasses?: KubeObject[];
-}
+import type { Evidence } from './evidence.js';
 
 /** The health of one object. */
 export interface Verdict {
+  /** `waiting` means that nothing is wrong yet, and `failing` that something is, such as a pod that cannot start. */
   state: 'healthy' | 'waiting' | 'failing';
   reason: string;
-  /** Follows the object's name in a message. For a healthy object it is a note, or empty. */
+  /** The text that follows the object's name in a message. For a healthy object it is a note, or empty. */
   detail: string;
-  /** As in `Health`. */
+  /** Only nodes that are down hold the object up, so the health timeout does not run. */
   blocked?: boolean;
+  /** The object is healthy only if pods on joining or leaving nodes are left out, so it is checked again soon. */
   provisional?: boolean;
 }
 
+/** Judges one object as the cluster has it. A rule is pure, and must cope with any status and with missing evidence. */
 export type Rule = (live: KubeObject, evidence: Evidence, now: number) => Verdict;
 
 export const healthy = (note = ''): Verdict => ({ state: 'healthy', reason: 'Healthy', detail: note });
 export const waiting = (detail: string): Verdict => ({ state: 'waiting', reason: 'Progressing', detail });
 export const failing = (reason: string, detail: string): Verdict => ({ state: 'failing', reason, detail });
 
+/** The verdict on a workload that waits only for nodes that are down. */
 export const blocked = (detail: string): Verdict => ({ ...waiting(detail), reason: 'NodeNotReady', blocked: true });
 
+/** The verdict on an object whose status describes an earlier generation. */
 export const unobserved = (): Verdict => waiting('its controller has not seen the latest change yet');
 
+/** A failing verdict that gives the workload's progress, such as "1 of 3 pods updated", and then the cause. */
 export function failingWith(progress: string, cause: Problem): Verdict {
   return failing(cause.reason, `${progress}; ${cause.message}`);
 }
 
 const SEVERITY = { healthy: 0, waiting: 1, failing: 2 };
 
+/** A comparator that sorts failing verdicts before waiting ones, and those before healthy ones. */
 export function worstFirst(a: Verdict, b: Verdict): number {
   return SEVERITY[b.state] - SEVERITY[a.state];
 }

@@ -1,22 +1,28 @@
+// Builds the text of verdicts. A message must stay the same while the cause does, or every check would write the
+// status.
 import type { Condition } from './fields.js';
 
 export const TIMESTAMPS = /\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z| ?[+-]\d\d:?\d\d( UTC)?)?/g;
 const ELAPSED_TIMES = /\b(\d+h)?(\d+m\d+(\.\d+)?s|\d+\.\d+m?s)\b/g;
 const QUOTE_LIMIT = 350;
 
-export function clip(text: string, limit: number): string {
+/** Shortens text to `limit` UTF-16 code units, without splitting a surrogate pair. */
+export function truncate(text: string, limit: number): string {
   return text.length <= limit ? text : `${text.slice(0, limit - 1).replace(/[\ud800-\udbff]$/, '')}…`;
 }
 
-/** Another controller's words on one line, without the times that would rewrite our status at every check. */
+/**
+ * Prepares another controller's message for quoting: on one line, shortened, and without timestamps or durations, which
+ * would change the addon's status at every check.
+ */
 export function quote(message: string): string {
-  const steady = clip(message, 4 * QUOTE_LIMIT)
+  const withoutTimes = truncate(message, 4 * QUOTE_LIMIT)
     .replace(TIMESTAMPS, '…')
     .replace(ELAPSED_TIMES, '…');
-  return clip(steady.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), QUOTE_LIMIT);
+  return truncate(withoutTimes.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), QUOTE_LIMIT);
 }
 
-/** `Ready is False (Reason): message`, with whichever parts the condition has. */
+/** Formats a condition as `Ready is False (Reason): message`, with whichever parts it has. */
 export function quoteCondition({ type, status, reason, message }: Condition): string {
   return `${type} is ${status}${reason && ` (${quote(reason)})`}${message && `: ${quote(message)}`}`;
 }
@@ -29,7 +35,7 @@ export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
-/** Code-unit order, which unlike `localeCompare` is the same on every worker. */
+/** Compares by code unit, which unlike `localeCompare` gives the same order on every worker. */
 export function compareText(a: string, b: string): number {
   return Number(a > b) - Number(a < b);
 }

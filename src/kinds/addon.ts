@@ -13,6 +13,7 @@ import type { AddonResource, Kind, Reported, Target } from './kind.js';
 import { writeStatus } from './status-writer.js';
 import type { TargetClusters } from './target-cluster.js';
 
+/** The `Kind` for Fitout's own Addon resource. */
 export class AddonKind implements Kind {
   readonly name = 'addon';
   readonly resource = ADDONS;
@@ -38,7 +39,7 @@ export class AddonKind implements Kind {
       return { ...addon, spec: parseSpec(addonSpec, object.spec, describe(refOf(object))) };
     } catch (error) {
       if (!(error instanceof Fault)) throw error;
-      return { ...addon, spec: salvage(object.spec), invalid: error };
+      return { ...addon, spec: fallbackSpec(object.spec), invalid: error };
     }
   }
 
@@ -69,21 +70,25 @@ export class AddonKind implements Kind {
   async report({ object }: AddonResource, status: AddonStatus): Promise<Reported> {
     const { status: stored = {} } = object as StoredAddon;
     const { resourceVersion } = (await writeStatus(this.client, ADDONS, object, status)).metadata;
-    const moved = (['phase', 'reason', 'retryCount'] as const).some((field) => stored[field] !== status[field]);
+    const changed = (['phase', 'reason', 'retryCount'] as const).some((field) => stored[field] !== status[field]);
     const raised = status.conditions
       .filter(({ type }) => ['Degraded', 'Drifted'].includes(type))
-      .filter(({ type, reason }) => isTrue(status.conditions, type) && isNew(stored, type, reason))
+      .filter(({ type, reason }) => isTrue(status.conditions, type) && isNewlyTrue(stored, type, reason))
       .map(({ type, reason, message }) => ({ reason: type === 'Degraded' ? type : reason, message }));
-    return { news: [...(moved ? [status] : []), ...raised], resourceVersion };
+    return { news: [...(changed ? [status] : []), ...raised], resourceVersion };
   }
 }
 
-function isNew({ conditions }: Partial<AddonStatus>, type: string, reason: string): boolean {
+/** Whether a true condition was not true in the stored status, or is Drifted with another reason. */
+function isNewlyTrue({ conditions }: Partial<AddonStatus>, type: string, reason: string): boolean {
   return !isTrue(conditions, type) || (type === 'Drifted' && !conditions?.some((old) => old.reason === reason));
 }
 
-/** What is still obeyed in a spec that is wrong elsewhere: the ways to stop and to let go. */
-function salvage(spec: unknown): AddonSpec {
+/**
+ * The spec to use when the real one is invalid. It keeps `suspend` and `deletionPolicy`, so that a user can still
+ * suspend the addon, or delete it and leave its objects.
+ */
+function fallbackSpec(spec: unknown): AddonSpec {
   const given = isRecord(spec) ? spec : {};
   return addonSpec.parse({
     version: 'unknown',

@@ -1,3 +1,4 @@
+// `spec.dependsOn`: an Addon is installed after the Addons that it depends on, and uninstalled before them.
 import { ADDONS } from '../api/addon.js';
 import { isTrue } from '../api/conditions.js';
 import { invalid, type Problem } from '../api/fault.js';
@@ -9,16 +10,21 @@ import { memberName } from '../kube/naming.js';
 import { pathOf } from '../kube/paths.js';
 import type { Reader } from '../kube/reader.js';
 
+/** An Addon as the API server returns it, before its spec is validated. */
 export interface StoredAddon extends KubeObject {
   spec?: { cluster?: string; deletionPolicy?: string; dependsOn?: { name?: string; addonSet?: string }[] };
   status?: Partial<AddonStatus>;
 }
 
+/**
+ * The names of the Addons that this one depends on. A dependency on a set means that set's member on the same cluster.
+ */
 export function dependenciesOf(addon: StoredAddon | undefined): string[] {
   const { cluster = '', dependsOn = [] } = addon?.spec ?? {};
   return dependsOn.map(({ name, addonSet = '' }) => name ?? memberName(addonSet, cluster));
 }
 
+/** Whether the Addon is Ready at its current generation, and is not being deleted. */
 export function isReady({ metadata, status }: StoredAddon): boolean {
   return (
     !metadata.deletionTimestamp &&
@@ -27,7 +33,10 @@ export function isReady({ metadata, status }: StoredAddon): boolean {
   );
 }
 
-/** The first dependency that is not Ready. It reads them all, and theirs, to find a cycle through this Addon. */
+/**
+ * Describes the first dependency that is not Ready. It reads the dependencies transitively, and throws an `invalid`
+ * fault if they form a cycle through this Addon.
+ */
 export async function unmetDependency(addon: StoredAddon, reader: Reader): Promise<Problem | undefined> {
   const { name: self, namespace } = addon.metadata;
   if (!addon.spec?.cluster && addon.spec?.dependsOn?.some(({ addonSet }) => addonSet)) {
@@ -57,9 +66,10 @@ export async function unmetDependency(addon: StoredAddon, reader: Reader): Promi
   return undefined;
 }
 
+/** The names that each Addon depends on, by its own name. */
 type Graph = Map<string, string[]>;
 
-/** Finds who depends on an Addon. That takes a list of the namespace, so callers that come together share one. */
+/** Finds the Addons that depend on one. That takes a list of the namespace, so concurrent callers share one list. */
 export class Dependants {
   readonly #lists = new Map<string, { running: Promise<unknown>; next?: Promise<Graph> }>();
 
@@ -67,18 +77,22 @@ export class Dependants {
 
   async remaining({ metadata: { name, namespace = '' } }: KubeObject): Promise<Problem | undefined> {
     const graph = await this.#graph(namespace);
-    // The members of a cycle would wait for each other for ever.
-    const below = new Set([name]);
-    for (const member of below) for (const next of graph.get(member) ?? []) below.add(next);
+    // Dependants that this Addon itself depends on are ignored, or the Addons in a cycle would wait for each other for
+    // ever.
+    const reachable = new Set([name]);
+    for (const reached of reachable) for (const next of graph.get(reached) ?? []) reachable.add(next);
     const names = [...graph]
-      .filter(([other, needs]) => needs.includes(name) && !below.has(other))
+      .filter(([other, needs]) => needs.includes(name) && !reachable.has(other))
       .map(([other]) => other);
     if (names.length === 0) return undefined;
     const listed = names.slice(0, 10).join(', ');
     return { reason: 'HasDependants', message: `These Addons depend on it and must be deleted first: ${listed}.` };
   }
 
-  /** Never a list that began before the call, since it could be out of date. */
+  /**
+   * Lists the namespace's dependencies. A list that is already running could be out of date, so callers share the one
+   * that starts after it.
+   */
   #graph(namespace: string): Promise<Graph> {
     const queue = this.#lists.get(namespace) ?? { running: Promise.resolve() };
     this.#lists.set(namespace, queue);

@@ -6,7 +6,7 @@ import type { Kind } from './kind.js';
 import type { TargetClusters } from './target-cluster.js';
 
 export interface IntegrationContext {
-  /** The management cluster, as the operator. */
+  /** A client for the management cluster, with the operator's own identity. */
   management: KubeClient;
   clusters: TargetClusters;
   /** The operator's namespace. */
@@ -14,12 +14,12 @@ export interface IntegrationContext {
   log: Log;
 }
 
-/** What support for another system adds to the core, which never names it. */
+/** What an integration with another system, such as TKE, adds to the operator. The core never names an integration. */
 export interface Integration {
   kinds?: Kind[];
   builtins?: Builtin[];
   transforms?: Transform[];
-  /** Changes how Addons are read or reported. */
+  /** Wraps the Addon kind, to change how Addons are read or reported. */
   decorateAddons?(kind: Kind): Kind;
   /** Runs beside each starter until the signal aborts, so several copies may run at once. */
   run?(starter: { kinds: Kind[]; starterHealth: StarterHealth }, signal: AbortSignal): Promise<void>;

@@ -10,49 +10,59 @@ import type { Resource } from '../kube/paths.js';
 import type { Reader } from '../kube/reader.js';
 import type { Scope } from '../render/placeholders.js';
 
-/** A resource, read as an Addon. */
+/** A resource of any kind, expressed as an Addon. */
 export interface AddonResource {
   ref: AddonRef;
   object: KubeObject;
-  /** Where its references point and its records are kept. */
+  /** The namespace that its references point into, and that holds its records. */
   namespace: string;
-  /** Whether that is the operator's namespace, where the tenancy rules do not apply. */
+  /** Whether `namespace` is the operator's, where the tenancy rules do not apply. */
   trusted: boolean;
   /** Changes whenever the spec does. */
   generation: number;
-  /** If `invalid` is set, this holds only `suspend`, `deletionPolicy` and defaults. */
+  /**
+   * The Addon spec that the resource amounts to. If `invalid` is set, it holds only `suspend`, `deletionPolicy` and
+   * defaults.
+   */
   spec: AddonSpec;
   invalid?: Fault;
 }
 
+/** A connection to an addon's target cluster. */
 export interface Target extends Connection {
-  /** For `${cluster.*}` placeholders. The management cluster has none. */
+  /** The values of `${cluster.*}` placeholders. The management cluster has none. */
   placeholders?: Scope['cluster'];
 }
 
+/** The result of writing a status. */
 export interface Reported {
-  /** The changes that are worth an event. */
+  /** The changes to publish as Kubernetes events. */
   news: Problem[];
   /** While the resource has this version, the same status need not be reported again. */
   resourceVersion?: string;
 }
 
-/** What the one workflow needs to know about a kind of resource. */
+/** Adapts one kind of resource to the addon workflow, which serves every kind through this interface. */
 export interface Kind {
-  /** The first part of its workflow ids. */
+  /** The first part of the workflow id of each resource of this kind. */
   readonly name: string;
   readonly resource: Resource;
   /** The API server that holds its resources. Records and events are on the management cluster regardless. */
   readonly client: KubeClient;
-  /** Never throws: a wrong spec gives a subject that is `invalid`. */
+  /** Expresses a resource as an Addon. It never throws: for a wrong spec, the result has `invalid` set. */
   interpret(object: KubeObject): AddonResource;
-  /** Reads the credentials afresh. It makes no request to the target. */
+  /**
+   * Returns a connection to the addon's target. It reads the credentials each time, and makes no request to the target.
+   */
   locate(addon: AddonResource, reader: Reader): Promise<Target>;
-  /** The dependency that is not Ready, if any. Throws an `invalid` fault for a cycle. */
+  /** Describes the first dependency that is not Ready, if any. Throws an `invalid` fault for a cycle. */
   unmetDependency(addon: AddonResource, reader: Reader): Promise<Problem | undefined>;
-  /** What must be removed before the subject may be, if anything. */
+  /** Describes what must be removed before this addon may be uninstalled, if anything. */
   remainingDependant(addon: AddonResource): Promise<Problem | undefined>;
-  /** The merge patch that makes the edit, or `undefined` if it is already made. Throws a refusal if it cannot be. */
+  /**
+   * Returns the merge patch that makes the edit, or undefined if the spec has it already. Throws a refusal if it cannot
+   * be made.
+   */
   patchFor(addon: AddonResource, edit: SpecEdit): object | undefined;
   /** Writes the status if it differs from the stored one. */
   report(addon: AddonResource, status: AddonStatus): Promise<Reported>;

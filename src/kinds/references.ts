@@ -4,7 +4,7 @@ import type { InputsContext } from '../render/extensions.js';
 import { resolveInputs, type Inputs } from '../render/inputs.js';
 import type { AddonResource, Kind, Target } from './kind.js';
 
-/** As much as could be found out before `invalid` was. */
+/** What an addon refers to. If `invalid` is set, the other fields hold what was read before the problem was found. */
 export interface ResolvedReferences {
   target?: Target;
   inputs?: Inputs;
@@ -12,17 +12,24 @@ export interface ResolvedReferences {
   invalid?: Problem;
 }
 
-type Means = Pick<InputsContext, 'reader' | 'extensions'>;
+type ReadContext = Pick<InputsContext, 'reader' | 'extensions'>;
 
-/** Reads everything that a resource refers to. Throws only if the management cluster fails to answer. */
-export async function resolveReferences(kind: Kind, addon: AddonResource, means: Means): Promise<ResolvedReferences> {
-  const { reader } = means;
+/**
+ * Reads everything that a resource refers to: its target's credentials, its dependencies and its inputs. Throws only if
+ * the management cluster fails to answer.
+ */
+export async function resolveReferences(
+  kind: Kind,
+  addon: AddonResource,
+  context: ReadContext,
+): Promise<ResolvedReferences> {
+  const { reader } = context;
   const found: ResolvedReferences = {};
   try {
     if (addon.invalid) throw addon.invalid;
     found.target = await kind.locate(addon, reader);
     found.unmetDependency = await kind.unmetDependency(addon, reader);
-    found.inputs = await inputsOf(addon, found.target, means);
+    found.inputs = await inputsOf(addon, found.target, context);
   } catch (error) {
     if (!isDefinite(error)) throw error;
     found.invalid = {
@@ -33,7 +40,8 @@ export async function resolveReferences(kind: Kind, addon: AddonResource, means:
   return found;
 }
 
-export function inputsOf(addon: AddonResource, target: Target, { reader, extensions }: Means): Promise<Inputs> {
+/** Reads the inputs that the addon's manifests are rendered from. */
+export function inputsOf(addon: AddonResource, target: Target, { reader, extensions }: ReadContext): Promise<Inputs> {
   const { spec, object: resource, namespace, trusted } = addon;
   return resolveInputs(spec, { resource, namespace, trusted, reader, extensions, cluster: target.placeholders });
 }

@@ -3,7 +3,10 @@ import { SPEC_OWNER_ANNOTATION } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import type { SpecEdit } from '../api/signals.js';
 
-/** Throws a refusal if a signal may not make this edit. `undefined` stands for one that is made already. */
+/**
+ * Throws a refusal if a command may not edit this spec, because something else owns it or its generation is not the
+ * expected one. Pass `undefined` for an edit that the spec has already, so that only the owner is checked.
+ */
 export function assertEditable({ metadata }: KubeObject, generation: number, edit: SpecEdit | undefined): void {
   const owner = metadata.annotations?.[SPEC_OWNER_ANNOTATION];
   if (owner !== undefined) {

@@ -5,7 +5,10 @@ import type { KubeClient } from '../kube/client.js';
 import { digestOf } from '../kube/json.js';
 import { pathOf, type Resource } from '../kube/paths.js';
 
-/** Replaces the status of one of Fitout's own resources, unless it is the same already. It never reaches a namesake. */
+/**
+ * Replaces the status of one of Fitout's own resources, unless it is the same already. The patch tests the uid, so it
+ * cannot write to a new resource of the same name.
+ */
 export async function writeStatus(
   client: KubeClient,
   resource: Resource,

@@ -9,7 +9,10 @@ import { SECRETS } from '../kube/paths.js';
 import { entriesOf, type DataObject, type Reader } from '../kube/reader.js';
 import type { Target } from './kind.js';
 
-/** Turns TargetClusters into connections, under the tenancy rules. */
+/**
+ * Turns TargetClusters into connections. It enforces the tenancy rules: outside the operator's namespace, a
+ * TargetCluster may use only a Secret in its own namespace, and only the credential commands that allow it.
+ */
 export class TargetClusters {
   constructor(
     readonly connections: Connections,

@@ -13,13 +13,13 @@ import type { Extensions } from '../render/extensions.js';
 import type { OperatorOptions } from './options.js';
 
 export interface Dependencies extends IntegrationContext {
-  /** The first is the Addon's. */
+  /** The kinds of resource that the operator serves. The first is Addon. */
   kinds: [Kind, ...Kind[]];
   extensions: Extensions;
   integrations: Integration[];
 }
 
-/** What the starter, the worker and the commands that render have in common. It makes no request. */
+/** Creates what the starter, the worker and the commands that render all need. It makes no request. */
 export function createDependencies(
   management: KubeClient,
   options: Omit<OperatorOptions, 'taskQueue' | 'logLevel'>,

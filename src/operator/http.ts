@@ -12,17 +12,19 @@ export interface Endpoints {
   log: Log;
 }
 
-interface Answer {
+interface Reply {
   code: number;
   body: string;
   type?: string;
 }
 
-/** Serves the probes and the metrics for as long as the process lasts, so that it stays alive while it drains. */
+/**
+ * Serves the probes and the metrics until the process exits, so that the liveness probe passes while a worker drains.
+ */
 export async function serveHttp({ host, port }: HttpAddress, endpoints: Endpoints): Promise<void> {
   const server = createServer((request, response) => {
-    void answer(request, endpoints)
-      .catch((error: unknown): Answer => {
+    void route(request, endpoints)
+      .catch((error: unknown): Reply => {
         endpoints.log.error({ err: error }, 'Could not answer an HTTP request.');
         return { code: 500, body: 'See the log.\n' };
       })
@@ -37,11 +39,12 @@ export async function serveHttp({ host, port }: HttpAddress, endpoints: Endpoint
   endpoints.log.info({ host, port: (server.address() as AddressInfo).port }, 'Serving /healthz, /readyz and /metrics.');
 }
 
-async function answer({ method, url = '' }: IncomingMessage, { readiness, registry }: Endpoints): Promise<Answer> {
+async function route({ method, url = '' }: IncomingMessage, { readiness, registry }: Endpoints): Promise<Reply> {
   if (method !== 'GET' && method !== 'HEAD') return { code: 405, body: 'Use GET.\n' };
   switch (url.split('?')[0]) {
     case '/healthz':
-      // A restart mends no outage of Temporal or Kubernetes, so this shows only that the event loop turns.
+      // Liveness shows only that the event loop runs, because a restart would not end an outage of Temporal or
+      // Kubernetes.
       return { code: 200, body: 'ok\n' };
     case '/readyz': {
       const checks = readiness.results();

@@ -1,3 +1,9 @@
+// Puts the operator's process together from its two components, the starter and the Temporal worker.
+//
+// - dependencies.ts creates the clients, kinds and integrations that both use.
+// - worker.ts runs the worker, and cluster-limit.ts bounds its activities on each cluster.
+// - http.ts serves the probes and the metrics, from readiness.ts and metrics.ts.
+// - options.ts, temporal-settings.ts and log.ts are the settings and the logger. definitions.ts lists the CRDs.
 import { setFlagsFromString } from 'node:v8';
 import { Registry } from 'prom-client';
 import { createActivities } from '../activities/index.js';
@@ -10,55 +16,63 @@ import { lazyClient } from '../starter/temporal.js';
 import { createDependencies } from './dependencies.js';
 import { serveHttp } from './http.js';
 import { createLog, installTemporalRuntime } from './log.js';
-import { registerProcessMetrics } from './metrics/process.js';
+import { registerProcessMetrics } from './metrics.js';
 import { temporalMetrics } from './metrics/temporal.js';
 import type { Component, OperatorOptions } from './options.js';
 import { pollKubernetes, Readiness } from './readiness.js';
 import { temporalSettings } from './temporal-settings.js';
 import { runWorker } from './worker.js';
 
-/** Runs the given halves of the operator until the signal aborts. */
-export async function runOperator(halves: Component[], options: OperatorOptions, signal: AbortSignal): Promise<void> {
+/** Runs the given components of the operator until the signal aborts. */
+export async function runOperator(
+  components: Component[],
+  options: OperatorOptions,
+  signal: AbortSignal,
+): Promise<void> {
   const { taskQueue, signalWrites = true, resync: resyncMs = 30 * 60_000, watchTimeout: watchTimeoutMs } = options;
   const { workflowCache = 1200 } = options;
-  // With memory to spare, V8 lets a heap grow to four times what is live before it collects.
+  // Collect garbage sooner. With memory to spare, V8 would let the heap grow to four times what is live.
   setFlagsFromString('--heap-growing-percent=15');
   const log = createLog(options.logLevel);
-  const parts = createDependencies(connectToManagement(options).client, options, log);
+  const dependencies = createDependencies(connectToManagement(options).client, options, log);
   const temporal = temporalSettings(process.env);
-  const vitals = initialStarterHealth();
+  const starterHealth = initialStarterHealth();
   const readiness = new Readiness();
   readiness.add('process', () => !signal.aborted);
   let registry: Registry | undefined;
   if (options.httpAddress) {
     registry = new Registry();
     registerProcessMetrics(registry, readiness);
+    // The check exists before the server listens, so that an early probe cannot pass without it.
     readiness.add('kubernetes', () => false);
     await serveHttp(options.httpAddress, { readiness, registry, log });
-    readiness.add('kubernetes', pollKubernetes(parts.management, log, signal));
+    readiness.add('kubernetes', pollKubernetes(dependencies.management, log, signal));
   }
 
   const run = {
     async starter() {
-      readiness.add('temporal-starter', () => !vitals.temporalDown);
+      readiness.add('temporal-starter', () => !starterHealth.temporalDown);
       const client = lazyClient(temporal.connectionOptions, temporal.namespace);
       await Promise.all([
-        runStarter({ ...parts, client, taskQueue, resyncMs, watchTimeoutMs, vitals, registry }, signal),
-        ...parts.integrations.map(async (integration) =>
-          integration.run?.({ kinds: parts.kinds, starterHealth: vitals }, signal),
+        runStarter(
+          { ...dependencies, client, taskQueue, resyncMs, watchTimeoutMs, health: starterHealth, registry },
+          signal,
+        ),
+        ...dependencies.integrations.map(async (integration) =>
+          integration.run?.({ kinds: dependencies.kinds, starterHealth }, signal),
         ),
       ]);
     },
     async worker() {
       installTemporalRuntime(log, registry && temporalMetrics(registry));
-      const given = { ...parts, signalWrites };
+      const context = { ...dependencies, signalWrites };
       const activities = {
-        ...createActivities(given),
-        ...createSetActivities(given),
-        ...createRequestActivities(given),
+        ...createActivities(context),
+        ...createSetActivities(context),
+        ...createRequestActivities(context),
       };
       await runWorker({ ...temporal, taskQueue, activities, workflowCache, log, readiness, registry }, signal);
     },
   };
-  await Promise.all(halves.map((half) => run[half]()));
+  await Promise.all(components.map((component) => run[component]()));
 }

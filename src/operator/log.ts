@@ -2,17 +2,20 @@ import { Runtime, type LogLevel, type LogMetadata, type MetricsBuffer } from '@t
 import { pino, type Logger } from 'pino';
 import { workflowLogField } from '../api/log.js';
 
-/** JSON lines on standard error. */
+/** Creates the logger, which writes JSON lines to standard error. */
 export function createLog(level: string): Logger {
   const formatters = { level: (label: string) => ({ level: label }) };
   return pino({ level, base: undefined, formatters, timestamp: pino.stdTimeFunctions.isoTime }, pino.destination(2));
 }
 
-/** Sends the Temporal SDK's logs to ours, and keeps it from taking over the process's signals. */
+/**
+ * Sends the Temporal SDK's logs to the operator's logger, and stops the SDK from handling SIGINT and SIGTERM itself.
+ */
 export function installTemporalRuntime(parent: Logger, buffer?: MetricsBuffer): void {
   const log = parent.child({ component: 'temporal' });
   const write = (level: LogLevel, message: string, { sdkComponent, taskToken, error, ...meta }: LogMetadata = {}) => {
-    // What the SDK calls information is detail here, and below that it logs whole payloads.
+    // The SDK's TRACE and DEBUG lines are dropped, because they hold whole payloads. Its INFO lines are logged as
+    // debug.
     if (level === 'TRACE' || level === 'DEBUG') return;
     const fields = {
       ...(typeof meta.workflowId === 'string' && workflowLogField(meta.workflowId)),

@@ -6,13 +6,15 @@ export interface OperatorOptions extends ManagementOptions, TkeOptions {
   namespace: string;
   taskQueue: string;
   logLevel: string;
-  /** Whether signals may change anything. */
+  /** Whether commands sent as Temporal signals may change anything. Those sent through Kubernetes always may. */
   signalWrites?: boolean;
   /** The file that defines credential commands. */
   execPlugins?: string;
+  /** How many workflows a worker keeps in memory. */
   workflowCache?: number;
-  /** In milliseconds. */
+  /** How often every workflow is woken even if nothing has changed, in milliseconds. */
   resync?: number;
+  /** How long one watch request may last, in milliseconds. */
   watchTimeout?: number;
   /** The name of the ClusterOperator to report on. */
   clusterOperator?: string;
@@ -21,7 +23,7 @@ export interface OperatorOptions extends ManagementOptions, TkeOptions {
 }
 
 export interface HttpAddress {
-  /** Absent for every interface. */
+  /** Without a host, the server listens on every interface. */
   host?: string;
   port: number;
 }

@@ -5,11 +5,11 @@ import type { KubeClient } from '../kube/client.js';
 
 const POLL = { timeoutMs: 5000, whenUpMs: 5000, whenDownMs: 1000 };
 
-/** What a process needs in order to do its work. Each check answers from memory, so a probe never waits. */
+/** The checks behind /readyz. Each answers from memory, so a probe never waits for another server. */
 export class Readiness {
   readonly #checks = new Map<string, () => boolean>();
 
-  /** Replaces any check of that name. */
+  /** Adds a check, or replaces the one of that name. */
   add(name: string, isOk: () => boolean): void {
     this.#checks.set(name, isOk);
   }
@@ -19,19 +19,22 @@ export class Readiness {
   }
 }
 
-/** Asks again and again until the signal aborts. The function that it returns says whether the last try succeeded. */
+/**
+ * Calls `probe` repeatedly until the signal aborts, and `onDown` each time that it begins to fail. Returns a function
+ * that says whether the last call succeeded.
+ */
 export function poll(
-  ask: (timeoutMs: number) => Promise<unknown>,
-  onLoss: (error: unknown) => void,
+  probe: (timeoutMs: number) => Promise<unknown>,
+  onDown: (error: unknown) => void,
   signal: AbortSignal,
 ): () => boolean {
   let ok: boolean | undefined;
   void (async () => {
     while (!signal.aborted) {
-      ok = await ask(POLL.timeoutMs).then(
+      ok = await probe(POLL.timeoutMs).then(
         () => true,
         (error: unknown) => {
-          if (ok !== false && !signal.aborted) onLoss(error);
+          if (ok !== false && !signal.aborted) onDown(error);
           return false;
         },
       );
@@ -41,7 +44,10 @@ export function poll(
   return () => ok === true;
 }
 
-/** Discovery of Fitout's own group needs no RBAC, yet shows that the credentials are accepted and the CRDs are there. */
+/**
+ * Polls the discovery of Fitout's API group. That needs no RBAC, yet shows that the credentials are accepted and the
+ * CRDs are installed.
+ */
 export function pollKubernetes(management: KubeClient, log: Log, signal: AbortSignal): () => boolean {
   return poll(
     (timeoutMs) => management.request({ path: `/apis/${API_VERSION}`, timeoutMs }),

@@ -8,8 +8,9 @@ export interface TemporalSettings {
 }
 
 /**
- * Reads Temporal's standard variables and profile, and throws for whatever no retry could mend. The libraries below
- * quote a bad key or a bad line of the profile in their errors, so nothing of the kind may reach them or the message.
+ * Reads Temporal's standard environment variables and profile, and throws for any mistake that no retry could fix. The
+ * settings are checked here first because the TOML, gRPC and TLS libraries quote a bad key or line in their errors,
+ * which would put secrets in the log.
  */
 export function temporalSettings(environment: NodeJS.ProcessEnv): TemporalSettings {
   try {
@@ -23,12 +24,14 @@ export function temporalSettings(environment: NodeJS.ProcessEnv): TemporalSettin
   }
 }
 
+/** The path for an error message, unless it looks like a key or certificate, which must not be logged. */
 function pathOrHint(path: string): string {
   return /\n|-----BEGIN|^.{300}/.test(path) ? 'a _PATH setting holds what belongs in _DATA, and so' : path;
 }
 
 function load(environment: NodeJS.ProcessEnv): TemporalSettings {
-  // Templates leave unset variables empty, and Secrets made with `echo` end in a newline.
+  // Values are trimmed, and empty ones dropped: templates leave unset variables empty, and Secrets made with `echo` end
+  // in a newline.
   const given = Object.entries(environment).flatMap(([name, value]) => (value?.trim() ? [[name, value.trim()]] : []));
   const variables = Object.fromEntries(given) as Record<string, string>;
   // The SDK reads any other word, such as "yes", as false.
@@ -52,14 +55,14 @@ function checkTls(tls: ConnectionOptions['tls']): void {
   if (!tls || tls === true) return;
   const { serverRootCACertificate: ca, clientCertPair: pair } = tls;
   const certificateOf = (pem: Buffer) => new X509Certificate(pem.toString());
-  if (ca) parse("the server's CA certificate", ca, certificateOf);
+  if (ca) parsePem("the server's CA certificate", ca, certificateOf);
   if (!pair) return;
-  const certificate = parse('the client certificate', pair.crt, certificateOf);
-  if (!certificate.checkPrivateKey(parse('the client key', pair.key, createPrivateKey)))
+  const certificate = parsePem('the client certificate', pair.crt, certificateOf);
+  if (!certificate.checkPrivateKey(parsePem('the client key', pair.key, createPrivateKey)))
     throw new Error('the client key does not belong to the client certificate');
 }
 
-function parse<T>(what: string, data: Uint8Array, read: (pem: Buffer) => T): T {
+function parsePem<T>(what: string, data: Uint8Array, read: (pem: Buffer) => T): T {
   try {
     return read(Buffer.from(data));
   } catch (cause) {

@@ -5,9 +5,9 @@ import { NativeConnection, Worker } from '@temporalio/worker';
 import type { Registry } from 'prom-client';
 import type { Log } from '../api/log.js';
 import { troubleOf } from '../starter/trouble.js';
-import { withMetrics } from './metrics/activities.js';
+import { withClusterLimit } from './cluster-limit.js';
+import { withActivityMetrics } from './metrics.js';
 import { poll, type Readiness } from './readiness.js';
-import { withClusterShares } from './shares.js';
 import type { TemporalSettings } from './temporal-settings.js';
 
 export interface WorkerOptions extends TemporalSettings {
@@ -20,48 +20,49 @@ export interface WorkerOptions extends TemporalSettings {
   registry?: Registry;
 }
 
-/** An activity mostly waits for a cluster, so a slot is cheap. */
-const SLOTS = { all: 500, forOneCluster: 100 };
-const READY = 'temporal-worker';
-const WAITING = 'The worker is waiting for Temporal.';
+/** How many activities may run at once. The numbers are high because an activity mostly waits for a cluster. */
+const ACTIVITY_SLOTS = { all: 500, forOneCluster: 100 };
+const READINESS_CHECK = 'temporal-worker';
+const WAITING_MESSAGE = 'The worker is waiting for Temporal.';
 
 /**
- * Runs until the signal aborts, waiting for a Temporal that is not there yet and outlasting one that goes. Activities
- * then get time to finish, and those that do not are cancelled and left to the next worker.
+ * Runs the worker until the signal aborts. It waits for Temporal at the start, and reconnects after an outage. On
+ * abort, running activities get time to finish; those that do not are cancelled and left to another worker.
  */
 export async function runWorker(options: WorkerOptions, signal: AbortSignal): Promise<void> {
   const { log, readiness, registry } = options;
-  const shared = withClusterShares(options.activities, SLOTS.forOneCluster);
-  const activities = registry ? withMetrics(shared, registry) : shared;
+  const limited = withClusterLimit(options.activities, ACTIVITY_SLOTS.forOneCluster);
+  const activities = registry ? withActivityMetrics(limited, registry) : limited;
   const stopped = () => signal.aborted;
-  readiness.add(READY, () => false);
+  readiness.add(READINESS_CHECK, () => false);
   let lastCause;
   while (!stopped()) {
     try {
-      await serve({ ...options, activities }, signal);
+      await connectAndRun({ ...options, activities }, signal);
     } catch (error) {
       const { cause, advice } = troubleOf(error);
       if (stopped()) log.warn({ cause }, 'The worker did not stop in order. Another will take over its work.');
-      else if (cause !== lastCause) log.warn({ cause, advice }, WAITING);
+      else if (cause !== lastCause) log.warn({ cause, advice }, WAITING_MESSAGE);
       lastCause = cause;
       await sleep(1000, undefined, { signal }).catch(() => undefined);
     }
   }
 }
 
-async function serve(options: WorkerOptions, signal: AbortSignal): Promise<void> {
+async function connectAndRun(options: WorkerOptions, signal: AbortSignal): Promise<void> {
   const { connectionOptions, namespace, taskQueue, log, readiness } = options;
   const connection = await NativeConnection.connect(connectionOptions);
-  const ask = (timeoutMs: number) =>
+  const probe = (timeoutMs: number) =>
     connection.withDeadline(Date.now() + timeoutMs, () => connection.workflowService.describeNamespace({ namespace }));
   const closing = new AbortController();
   try {
-    // Creating a worker compiles the bundle, which is too dear to repeat while a namespace is missing.
-    await ask(10_000);
-    const worker = await withSmallNursery(() => createWorker(connection, options));
+    // Check the namespace first. Creating a worker compiles the workflow bundle, which costs too much to repeat every
+    // second while the namespace is missing.
+    await probe(10_000);
+    const worker = await withSmallYoungGeneration(() => createWorker(connection, options));
     const running = worker.run();
-    const answers = poll(ask, (error) => log.warn(troubleOf(error), WAITING), closing.signal);
-    readiness.add(READY, () => worker.getState() === 'RUNNING' && answers());
+    const isTemporalUp = poll(probe, (error) => log.warn(troubleOf(error), WAITING_MESSAGE), closing.signal);
+    readiness.add(READINESS_CHECK, () => worker.getState() === 'RUNNING' && isTemporalUp());
     log.info({ namespace, taskQueue }, 'The worker is connected to Temporal.');
     const stop = () => {
       if (worker.getState() !== 'RUNNING') return;
@@ -77,8 +78,11 @@ async function serve(options: WorkerOptions, signal: AbortSignal): Promise<void>
   }
 }
 
-/** The SDK has no option for its workflow thread's heap, whose young generation would otherwise take 32 MB. */
-function withSmallNursery<T>(startThread: () => Promise<T>): Promise<T> {
+/**
+ * Starts the SDK's workflow thread with a small young generation, which would otherwise take 32 MB. The SDK has no
+ * option for that thread's heap, so the V8 flag is set only while the thread starts.
+ */
+function withSmallYoungGeneration<T>(startThread: () => Promise<T>): Promise<T> {
   setFlagsFromString('--max-semi-space-size=4');
   return startThread().finally(() => setFlagsFromString('--max-semi-space-size=0'));
 }
@@ -92,13 +96,14 @@ function createWorker(connection: NativeConnection, options: WorkerOptions): Pro
     activities,
     workflowBundle: { codePath: join(import.meta.dirname, '../workflow-bundle.js') },
     maxCachedWorkflows: options.workflowCache,
-    // Few, so that a burst of addons is finished a few at a time and not begun all at once.
+    // Kept low, so that a burst of addons is finished a few at a time and not all begun at once.
     maxConcurrentWorkflowTaskExecutions: 12,
-    // A task queue has four partitions. With fewer pollers, a backlog on one can wait out a minute's poll of another.
+    // A task queue has four partitions. With fewer pollers, all of them can sit in a minute-long poll of empty
+    // partitions while another has a backlog.
     maxConcurrentWorkflowTaskPolls: 10,
     nonStickyToStickyPollRatio: 0.4,
-    maxConcurrentActivityTaskExecutions: SLOTS.all,
-    // After a crash, another worker takes over a workflow this soon.
+    maxConcurrentActivityTaskExecutions: ACTIVITY_SLOTS.all,
+    // After this worker crashes, another takes over its workflows this soon.
     stickyQueueScheduleToStartTimeout: '1s',
     maxHeartbeatThrottleInterval: '2s',
     // Both fit within the 30 seconds that Kubernetes gives a pod by default.

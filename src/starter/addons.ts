@@ -14,54 +14,55 @@ import { WorkQueue } from '../kube/watch/work-queue.js';
 import type { Ledger } from '../records/ledger.js';
 import { addonOfLedger, decodeLedger, LEDGER_SELECTOR } from '../records/secrets.js';
 import type { Extensions } from '../render/extensions.js';
-import type { Scope } from './observer.js';
-import { Observers } from './observers.js';
-import { References } from './references.js';
+import { ReferenceTracker } from './references.js';
+import { TargetWatches, type Scope } from './target-watches.js';
 
 export interface AddonWatcherOptions extends WatchSettings {
   management: KubeClient;
-  /** The operator's. */
+  /** The operator's namespace. */
   namespace: string;
   kinds: Kind[];
   extensions: Extensions;
+  /** Wakes a workflow at once, because something has changed. */
   wake(id: string): void;
-  /** In place of `wake`, when nothing is known to have changed. */
-  recheck(id: string): void;
+  /** Wakes a workflow at a limited rate, when a change may have been missed but none is known. */
+  resync(id: string): void;
 }
 
-interface Tracked {
+interface TrackedAddon {
   kind: Kind;
   addon: AddonResource;
-  print: string;
+  /** A digest of the parts of the resource that its workflow acts on. */
+  fingerprint: string;
   target?: Connection;
 }
 
 /** Calls `wake` with an addon's full name whenever its resource, or anything that it refers to or manages, changes. */
 export class AddonWatcher {
-  readonly #tracked = new Map<string, Tracked>();
-  /** From the ledgers: what each addon has on its target. */
+  readonly #tracked = new Map<string, TrackedAddon>();
+  /** The kinds and namespaces that each addon has objects in, from its ledger. */
   readonly #scopes = new Map<string, Scope[]>();
-  /** Those whose next survey only makes sure. */
-  readonly #routine = new Set<string>();
-  readonly #references: References;
-  readonly #observers: Observers;
-  readonly #surveys: WorkQueue;
+  /** The addons that were up to date when first seen, as after a restart. They get a resync in place of a wake-up. */
+  readonly #resyncOnly = new Set<string>();
+  readonly #references: ReferenceTracker;
+  readonly #targetWatches: TargetWatches;
+  readonly #refreshes: WorkQueue;
   readonly #watches: Watch[];
 
   constructor(private readonly options: AddonWatcherOptions) {
-    this.#surveys = new WorkQueue({
+    this.#refreshes = new WorkQueue({
       concurrency: 16,
       debounceMs: 0,
-      work: (id) => this.#survey(id),
+      work: (id) => this.#refresh(id),
       onError: (addon, error, failures) => {
         if (failures === 1)
           options.log.warn({ addon, cause: String(error) }, 'Could not read what an addon refers to.');
       },
     });
-    this.#references = new References(options.management, options, (id) => this.#askForSurvey(id));
-    this.#observers = new Observers(options, {
+    this.#references = new ReferenceTracker(options.management, options, (id) => this.#queueRefresh(id));
+    this.#targetWatches = new TargetWatches(options, {
       changed: (id) => options.wake(id),
-      unsure: (id) => options.recheck(id),
+      resync: (id) => options.resync(id),
     });
     this.#watches = [...options.kinds.map((kind) => this.#watchResources(kind)), this.#watchLedgers()];
   }
@@ -76,7 +77,7 @@ export class AddonWatcher {
   }
 
   stop(): void {
-    for (const part of [...this.#watches, this.#surveys, this.#references, this.#observers]) part.stop();
+    for (const part of [...this.#watches, this.#refreshes, this.#references, this.#targetWatches]) part.stop();
   }
 
   #watchResources(kind: Kind): Watch {
@@ -84,62 +85,66 @@ export class AddonWatcher {
     return loggedWatch(kind.client, this.options, {
       path: pathOf(kind.resource),
       ...byKey(idOf, {
-        set: (id, object) => this.#set(id, kind, object),
+        set: (id, object) => this.#onResource(id, kind, object),
         delete: (id) => this.#replace(id, undefined),
       }),
     });
   }
 
-  #set(id: string, kind: Kind, { status, metadata: { managedFields, ...metadata }, ...rest }: KubeObject): void {
-    // Status and finalizers are the workflow's own writes.
-    const print = digestOf([metadata.uid, metadata.deletionTimestamp, metadata.annotations, rest.spec]);
+  #onResource(id: string, kind: Kind, { status, metadata: { managedFields, ...metadata }, ...rest }: KubeObject): void {
+    // The fingerprint leaves out the status and finalizers, or the workflow's own writes would wake it.
+    const fingerprint = digestOf([metadata.uid, metadata.deletionTimestamp, metadata.annotations, rest.spec]);
     const before = this.#tracked.get(id);
-    if (before?.print === print) return;
-    this.#replace(id, { kind, addon: kind.interpret({ ...rest, metadata }), print, target: before?.target });
-    const isServed =
+    if (before?.fingerprint === fingerprint) return;
+    this.#replace(id, { kind, addon: kind.interpret({ ...rest, metadata }), fingerprint, target: before?.target });
+    const isUpToDate =
       isRecord(status) && status.phase === 'Running' && status.observedGeneration === metadata.generation;
-    if (!before && isServed && !metadata.deletionTimestamp && !this.hasRequest(id)) this.#routine.add(id);
+    if (!before && isUpToDate && !metadata.deletionTimestamp && !this.hasRequest(id)) this.#resyncOnly.add(id);
   }
 
-  #askForSurvey(id: string): void {
-    this.#routine.delete(id);
-    this.#surveys.add(id);
+  #queueRefresh(id: string): void {
+    this.#resyncOnly.delete(id);
+    this.#refreshes.add(id);
   }
 
-  #replace(id: string, tracked: Tracked | undefined): void {
+  #replace(id: string, tracked: TrackedAddon | undefined): void {
     const before = this.#tracked.get(id)?.addon;
     if (tracked) this.#tracked.set(id, tracked);
     else this.#tracked.delete(id);
-    this.#askForSurvey(id);
-    // A dependency that is being deleted may have been waiting for this.
+    this.#queueRefresh(id);
+    // A dependency that is being deleted waits for its dependants to go, so wake it when one changes.
     for (const name of dependenciesOf(before?.object)) {
       const dependency = fullNameOf({ kind: 'addon', key: keyOf({ namespace: before?.namespace, name }) });
       if (this.#tracked.get(dependency)?.addon.object.metadata.deletionTimestamp) this.options.wake(dependency);
     }
   }
 
-  /** The wake-up comes last, so that whatever the workflow then reads is already being watched. */
-  async #survey(id: string): Promise<void> {
+  /**
+   * Reads what the addon refers to, updates the watches to match, and then wakes its workflow. The wake-up comes last,
+   * so that whatever the workflow then reads is already being watched.
+   */
+  async #refresh(id: string): Promise<void> {
     const tracked = this.#tracked.get(id);
     if (tracked) {
-      const means = { reader: this.#references.readerFor(id), extensions: this.options.extensions };
-      tracked.target = (await resolveReferences(tracked.kind, tracked.addon, means)).target;
+      const context = { reader: this.#references.readerFor(id), extensions: this.options.extensions };
+      tracked.target = (await resolveReferences(tracked.kind, tracked.addon, context)).target;
     } else {
       this.#references.forget(id);
     }
-    this.#observe(id);
-    if (this.#routine.delete(id)) this.options.recheck(id);
+    this.#updateTargetWatches(id);
+    if (this.#resyncOnly.delete(id)) this.options.resync(id);
     else this.options.wake(id);
   }
 
-  #observe(id: string): void {
+  #updateTargetWatches(id: string): void {
     const { target: connection, addon } = this.#tracked.get(id) ?? {};
     const scopes = this.#scopes.get(id) ?? [];
-    this.#observers.set(id, connection && addon && { connection, owner: ownerOf(addon.ref), scopes });
+    this.#targetWatches.set(id, connection && addon && { connection, owner: ownerOf(addon.ref), scopes });
   }
 
   #watchLedgers(): Watch {
-    // Anyone can annotate a Secret, so it speaks only for a resource whose records belong in its namespace.
+    // Anyone can annotate a Secret as a ledger, so it counts only if it is in the namespace where that addon's records
+    // belong.
     const idOf = (secret: DataObject) => {
       const ref = addonOfLedger(secret);
       const kind = this.options.kinds.find(({ name }) => name === ref?.kind);
@@ -155,14 +160,15 @@ export class AddonWatcher {
       labelSelector: LEDGER_SELECTOR,
       ...byKey(idOf, {
         set: (id, secret) => {
-          // If its resource went while nobody was looking, the workflow has still to delete the records.
-          if (!this.#tracked.has(id) && !this.#scopes.has(id)) this.options.recheck(id);
+          // A ledger without a resource may be of an addon that was deleted while no starter ran. Its workflow has
+          // still to delete the records.
+          if (!this.#tracked.has(id) && !this.#scopes.has(id)) this.options.resync(id);
           this.#scopes.set(id, scopesOf(ledgerIn(secret)));
-          this.#observe(id);
+          this.#updateTargetWatches(id);
         },
         delete: (id) => {
           this.#scopes.delete(id);
-          this.#observe(id);
+          this.#updateTargetWatches(id);
           if (this.#tracked.has(id)) this.options.wake(id);
         },
       }),
@@ -170,7 +176,7 @@ export class AddonWatcher {
   }
 }
 
-/** The workflow reports a ledger that cannot be read. */
+/** Returns undefined for a ledger that cannot be read. The addon's workflow reports that. */
 function ledgerIn(secret: DataObject): Ledger | undefined {
   try {
     return decodeLedger(secret);
@@ -179,6 +185,7 @@ function ledgerIn(secret: DataObject): Ledger | undefined {
   }
 }
 
+/** The distinct kinds and namespaces of the ledger's objects, without the objects that are marked as kept. */
 function scopesOf(ledger: Ledger | undefined): Scope[] {
   const scopes = (ledger?.entries ?? [])
     .filter(({ kept }) => !kept)

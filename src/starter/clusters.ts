@@ -11,41 +11,44 @@ import { ignoring } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
 import { byKey, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
 import { WorkQueue } from '../kube/watch/work-queue.js';
-import { References } from './references.js';
+import { ReferenceTracker } from './references.js';
 
 export interface ClusterWatcherOptions extends WatchSettings {
   management: KubeClient;
   clusters: TargetClusters;
 }
 
-const PROBE = { timeoutMs: 5000, whenReadyMs: 60_000, whenNotMs: 10_000 };
+const PROBE = { timeoutMs: 5000, whenReadyMs: 60_000, whenNotReadyMs: 10_000 };
 
-/** Keeps each TargetCluster's status true. It is a report for people: no addon waits for it. */
+/**
+ * Probes each TargetCluster when it or its credentials change, and periodically, and writes the result to its status.
+ * Addons do not wait for that status: they connect to their cluster themselves.
+ */
 export class ClusterWatcher {
-  readonly #known = new Map<string, { print: string; timer?: NodeJS.Timeout }>();
+  readonly #known = new Map<string, { fingerprint: string; timer?: NodeJS.Timeout }>();
   readonly #probes: WorkQueue;
-  readonly #references: References;
+  readonly #references: ReferenceTracker;
   readonly #watch: Watch;
 
   constructor(private readonly options: ClusterWatcherOptions) {
     this.#probes = new WorkQueue({
       concurrency: 64,
       debounceMs: 0,
-      work: (key) => this.#report(key),
+      work: (key) => this.#probeAndReport(key),
       onError: (cluster, error, failures) => {
         if (failures === 1) options.log.warn({ cluster, cause: String(error) }, "Could not report a cluster's status.");
       },
     });
-    this.#references = new References(options.management, options, (key) => this.#probes.add(key));
+    this.#references = new ReferenceTracker(options.management, options, (key) => this.#probes.add(key));
     this.#watch = loggedWatch(options.management, options, {
       path: pathOf(TARGET_CLUSTERS),
       metadataOnly: true,
       ...byKey(({ metadata }) => keyOf(metadata), {
         set: (key, { metadata: { uid = '', generation = 0 } }) => {
           const known = this.#known.get(key);
-          const print = `${uid}/${generation}`;
-          if (known?.print === print) return;
-          this.#known.set(key, { ...known, print });
+          const fingerprint = `${uid}/${generation}`;
+          if (known?.fingerprint === fingerprint) return;
+          this.#known.set(key, { ...known, fingerprint });
           this.#probes.add(key);
         },
         delete: (key) => {
@@ -62,7 +65,7 @@ export class ClusterWatcher {
     for (const { timer } of this.#known.values()) clearTimeout(timer);
   }
 
-  async #report(key: string): Promise<void> {
+  async #probeAndReport(key: string): Promise<void> {
     const { management } = this.options;
     const cluster = await management.get(pathOf(TARGET_CLUSTERS, splitKey(key)));
     if (!cluster) return;
@@ -71,7 +74,7 @@ export class ClusterWatcher {
     const known = this.#known.get(key);
     if (!known) return;
     clearTimeout(known.timer);
-    const delay = status.conditions[0]?.status === 'True' ? PROBE.whenReadyMs : PROBE.whenNotMs;
+    const delay = status.conditions[0]?.status === 'True' ? PROBE.whenReadyMs : PROBE.whenNotReadyMs;
     known.timer = setTimeout(() => this.#probes.add(key), delay).unref();
   }
 

@@ -1,97 +1,110 @@
+// The starter watches Kubernetes and wakes the workflow of whatever has changed, starting it if it is not running. A
+// wake-up carries no data, because the workflow reads the state itself. So any number of starters may run, with no
+// leader.
+//
+// - addons.ts watches addons and their ledgers. It uses references.ts for what they refer to on the management cluster,
+//   and target-watches.ts for their objects on target clusters.
+// - sets.ts watches AddonSets, their members, and the TargetClusters and data that they use.
+// - clusters.ts probes TargetClusters and writes their status.
+// - temporal.ts sends the wake-ups, search-attributes.ts registers what Temporal UI filters by, and resync-limiter.ts
+//   paces the wake-ups for which no change is known.
+// - metrics/ turns the resources' statuses into Prometheus metrics.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Gauge, type Registry } from 'prom-client';
 import { workflowLogField } from '../api/log.js';
 import type { StarterHealth } from '../api/starter-health.js';
 import type { Watch } from '../kube/watch/watch.js';
 import { WorkQueue } from '../kube/watch/work-queue.js';
-import { watchAddonMetrics } from './addon-metrics.js';
 import { AddonWatcher, type AddonWatcherOptions } from './addons.js';
 import { ClusterWatcher, type ClusterWatcherOptions } from './clusters.js';
+import { watchAddonMetrics } from './metrics/addons.js';
+import { watchSetMetrics } from './metrics/sets.js';
 import { ResyncLimiter } from './resync-limiter.js';
-import { watchSetMetrics } from './set-metrics.js';
 import { SetWatcher } from './sets.js';
-import { Temporal, type TemporalOptions } from './temporal.js';
+import { WorkflowWaker, type WorkflowWakerOptions } from './temporal.js';
 import { troubleOf } from './trouble.js';
 
 export interface StarterOptions
-  extends Omit<AddonWatcherOptions, 'wake' | 'recheck'>, ClusterWatcherOptions, TemporalOptions {
-  /** Kept up to date for whoever reports the operator's health. */
-  vitals: StarterHealth;
-  /** How often every workflow is woken regardless, which also revives one that someone has terminated. */
+  extends Omit<AddonWatcherOptions, 'wake' | 'resync'>, ClusterWatcherOptions, WorkflowWakerOptions {
+  /** The starter keeps this current, for the readiness probe, the metrics and integrations. */
+  health: StarterHealth;
+  /** How often every workflow is woken even if nothing has changed. This also restarts one that has been terminated. */
   resyncMs: number;
-  /** Without it, no statuses are watched for metrics. */
+  /** Where to register metrics. Without it, the watches that feed them are not started. */
   registry?: Registry;
 }
 
 const TEMPORAL_POLL = { whenUpMs: 5000, whenDownMs: 1000 };
 /** A wake-up for a run that is closing is queued again after this long, until the next run has begun. */
 const CLOSING_POLL_MS = 250;
+/** The periodic resync wakes one slice of the workflows at a time, so that a large fleet is not woken all at once. */
+const RESYNC_SLICES = 60;
 
-/** Runs until the signal aborts. It only ever says "look again", so any number of starters may run. */
+/** Runs the starter until the signal aborts. It waits for a Temporal that is down, and retries failed wake-ups. */
 export async function runStarter(options: StarterOptions, signal: AbortSignal): Promise<void> {
-  const { log, resyncMs, vitals } = options;
-  const temporal = new Temporal(options);
-  let up = false;
+  const { log, resyncMs, health } = options;
+  const waker = new WorkflowWaker(options);
+  let connected = false;
   let lastAdvice: string | undefined;
 
   const wakes: WorkQueue = new WorkQueue({
     concurrency: 16,
     debounceMs: 5,
     async work(id) {
-      if (!up) throw new Error('Temporal is not ready');
+      if (!connected) throw new Error('Temporal is not ready');
       const slash = id.indexOf('/');
       const ref = { kind: id.slice(0, slash), key: id.slice(slash + 1) };
-      if (await temporal.isClosing(ref)) setTimeout(() => wakes.add(id), CLOSING_POLL_MS).unref();
-      else await temporal.wake(ref, addons.hasRequest(id) || sets.hasRequest(id) ? 'request' : 'wake');
-      vitals.failingWakes.delete(id);
+      if (await waker.isClosing(ref)) setTimeout(() => wakes.add(id), CLOSING_POLL_MS).unref();
+      else await waker.wake(ref, addons.hasRequest(id) || sets.hasRequest(id) ? 'request' : 'wake');
+      health.failingWakes.delete(id);
     },
     onError(addon, error, failures) {
-      if (!vitals.failingWakes.has(addon)) vitals.failingWakes.set(addon, Date.now());
-      if (up && failures === 1)
+      if (!health.failingWakes.has(addon)) health.failingWakes.set(addon, Date.now());
+      if (connected && failures === 1)
         log.warn(
           { ...workflowLogField(addon), cause: troubleOf(error).cause },
           'Could not wake a workflow, and will retry.',
         );
     },
   });
-  const rounds = new ResyncLimiter((id) => wakes.add(id));
+  const resyncs = new ResyncLimiter((id) => wakes.add(id));
   const wake = (id: string) => {
-    rounds.drop(id);
+    resyncs.drop(id);
     wakes.add(id);
   };
-  const addons = new AddonWatcher({ ...options, wake, recheck: (id) => rounds.add(id) });
+  const addons = new AddonWatcher({ ...options, wake, resync: (id) => resyncs.add(id) });
   const sets = new SetWatcher({ ...options, wake });
   const ids = () => [...sets.ids(), ...addons.ids()];
   const clusters = new ClusterWatcher(options);
   const metrics = options.registry ? watchMetrics(options, options.registry) : [];
 
-  // A slice at a time, so that a large fleet is not woken all at once.
-  const SLICES = 60;
-  let tick = 0;
-  const resync = setInterval(() => {
-    tick = (tick + 1) % SLICES;
-    for (const [index, id] of ids().entries()) if (index % SLICES === tick) rounds.add(id);
-  }, resyncMs / SLICES);
+  let slice = 0;
+  const resyncTimer = setInterval(() => {
+    slice = (slice + 1) % RESYNC_SLICES;
+    for (const [index, id] of ids().entries()) if (index % RESYNC_SLICES === slice) resyncs.add(id);
+  }, resyncMs / RESYNC_SLICES);
 
   while (!signal.aborted) {
     try {
-      const unseen = await temporal.prepare();
-      if (!up) log.info({}, 'The starter is connected to Temporal.');
-      up = true;
+      const needsResync = await waker.prepare();
+      if (!connected) log.info({}, 'The starter is connected to Temporal.');
+      connected = true;
       lastAdvice = undefined;
-      vitals.temporalDown = undefined;
-      if (unseen) for (const id of ids()) rounds.add(id);
+      health.temporalDown = undefined;
+      if (needsResync) for (const id of ids()) resyncs.add(id);
     } catch (error) {
       const { cause, advice } = troubleOf(error);
       if (advice !== lastAdvice) log.warn({ cause, advice }, 'The starter is waiting for Temporal.');
       lastAdvice = advice;
-      up = false;
-      vitals.temporalDown = { since: vitals.temporalDown?.since ?? Date.now(), cause };
+      connected = false;
+      health.temporalDown = { since: health.temporalDown?.since ?? Date.now(), cause };
     }
-    await sleep(up ? TEMPORAL_POLL.whenUpMs : TEMPORAL_POLL.whenDownMs, undefined, { signal }).catch(() => undefined);
+    await sleep(connected ? TEMPORAL_POLL.whenUpMs : TEMPORAL_POLL.whenDownMs, undefined, { signal }).catch(
+      () => undefined,
+    );
   }
-  clearInterval(resync);
-  for (const part of [addons, sets, clusters, rounds, wakes, ...metrics]) part.stop();
+  clearInterval(resyncTimer);
+  for (const part of [addons, sets, clusters, resyncs, wakes, ...metrics]) part.stop();
 }
 
 function watchMetrics(options: StarterOptions, registry: Registry): Watch[] {
@@ -100,7 +113,7 @@ function watchMetrics(options: StarterOptions, registry: Registry): Watch[] {
     help: 'Workflows that this starter is failing to wake.',
     registers: [registry],
     collect() {
-      this.set(options.vitals.failingWakes.size);
+      this.set(options.health.failingWakes.size);
     },
   });
   return [

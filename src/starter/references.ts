@@ -5,19 +5,23 @@ import { pathOf, type Resource } from '../kube/paths.js';
 import { readerOf, type Reader } from '../kube/reader.js';
 import { loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
 
-/** For each key: who read it, and what they saw. */
-type Readers<Seen> = Map<string, Map<string, Seen | undefined>>;
+/** For each key, the ids that have read it and the version that each saw. */
+type Readers<Version> = Map<string, Map<string, Version | undefined>>;
 
+/** The watch on one kind, and who has read from that kind. */
 interface Collection {
   watch: Watch;
-  /** By an object's key, with its resource version. */
+  /** The readers of single objects, by object key, with the resource version that each saw. */
   getters: Readers<string>;
-  /** By namespace, with the stamps of its objects. */
+  /** The readers of lists, by namespace, with the `versionOf` of each object that they saw. */
   listers: Readers<Set<string>>;
 }
 
-/** Watches, by metadata alone, whatever has been read on someone's behalf, and says whose reading is out of date. */
-export class References {
+/**
+ * Tracks the objects on the management cluster that each id has read, such as an addon's Secrets and ConfigMaps. It
+ * watches their kinds by metadata only, and calls `onChange` with the id when one differs from what was read.
+ */
+export class ReferenceTracker {
   readonly #collections = new Map<string, Collection>();
   readonly #reads = new Map<string, { readers: Readers<unknown>; key: string }[]>();
 
@@ -27,29 +31,29 @@ export class References {
     private readonly onChange: (id: string) => void,
   ) {}
 
-  /** Replaces what `id` is known to refer to with whatever is read through this reader, found or not. */
+  /** Returns a reader that tracks every read for `id`, even of a missing object, in place of its earlier reads. */
   readerFor(id: string): Reader {
     this.forget(id);
     const reads: { readers: Readers<unknown>; key: string }[] = [];
     this.#reads.set(id, reads);
-    // Called before the read, so that a change during it is not missed.
-    const note = <Seen>(readers: Readers<Seen>, key: string) => {
-      const seen = readers.get(key) ?? new Map<string, Seen | undefined>();
+    // Each read is registered before it is made, so that a change during the read is not missed.
+    const register = <Version>(readers: Readers<Version>, key: string) => {
+      const seen = readers.get(key) ?? new Map<string, Version | undefined>();
       readers.set(key, seen.set(id, undefined));
       reads.push({ readers, key });
       return seen;
     };
     return {
       get: async <T>(resource: Resource, wanted: { namespace?: string; name: string }) => {
-        const seen = note(this.#collectionOf(resource).getters, keyOf(wanted));
+        const seen = register(this.#collectionOf(resource).getters, keyOf(wanted));
         const object = await readerOf(this.management).get(resource, wanted);
         if (seen.has(id)) seen.set(id, object?.metadata.resourceVersion);
         return object as T | undefined;
       },
       list: async <T extends KubeObject>(resource: Resource, namespace: string) => {
-        const seen = note(this.#collectionOf(resource).listers, namespace);
+        const seen = register(this.#collectionOf(resource).listers, namespace);
         const items = await readerOf(this.management).list<T>(resource, namespace);
-        if (seen.has(id)) seen.set(id, items && new Set(items.map(stampOf)));
+        if (seen.has(id)) seen.set(id, items && new Set(items.map(versionOf)));
         return items;
       },
     };
@@ -77,8 +81,8 @@ export class References {
     const compare = (key: string, version: string | undefined) => {
       for (const [id, seen] of getters.get(key) ?? []) if (seen !== version) this.onChange(id);
     };
-    const compareLists = (namespace: string, holds: (seen: Set<string>) => boolean) => {
-      for (const [id, seen] of listers.get(namespace) ?? []) if (!seen || !holds(seen)) this.onChange(id);
+    const compareLists = (namespace: string, isCurrent: (seen: Set<string>) => boolean) => {
+      for (const [id, seen] of listers.get(namespace) ?? []) if (!seen || !isCurrent(seen)) this.onChange(id);
     };
     const watch = loggedWatch(this.management, this.settings, {
       path,
@@ -88,14 +92,17 @@ export class References {
         const versions = new Map(items.map(({ metadata }) => [keyOf(metadata), metadata.resourceVersion]));
         for (const key of getters.keys()) compare(key, versions.get(key));
         for (const namespace of listers.keys()) {
-          const stamps = items.filter(({ metadata }) => metadata.namespace === namespace).map(stampOf);
-          compareLists(namespace, (seen) => seen.size === stamps.length && stamps.every((stamp) => seen.has(stamp)));
+          const listed = items.filter(({ metadata }) => metadata.namespace === namespace).map(versionOf);
+          compareLists(
+            namespace,
+            (seen) => seen.size === listed.length && listed.every((version) => seen.has(version)),
+          );
         }
       },
       onEvent(type, object) {
         const { metadata } = object;
         compare(keyOf(metadata), metadata.resourceVersion);
-        compareLists(metadata.namespace ?? '', (seen) => type !== 'DELETED' && seen.has(stampOf(object)));
+        compareLists(metadata.namespace ?? '', (seen) => type !== 'DELETED' && seen.has(versionOf(object)));
       },
     });
     const collection = { watch, getters, listers };
@@ -104,6 +111,7 @@ export class References {
   }
 }
 
-function stampOf({ metadata: { uid, generation, resourceVersion } }: KubeObject): string {
+/** Identifies an object's content. It prefers the generation, which a status write does not change. */
+function versionOf({ metadata: { uid, generation, resourceVersion } }: KubeObject): string {
   return [uid, generation ?? resourceVersion].join('/');
 }

@@ -1,37 +1,37 @@
-/** This many go at once, and then one for each interval. */
-const PACE = { burst: 30, intervalMs: 100 };
+/** A token bucket: `burst` wake-ups may go at once, and then one for each interval. */
+const RATE = { burst: 30, intervalMs: 100 };
 
 /**
- * Paces the wake-ups that only make sure, as after a restart or a broken watch. Sent together, a thousand of them would
- * put a minute of work ahead of a user's signal or a real change.
+ * Limits the rate of resyncs, the wake-ups for which no change is known, as after a restart or a broken watch. A
+ * thousand of them sent together would put a minute of work ahead of a user's signal or a real change.
  */
 export class ResyncLimiter {
-  readonly #due = new Set<string>();
-  readonly #timer = setInterval(() => this.#serve(1), PACE.intervalMs);
-  #tokens = PACE.burst;
+  readonly #queued = new Set<string>();
+  readonly #timer = setInterval(() => this.#drain(1), RATE.intervalMs);
+  #tokens = RATE.burst;
 
   constructor(private readonly wake: (id: string) => void) {}
 
   add(id: string): void {
-    this.#due.add(id);
-    this.#serve(0);
+    this.#queued.add(id);
+    this.#drain(0);
   }
 
-  /** For one that is being woken anyway. */
+  /** Cancels the resync of a workflow that is being woken anyway. */
   drop(id: string): void {
-    this.#due.delete(id);
+    this.#queued.delete(id);
   }
 
   stop(): void {
     clearInterval(this.#timer);
   }
 
-  #serve(earned: number): void {
-    this.#tokens = Math.min(this.#tokens + earned, PACE.burst);
-    for (const id of this.#due) {
+  #drain(newTokens: number): void {
+    this.#tokens = Math.min(this.#tokens + newTokens, RATE.burst);
+    for (const id of this.#queued) {
       if (this.#tokens === 0) return;
       this.#tokens--;
-      this.#due.delete(id);
+      this.#queued.delete(id);
       this.wake(id);
     }
   }

@@ -5,17 +5,24 @@ import { GRPC, hasGrpcCode, troubleOf } from './trouble.js';
 
 /** `INDEXED_VALUE_TYPE_KEYWORD` in Temporal's API. */
 const KEYWORD = 2;
-/** A namespace that has run out of Keyword columns answers with an invalid argument. */
-const REFUSALS = [GRPC.permissionDenied, GRPC.unauthenticated, GRPC.unimplemented, GRPC.invalidArgument];
-/** A refused call may be audited, so it is not repeated at every poll. */
-const ASK_AGAIN_MS = { refused: 10 * 60_000, failing: 60_000 };
 /**
- * Other failures can last too. A server with an authorizer and SQL visibility says "unavailable" when it refuses its
- * own inner call. After this many in a row, addons no longer wait.
+ * The codes that mean that Temporal will not register the attributes. An invalid argument is among them, because that
+ * is the answer of a namespace that has run out of Keyword columns.
+ */
+const REFUSALS = [GRPC.permissionDenied, GRPC.unauthenticated, GRPC.unimplemented, GRPC.invalidArgument];
+/** How long to wait before trying to register again. A refused call may be audited, so it is not made at every poll. */
+const RETRY_AFTER_MS = { refused: 10 * 60_000, failing: 60_000 };
+/**
+ * After this many other failures in a row, the starter goes on without registering. Such a failure can be permanent: a
+ * server with an authorizer and SQL visibility answers "unavailable" when it refuses its own inner call.
+ * https://github.com/temporalio/temporal/issues/6664
  */
 const MAX_FAILURES = 3;
 
-/** What keeps a namespace's attributes from serving Fitout. After a `clash`, adding more would not help. */
+/**
+ * Compares a namespace's search attributes with Fitout's. `clash` describes one that exists with another type, in which
+ * case adding the missing ones would not help.
+ */
 export function shortfallOf(existing: Record<string, unknown>): { clash?: string; missing: string[] } {
   const other = SEARCH_ATTRIBUTES.find((name) => name in existing && Number(existing[name]) !== KEYWORD);
   if (other) return { clash: `${other} exists, but is not of type Keyword`, missing: [] };
@@ -27,7 +34,7 @@ export function commandToRegister(namespace: string): string {
   return `temporal operator search-attribute create --namespace ${namespace} ${flags}`;
 }
 
-/** Registers Fitout's search attributes where it may, and elsewhere finds out whether someone else has. */
+/** Registers Fitout's search attributes or, if that is not permitted, finds out whether an administrator has. */
 export class SearchAttributes {
   /** Whether all of them exist. Undefined until `ensure` has succeeded once. */
   usable?: boolean;
@@ -39,7 +46,7 @@ export class SearchAttributes {
     private readonly log: Log,
   ) {}
 
-  /** Returns true if it had to register any. Throws for a failure that may pass, unless it keeps coming. */
+  /** Returns true if it registered any attribute. Throws for a failure that may be temporary, until `MAX_FAILURES`. */
   async ensure(): Promise<boolean> {
     if (!this.#refusal || this.#refusal.until <= Date.now()) {
       try {
@@ -49,11 +56,11 @@ export class SearchAttributes {
       } catch (error) {
         const refused = hasGrpcCode(error, ...REFUSALS);
         if (!refused && ++this.#failures < MAX_FAILURES) throw error;
-        const until = Date.now() + ASK_AGAIN_MS[refused ? 'refused' : 'failing'];
+        const until = Date.now() + RETRY_AFTER_MS[refused ? 'refused' : 'failing'];
         this.#refusal = { cause: troubleOf(error).cause, until };
       }
     }
-    this.#conclude((await this.#areSearchable()) ? undefined : this.#refusal.cause);
+    this.#setUsable((await this.#areSearchable()) ? undefined : this.#refusal.cause);
     return false;
   }
 
@@ -67,11 +74,11 @@ export class SearchAttributes {
       await operatorService.addSearchAttributes({ namespace, searchAttributes });
       this.log.info({ attributes: missing }, 'Registered search attributes.');
     }
-    this.#conclude(clash);
+    this.#setUsable(clash);
     return missing.length > 0;
   }
 
-  /** Needs no operator's rights: a query that names an unknown attribute is refused. */
+  /** Tests whether the attributes exist, without admin rights: Temporal refuses a query that names an unknown one. */
   async #areSearchable(): Promise<boolean> {
     const query = SEARCH_ATTRIBUTES.map((name) => `${name} = "probe"`).join(' AND ');
     try {
@@ -79,12 +86,13 @@ export class SearchAttributes {
       return true;
     } catch (error) {
       if (hasGrpcCode(error, ...REFUSALS)) return false;
-      // Addons do not need the visibility store, so they must not wait for it.
+      // The visibility store is down. Keep the last answer, because addons do not need that store and must not wait.
       return this.usable ?? false;
     }
   }
 
-  #conclude(cause: string | undefined): void {
+  /** Sets `usable`, and logs when it changes. `cause` says why the attributes cannot be used, if they cannot. */
+  #setUsable(cause: string | undefined): void {
     if (cause !== undefined && this.usable !== false) {
       const advice = `Have an administrator run: ${commandToRegister(this.client.options.namespace)}`;
       this.log.warn(

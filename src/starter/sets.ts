@@ -3,35 +3,38 @@ import { ADDON_SETS, addonSetSpec } from '../api/addon-set.js';
 import { fullNameOf, keyOf, RECORD_LABEL, REQUEST_ANNOTATION, SET_KIND, SET_LABEL } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import { TARGET_CLUSTERS } from '../api/target-cluster.js';
-import { namePatternsOf } from '../fleet/child-spec.js';
-import { setOf } from '../fleet/children.js';
-import type { StoredAddon } from '../kinds/dependencies.js';
+import { referencePatternsOf } from '../fleet/child-spec.js';
+import { childOf, setOf } from '../fleet/children.js';
+import { isReady, type StoredAddon } from '../kinds/dependencies.js';
 import type { KubeClient } from '../kube/client.js';
 import { digestOf } from '../kube/json.js';
 import { CONFIG_MAPS, pathOf, SECRETS, type Resource } from '../kube/paths.js';
 import { byKey, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
-import { memberDigest, WakeThrottle } from './set-wakes.js';
+
+/** The conditions of a member that the planner reads. */
+const PLANNED_CONDITIONS = ['Ready', 'Available', 'Degraded'];
+const THROTTLE_MS = 1000;
 
 export interface SetWatcherOptions extends WatchSettings {
   management: KubeClient;
   wake(id: string): void;
 }
 
-interface Tracked {
+interface TrackedSet {
   namespace?: string;
-  print: string;
+  fingerprint: string;
   hasRequest: boolean;
-  /** Match `Kind/name` of what the template refers to. */
+  /** Patterns for the `Kind/name` of each ConfigMap and Secret that the template may refer to. */
   patterns: RegExp[];
 }
 
-/** Wakes a set when it changes, or one of its Addons, a TargetCluster beside it, or data that it refers to. */
+/** Wakes a set when it changes, or when a member, a TargetCluster in its namespace or data that it refers to does. */
 export class SetWatcher {
-  readonly #sets = new Map<string, Tracked>();
+  readonly #sets = new Map<string, TrackedSet>();
   readonly #watch: Watch;
-  /** For changes to anything but the set itself, which come by the hundred during a rollout. */
+  /** Limits the wake-ups for changes to anything but the set itself, which come by the hundred during a rollout. */
   readonly #throttle: WakeThrottle;
-  /** Started with the first set. */
+  /** The watches on members, TargetClusters and data. They are not started until a set exists. */
   #related?: Watch[];
 
   constructor(private readonly options: SetWatcherOptions) {
@@ -41,7 +44,7 @@ export class SetWatcher {
     this.#watch = loggedWatch(options.management, options, {
       path: pathOf(ADDON_SETS),
       ...byKey(({ metadata }) => idOf(metadata), {
-        set: (id, set) => this.#set(id, set),
+        set: (id, set) => this.#onSet(id, set),
         delete: (id) => {
           this.#sets.delete(id);
           options.wake(id);
@@ -63,37 +66,37 @@ export class SetWatcher {
     this.#throttle.stop();
   }
 
-  #set(id: string, { metadata, spec }: KubeObject): void {
+  #onSet(id: string, { metadata, spec }: KubeObject): void {
     const { namespace, uid, generation, deletionTimestamp, annotations = {} } = metadata;
-    const print = digestOf([uid, generation, deletionTimestamp, annotations]);
-    if (this.#sets.get(id)?.print === print) return;
+    const fingerprint = digestOf([uid, generation, deletionTimestamp, annotations]);
+    if (this.#sets.get(id)?.fingerprint === fingerprint) return;
     const parsed = addonSetSpec.safeParse(spec).data;
     this.#sets.set(id, {
       namespace,
-      print,
+      fingerprint,
       hasRequest: REQUEST_ANNOTATION in annotations,
-      patterns: parsed ? namePatternsOf(parsed) : [],
+      patterns: parsed ? referencePatternsOf(parsed) : [],
     });
     this.#related ??= this.#watchRelated();
     this.options.wake(id);
   }
 
   #watchRelated(): Watch[] {
-    const beside = ({ metadata }: KubeObject, cares: (set: Tracked) => boolean) =>
-      [...this.#sets].filter(([, set]) => set.namespace === metadata.namespace && cares(set)).map(([id]) => id);
+    const setsInNamespaceOf = ({ metadata }: KubeObject, isAffected: (set: TrackedSet) => boolean) =>
+      [...this.#sets].filter(([, set]) => set.namespace === metadata.namespace && isAffected(set)).map(([id]) => id);
     const data = [CONFIG_MAPS, SECRETS].map((resource) =>
-      this.#follow(resource, `!${RECORD_LABEL}`, (object) =>
-        beside(object, ({ patterns }) =>
+      this.#watchKind(resource, `!${RECORD_LABEL}`, (object) =>
+        setsInNamespaceOf(object, ({ patterns }) =>
           patterns.some((pattern) => pattern.test(`${resource.kind}/${object.metadata.name}`)),
         ),
       ),
     );
-    const clusters = this.#follow(TARGET_CLUSTERS, undefined, (cluster) => beside(cluster, () => true));
+    const clusters = this.#watchKind(TARGET_CLUSTERS, undefined, (cluster) => setsInNamespaceOf(cluster, () => true));
     return [...data, clusters, this.#watchMembers()];
   }
 
   #watchMembers(): Watch {
-    const members = new Map<string, { set: string; digest: string }>();
+    const members = new Map<string, { set: string; fingerprint: string }>();
     const throttle = this.#throttle;
     return loggedWatch<StoredAddon>(this.options.management, this.options, {
       path: pathOf(ADDONS),
@@ -101,10 +104,10 @@ export class SetWatcher {
       ...byKey<StoredAddon>(({ metadata }) => keyOf(metadata), {
         set(key, addon) {
           const before = members.get(key);
-          const digest = memberDigest(addon);
-          if (digest === before?.digest) return;
+          const fingerprint = memberFingerprint(addon);
+          if (fingerprint === before?.fingerprint) return;
           const set = idOf({ namespace: addon.metadata.namespace, name: setOf(addon) ?? '' });
-          members.set(key, { set, digest });
+          members.set(key, { set, fingerprint });
           throttle.add(set);
           if (before && before.set !== set) throttle.add(before.set);
         },
@@ -117,18 +120,71 @@ export class SetWatcher {
     });
   }
 
-  #follow(resource: Resource, labelSelector: string | undefined, concerned: (object: KubeObject) => string[]): Watch {
+  /** Watches a kind by metadata, and wakes the sets that each changed object affects. A new list wakes every set. */
+  #watchKind(
+    resource: Resource,
+    labelSelector: string | undefined,
+    affectedSets: (object: KubeObject) => string[],
+  ): Watch {
     const wake = (ids: string[]) => ids.forEach((id) => this.#throttle.add(id));
     return loggedWatch(this.options.management, this.options, {
       path: pathOf(resource),
       labelSelector,
       metadataOnly: true,
       onList: () => wake(this.ids()),
-      onEvent: (_type, object) => wake(concerned(object)),
+      onEvent: (_type, object) => wake(affectedSets(object)),
     });
   }
 }
 
 function idOf(key: { namespace?: string; name: string }): string {
   return fullNameOf({ kind: SET_KIND, key: keyOf(key) });
+}
+
+/**
+ * A digest of what the planner reads from a member (its `AddonSummary`), so that other changes do not wake the set. It
+ * leaves out pod names and counts, the history, the time at which probation ends, and a Ready Addon's message, which
+ * repeats that time.
+ */
+export function memberFingerprint(addon: StoredAddon): string {
+  const { metadata, status = {} } = addon;
+  const { uid, generation, deletionTimestamp, labels, annotations } = metadata;
+  const { observedGeneration, phase, reason, conditions = [], workloads = [] } = status;
+  const { probation, degraded } = childOf(addon);
+  return digestOf({
+    metadata: { uid, generation, deletionTimestamp, labels, annotations },
+    status: { observedGeneration, phase, reason, probation, degraded },
+    message: isReady(addon) ? undefined : status.message,
+    conditions: conditions
+      .filter(({ type }) => PLANNED_CONDITIONS.includes(type))
+      .map((condition) => [condition.type, condition.status]),
+    wantsPods: workloads.map(({ desired }) => desired > 0),
+  });
+}
+
+/** Passes a set's first wake-up on at once, and merges those that follow into one a second. */
+export class WakeThrottle {
+  readonly #recent = new Map<string, { timer: NodeJS.Timeout; again: boolean }>();
+
+  constructor(private readonly wake: (id: string) => void) {}
+
+  add(id: string): void {
+    const recent = this.#recent.get(id);
+    if (recent) {
+      recent.again = true;
+      return;
+    }
+    this.#recent.set(id, { timer: setTimeout(() => this.#expire(id), THROTTLE_MS), again: false });
+    this.wake(id);
+  }
+
+  stop(): void {
+    for (const { timer } of this.#recent.values()) clearTimeout(timer);
+  }
+
+  #expire(id: string): void {
+    const again = this.#recent.get(id)?.again;
+    this.#recent.delete(id);
+    if (again) this.add(id);
+  }
 }

@@ -15,45 +15,47 @@ import { GRPC, hasGrpcCode } from './trouble.js';
 
 const DEADLINE_MS = 5000;
 /**
- * A task that a dead worker held is handed to another after this long. A replay that takes longer starts over, again and
- * again while the worker stays busy, and a set's rollout is itself what keeps workers busy.
+ * The workflow task timeouts. A task that a dead worker held goes to another worker after this long, so short is good.
+ * But a replay that takes longer starts over, again and again while the worker stays busy. A set gets more time,
+ * because its own rollout keeps the workers busy.
  */
 const TASK_TIMEOUT = { addon: '6s', set: '20s' } as const;
-const ORIENTATION =
+const STATIC_DETAILS =
   'This workflow is Running for as long as its resource exists, healthy or not. See Current Details for the phase.';
 
-export interface TemporalOptions {
+export interface WorkflowWakerOptions {
   client: Client;
   taskQueue: string;
   log: Log;
 }
 
-/** A client that connects when it is first used, and again soon after any outage. */
+/** Returns a client that connects when it is first used, and reconnects soon after an outage. */
 export function lazyClient(options: ConnectionOptions, namespace: string): Client {
   // By default gRPC backs off for up to two minutes, long after Temporal is back.
   const channelArgs = { 'grpc.max_reconnect_backoff_ms': 2000 };
-  // Retrying a failed connection until the deadline would report the deadline, and hide a bad certificate or address.
-  const usual = defaultGrpcRetryOptions();
+  // A failed connection is tried only three times. Retrying until the deadline would report the deadline, and hide a
+  // bad certificate or address.
+  const defaults = defaultGrpcRetryOptions();
   const retries = makeGrpcRetryInterceptor({
-    ...usual,
+    ...defaults,
     retryableDecider: (attempt, status) =>
-      usual.retryableDecider(attempt, status) && (attempt < 3 || !hasGrpcCode(status, GRPC.unavailable)),
+      defaults.retryableDecider(attempt, status) && (attempt < 3 || !hasGrpcCode(status, GRPC.unavailable)),
   });
   return new Client({ connection: Connection.lazy({ ...options, channelArgs, interceptors: [retries] }), namespace });
 }
 
-/** The starter's side of Temporal. */
-export class Temporal {
+/** Starts and wakes workflows, and checks that Temporal is ready for them. */
+export class WorkflowWaker {
   #namespaceId?: string;
   readonly #attributes: SearchAttributes;
 
-  constructor(private readonly options: TemporalOptions) {
+  constructor(private readonly options: WorkflowWakerOptions) {
     this.#attributes = new SearchAttributes(options.client, options.log);
   }
 
   /**
-   * Makes sure that Temporal answers, and sees to the search attributes. Returns true if this is a database that has not
-   * been seen before, in which no workflow can be assumed to exist.
+   * Checks that Temporal answers, and registers the search attributes. Returns true if every workflow should be woken:
+   * the namespace is new to this starter, as after Temporal lost its database, or attributes were just registered.
    */
   prepare(): Promise<boolean> {
     const { client } = this.options;
@@ -61,15 +63,15 @@ export class Temporal {
     return client.withDeadline(Date.now() + DEADLINE_MS, async () => {
       const id = (await client.workflowService.describeNamespace({ namespace })).namespaceInfo?.id ?? '';
       const registered = await this.#attributes.ensure();
-      const unseen = registered || id !== this.#namespaceId;
+      const needsResync = registered || id !== this.#namespaceId;
       this.#namespaceId = id;
-      return unseen;
+      return needsResync;
     });
   }
 
   /**
-   * Whether the workflow has announced that its run is about to continue as new. Any failure counts as no, since the
-   * workflow may not exist yet, and the wake-up that follows reports an outage.
+   * Whether the workflow has announced that its run is about to continue as new (see workflows/continue-as-new.ts). Any
+   * failure counts as no: the workflow may not exist yet, and the wake-up that follows reports an outage.
    */
   async isClosing(ref: AddonRef): Promise<boolean> {
     const { client } = this.options;
@@ -79,7 +81,7 @@ export class Temporal {
     return run?.status.name === 'RUNNING' && run.memo?.[CLOSING_RUN_MEMO] === run.runId;
   }
 
-  /** Tells a workflow to look again, and starts it if it is not running. */
+  /** Signals a workflow to read its resource again, and starts it if it is not running. */
   async wake(ref: AddonRef, signal: 'wake' | 'request'): Promise<void> {
     const { client, taskQueue } = this.options;
     const isSet = ref.kind === SET_KIND;
@@ -93,8 +95,9 @@ export class Temporal {
         signalArgs: [],
         workflowTaskTimeout: isSet ? TASK_TIMEOUT.set : TASK_TIMEOUT.addon,
         staticSummary: isSet ? `Rolls ${name} across its clusters` : `Installs, watches, upgrades and removes ${name}`,
-        staticDetails: ORIENTATION,
-        // A workflow that set an unknown attribute would be stuck, so it sets them only if it was started with this one.
+        staticDetails: STATIC_DETAILS,
+        // Setting an unregistered attribute would fail every workflow task. So a workflow sets its attributes only if
+        // it was started with this one.
         typedSearchAttributes: this.#attributes.usable
           ? [{ key: defineSearchAttributeKey('AddonName', 'KEYWORD'), value: splitKey(ref.key).name }]
           : [],

@@ -1,4 +1,5 @@
-/** The gRPC status codes that are told apart. */
+// Explains failed calls to Temporal, for the starter, the worker and `fitout doctor`.
+/** The gRPC status codes that Fitout handles. */
 export const GRPC = {
   invalidArgument: 3,
   notFound: 5,
@@ -9,22 +10,25 @@ export const GRPC = {
   unauthenticated: 16,
 };
 
-function rootOf(error: unknown): unknown {
+/** The gRPC error itself, which the Temporal SDK may wrap as the cause of its own. */
+function unwrap(error: unknown): unknown {
   return error instanceof Error && error.cause instanceof Error ? error.cause : error;
 }
 
 export function hasGrpcCode(error: unknown, ...codes: number[]): boolean {
-  return codes.includes(Number((rootOf(error) as { code?: unknown } | undefined)?.code));
+  return codes.includes(Number((unwrap(error) as { code?: unknown } | undefined)?.code));
 }
 
-/** Log fields for a call to Temporal that failed: what happened, and which setting to look at. */
+/** Describes a failed call to Temporal: what happened, and which setting to check. */
 export function troubleOf(error: unknown): { cause: string; advice: string } {
-  const root = rootOf(error);
+  const root = unwrap(error);
   const cause = (root instanceof Error ? root.message : String(root)).replace(/\s*Resolution note:.*/s, '').trim();
   return { cause, advice: adviceOn(error, cause) };
 }
 
-/** The worker's native connection gives no codes while it connects, so the words count too. */
+/**
+ * The message is matched as well as the code, because the worker's native connection gives no code while it connects.
+ */
 function adviceOn(error: unknown, cause: string): string {
   if (hasGrpcCode(error, GRPC.notFound)) return 'Create the namespace in Temporal, or correct TEMPORAL_NAMESPACE.';
   if (hasGrpcCode(error, GRPC.resourceExhausted)) return "Check Temporal's load, and the namespace's rate limits.";

@@ -87,7 +87,7 @@ export const CANNOT_PULL = waitingOn('ImagePullBackOff');
 export const warning = (reason: string, message: string, rest: Fields = {}): KubeObject =>
   object('v1', 'Event', { type: 'Warning', reason, message, lastTimestamp: ago(5), ...rest });
 
-export const sighting = (live: KubeObject, evidence?: Evidence): ObservedObject => ({
+export const observed = (live: KubeObject, evidence?: Evidence): ObservedObject => ({
   ref: refOf(live),
   live,
   evidence,
@@ -96,5 +96,5 @@ export const sighting = (live: KubeObject, evidence?: Evidence): ObservedObject 
 export const NO_RULES = { ignore: [], checks: [] };
 
 export function judgeOne(live: KubeObject, evidence?: Evidence, checks: HealthCheck[] = []): Health {
-  return judge([sighting(live, evidence)], { ignore: [], checks }, NOW);
+  return judge([observed(live, evidence)], { ignore: [], checks }, NOW);
 }

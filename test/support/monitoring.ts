@@ -14,7 +14,7 @@ export function dashboardQueries() {
   return panels.flatMap(({ targets = [] }) => targets.map(({ expr }) => expr.replaceAll('$__rate_interval', '5m')));
 }
 
-/** Every sample of a scrape. Its labels are beside `name` and `value`. */
+/** Parses a Prometheus scrape. Each sample is one object with `name`, `value` and its labels. */
 export function samplesOf(text) {
   return [...text.matchAll(/^(\w+)(?:\{(.*)\})? (\S+)$/gm)].map(([, name, labels = '', value]) => ({
     ...Object.fromEntries([...labels.matchAll(/(\w+)="([^"]*)"/g)].map((match) => match.slice(1))),
@@ -23,10 +23,10 @@ export function samplesOf(text) {
   }));
 }
 
-/** Argo CD embeds Lua 5.1. */
+/** The path of Lua 5.1, the version that Argo CD embeds, if it is installed. */
 export const LUA = onPath('lua5.1');
 
-/** Runs the shipped health check on an object, without the libraries that Argo CD keeps closed. */
+/** Runs the shipped Argo CD health check on an object, without the Lua libraries that Argo CD disables. */
 export function argoHealth(object) {
   const { data } = parse(readFileSync(join(DEPLOY, 'argocd/health.yaml'), 'utf8'));
   const input = `

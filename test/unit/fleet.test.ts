@@ -2,10 +2,9 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { addonSetSpec } from '../../src/api/addon-set.js';
 import { nextStamp } from '../../src/fleet/children.js';
-import { applyCommand } from '../../src/fleet/commands.js';
-import { decide } from '../../src/fleet/plan.js';
-import { withWanted } from '../../src/fleet/revision.js';
-import { beginRollout } from '../../src/fleet/rollout.js';
+import { planNextStep } from '../../src/fleet/plan.js';
+import { withCurrentRevision } from '../../src/fleet/revision.js';
+import { applyCommand, beginRollout } from '../../src/fleet/rollout.js';
 import { matches } from '../../src/fleet/selection.js';
 import { nextOpening } from '../../src/fleet/windows.js';
 
@@ -13,7 +12,9 @@ const STAGES = ['canary', 'staging', 'prod'];
 const specOf = (spec) =>
   addonSetSpec.parse({ clusterSelector: {}, template: { spec: { version: 'v1', source: { inline: '' } } }, ...spec });
 
-/** The planner against Addons that settle when told to. A revision's name serves as its spec's digest. */
+/**
+ * Runs the planner against Addons that turn Ready or fail when a test says so. A revision's name is also its digest.
+ */
 class FleetModel {
   record = { revisions: {} };
   addons = new Map();
@@ -33,7 +34,7 @@ class FleetModel {
 
   plan() {
     const { spec, clusters, addons } = this;
-    const situation = {
+    const input = {
       name: 's',
       namespace: 'n',
       spec,
@@ -42,11 +43,11 @@ class FleetModel {
       refused: [],
       now: 0,
       opensAt: 0,
-      wanted: (digest) => ({ digest, pinned: false }),
+      desiredSpec: (digest) => ({ digest, pinned: false }),
     };
     for (;;) {
-      const decision = decide(
-        { ...situation, record: this.record },
+      const decision = planNextStep(
+        { ...input, record: this.record },
         { generation: 1, workflowId: '', deleting: false },
       );
       if (!decision.record) return decision;
@@ -80,11 +81,14 @@ class FleetModel {
     return [...this.addons.values()].filter(({ standing }) => standing === 'pending');
   }
 
+  /**
+   * Plans and makes moves until there are none left. Each Addon fails if `fails` says so, and otherwise turns Ready.
+   */
   finish(fails = () => false) {
     for (;;) {
       const { status, moves } = this.step();
       if (moves.length === 0 && this.pending().length === 0) return status;
-      for (const child of this.pending()) child.standing = fails(child) ? 'failed' : 'ready';
+      for (const member of this.pending()) member.standing = fails(member) ? 'failed' : 'ready';
     }
   }
 
@@ -93,7 +97,7 @@ class FleetModel {
   }
 }
 
-test('in any order of events, waves keep their order and bounds, and a failure returns every cluster', () => {
+test('in any order of events, waves keep their order and maxConcurrent, and a failure rolls every cluster back', () => {
   const fleet = fc.array(
     fc.record({ stage: fc.constantFrom(...STAGES), breaks: fc.integer({ min: 0, max: 7 }).map((n) => n === 0) }),
     { minLength: 1, maxLength: 12 },
@@ -109,20 +113,20 @@ test('in any order of events, waves keep their order and bounds, and a failure r
       model.finish();
       model.publish('new');
       const fails = ({ cluster, specDigest }) => specDigest === 'new' && clusters[cluster.slice(1)].breaks;
-      for (const [moves, settling] of events) {
+      for (const [moves, finishing] of events) {
         const { status } = model.step(moves);
-        const children = [...model.addons.values()];
-        for (const child of status.phase === 'Progressing'
-          ? children.filter(({ specDigest }) => specDigest === 'new')
+        const members = [...model.addons.values()];
+        for (const member of status.phase === 'Progressing'
+          ? members.filter(({ specDigest }) => specDigest === 'new')
           : []) {
-          const earlier = children.filter(({ wave }) => STAGES.indexOf(wave) < STAGES.indexOf(child.wave));
+          const earlier = members.filter(({ wave }) => STAGES.indexOf(wave) < STAGES.indexOf(member.wave));
           expect(earlier.filter(({ specDigest, standing }) => specDigest !== 'new' || standing !== 'ready')).toEqual(
             [],
           );
           expect(model.pending().length).toBeLessThanOrEqual(2);
         }
-        const child = model.pending()[settling % (model.pending().length || 1)];
-        if (child) child.standing = fails(child) ? 'failed' : 'ready';
+        const member = model.pending()[finishing % (model.pending().length || 1)];
+        if (member) member.standing = fails(member) ? 'failed' : 'ready';
       }
       const broken = clusters.some(({ breaks }) => breaks);
       expect(model.finish(fails).phase).toBe(broken ? 'RolledBack' : 'Complete');
@@ -159,7 +163,7 @@ describe('a rollout', () => {
     expect([model.revisions(), model.writes - writes]).toEqual([['good', 'good', 'good'], 2]);
   });
 
-  test('that is retried after a wave was returned can still be undone in full', () => {
+  test('that is retried after a wave was rolled back can still be undone in full', () => {
     const model = halted('RollbackWave');
     model.record = applyCommand(applyCommand(model.record, { type: 'retry' }), { type: 'rollback' });
     model.finish();
@@ -194,19 +198,19 @@ test('a cluster that brings its own ConfigMap extends the revision, and an edit 
     template: { spec: { version: 'v1', source: { configMap: { name: 'for-${cluster.name}' } } } },
   });
   const clusters = ['a', 'b'].map((name) => ({ name, labels: {}, values: {} }));
-  const taking =
+  const snapshotsOf =
     (content) =>
     async ({ name }) =>
       `${name}.${content}`;
-  const first = await withWanted({ revisions: {} }, template, clusters.slice(0, 1), taking(1));
-  const joined = await withWanted(first, template, clusters, taking(1));
+  const first = await withCurrentRevision({ revisions: {} }, template, clusters.slice(0, 1), snapshotsOf(1));
+  const joined = await withCurrentRevision(first, template, clusters, snapshotsOf(1));
   expect(joined.rollout).toBe(first.rollout);
   expect(joined.revisions[first.rollout.revision].data).toEqual({
     'ConfigMap/for-a': 'for-a.1',
     'ConfigMap/for-b': 'for-b.1',
   });
-  expect(await withWanted(joined, template, clusters.slice(1), taking(1))).toBe(joined);
-  expect((await withWanted(joined, template, clusters, taking(2))).rollout).toMatchObject({ number: 2 });
+  expect(await withCurrentRevision(joined, template, clusters.slice(1), snapshotsOf(1))).toBe(joined);
+  expect((await withCurrentRevision(joined, template, clusters, snapshotsOf(2))).rollout).toMatchObject({ number: 2 });
 });
 
 test.each([
@@ -275,10 +279,13 @@ describe('a cluster that is Ready', () => {
     ['on probation', { probation: { restarted: false } }, 'new'],
     ['on probation after a restart', { probation: { restarted: true } }, 'old'],
     ['but Degraded', { degraded: 'It flaps.' }, 'old'],
-  ])('%s, and then given a bad revision, returns to what ran well', (_name, state, revision) => {
-    const model = withCanary(state);
-    model.publish('bad');
-    expect(model.finish(({ specDigest }) => specDigest === 'bad').phase).toBe('RolledBack');
-    expect(model.revisions()).toEqual([revision, 'old']);
-  });
+  ])(
+    '%s, and then given a bad revision, is rolled back to the last revision that ran well',
+    (_name, state, revision) => {
+      const model = withCanary(state);
+      model.publish('bad');
+      expect(model.finish(({ specDigest }) => specDigest === 'bad').phase).toBe('RolledBack');
+      expect(model.revisions()).toEqual([revision, 'old']);
+    },
+  );
 });

@@ -22,9 +22,9 @@ test.each([
   ['waits for an absent top-level field', check('spec.size == 1'), 'Progressing'],
   ['does not quote a value used as a key', check('status.byName[status.token] == 1'), 'Progressing'],
   ['does not quote a value used as a pattern', check("'a'.matches('(' + status.token)"), 'Progressing'],
-  ['asks about failure first', check('true', 'status.members == 3'), 'HealthCheckFailed'],
-  ['goes on when it has not failed', check('true', 'false'), 'Healthy'],
-  ['waits when it cannot tell a failure', check('true', 'status.broken'), 'Progressing'],
+  ['evaluates failed before ready', check('true', 'status.members == 3'), 'HealthCheckFailed'],
+  ['evaluates ready when failed is false', check('true', 'false'), 'Healthy'],
+  ['waits when failed cannot be evaluated', check('true', 'status.broken'), 'Progressing'],
   ['must return a boolean', check('status.token'), 'InvalidHealthCheck'],
   ['leaves other groups alone', { ...check('true'), apiVersion: 'other.com/v1' }, 'Progressing'],
 ])('a check %s', (_name, given, reason) => {

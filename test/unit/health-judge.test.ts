@@ -2,7 +2,8 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { refOf, type KubeObject } from '../../src/api/object.js';
 import { evidenceNeeded } from '../../src/health/evidence.js';
-import { isSettled, judge, readinessOf } from '../../src/health/judge.js';
+import { healthFingerprint, isHealthyWithoutEvidence } from '../../src/health/fingerprint.js';
+import { judge } from '../../src/health/judge.js';
 import { stuckPods } from '../../src/health/pods/stuck.js';
 import {
   ago,
@@ -20,7 +21,7 @@ import {
   READY,
   replicaSet,
   replicationController,
-  sighting,
+  observed,
   STARTING,
   statefulSet,
   withMeta,
@@ -30,11 +31,11 @@ const stalled = (message: string) => custom({ conditions: [condition('Stalled', 
 const slow = deployment({ updatedReplicas: 1 });
 const configMap = object('v1', 'ConfigMap');
 const copies = (live: KubeObject, length: number) =>
-  Array.from({ length }, (_, index) => sighting(withMeta(live, { name: `copy-${index}` })));
+  Array.from({ length }, (_, index) => observed(withMeta(live, { name: `copy-${index}` })));
 
 describe('the verdict', () => {
   test('leads with a failure and counts the rest', () => {
-    const health = judge([sighting(slow), sighting(stalled('word '.repeat(999))), sighting(job({}))], NO_RULES, NOW);
+    const health = judge([observed(slow), observed(stalled('word '.repeat(999))), observed(job({}))], NO_RULES, NOW);
     expect(health.message).toMatch(/^Widget ns\/web: Stalled is True: word .*…; and 2 more$/);
     expect(health.message.length).toBeLessThanOrEqual(600);
   });
@@ -54,7 +55,7 @@ describe('the verdict', () => {
 
   test('lists an ignored workload without judging it', () => {
     const rules = { ignore: [{ kind: 'Deployment' }], checks: [] };
-    const health = judge([sighting(deployment({ availableReplicas: 0 }))], rules, NOW);
+    const health = judge([observed(deployment({ availableReplicas: 0 }))], rules, NOW);
     expect(health).toMatchObject({ healthy: true, available: true, workloads: [{ name: 'web' }] });
   });
 
@@ -90,7 +91,7 @@ describe('the evidence needed', () => {
   ])('for %s', (_name, live, expected) => expect(evidenceNeeded(live)).toEqual(expected));
 });
 
-describe('readiness', () => {
+describe('the health fingerprint', () => {
   // prettier-ignore
   test.each([
     ['stays as a rollout advances', slow, deployment({ updatedReplicas: 2 }), false],
@@ -99,18 +100,23 @@ describe('readiness', () => {
     ['stays when a time or the order of keys changes', custom({ a: 1n, at: ago(1) }), custom({ at: ago(2), a: 1n }), false],
     ['changes with any other part of a custom status', custom({ members: 1 }), custom({ members: 2 }), true],
     ['changes when deletion begins', configMap, withMeta(configMap, { deletionTimestamp: ago(1) }), true],
-  ])('%s', (_name, before, after, changes) => expect(readinessOf(before) !== readinessOf(after)).toBe(changes));
+  ])('%s', (_name, before, after, changes) => expect(healthFingerprint(before) !== healthFingerprint(after)).toBe(changes));
 
-  test('is empty, and never settles, with nothing to judge', () => {
-    expect([configMap, custom(), custom({})].map(readinessOf)).toEqual(['', '', '']);
-    expect([configMap, slow, deployment(), custom({ up: true })].map(isSettled)).toEqual([false, false, true, true]);
+  test('is empty for an object with nothing to judge, which never counts as healthy without evidence', () => {
+    expect([configMap, custom(), custom({})].map(healthFingerprint)).toEqual(['', '', '']);
+    expect([configMap, slow, deployment(), custom({ up: true })].map(isHealthyWithoutEvidence)).toEqual([
+      false,
+      false,
+      true,
+      true,
+    ]);
   });
 });
 
 describe('for any input', () => {
   const runs = { seed: 1, numRuns: 300 };
 
-  test('an odd status does not throw', () => {
+  test('a malformed status does not throw', () => {
     const keys =
       `conditions type status reason message phase observedGeneration replicas availableReplicas state waiting
       terminated lastState containerStatuses name loadBalancer toString constructor`.split(/\s+/);
@@ -134,9 +140,9 @@ describe('for any input', () => {
           expect(judgeOne(live, evidence).message.length).toBeLessThanOrEqual(600);
           judgeOne(live, evidence, checks);
           judgeOne({ ...kind, status: { observedGeneration: 2, desiredNumberScheduled: 1 } }, evidence);
-          stuckPods(sighting(live, evidence));
+          stuckPods(observed(live, evidence));
           evidenceNeeded(live);
-          readinessOf(live);
+          healthFingerprint(live);
         }
       }),
       runs,
@@ -150,7 +156,7 @@ describe('for any input', () => {
     );
     const verdict = (lives: KubeObject[], listed: KubeObject[]) =>
       judge(
-        lives.map((live) => sighting(live, { pods: listed })),
+        lives.map((live) => observed(live, { pods: listed })),
         NO_RULES,
         NOW,
       );
@@ -163,7 +169,7 @@ describe('for any input', () => {
     );
   });
 
-  test('old pods never make up for new ones', () => {
+  test('available old pods never count as new ones', () => {
     const counts = fc.record({
       desired: fc.integer({ min: 1, max: 5 }),
       old: fc.nat(5),

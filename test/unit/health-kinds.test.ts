@@ -22,12 +22,12 @@ import {
 
 const ON_DELETE = { updateStrategy: { type: 'OnDelete' } };
 const rolling = (rollingUpdate: object) => ({ updateStrategy: { type: 'RollingUpdate', rollingUpdate } });
-const having = (...conditions: unknown[]) => ({ conditions });
+const withConditions = (...conditions: unknown[]) => ({ conditions });
 const core = (kind: string, status: object, spec = {}) => object('v1', kind, { spec, status });
 const crd = (status: object) => object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', { status });
 const apiService = (status: object) => object('apiregistration.k8s.io/v1', 'APIService', { status });
 const NONE = { replicas: 0, updatedReplicas: 0, readyReplicas: 0, availableReplicas: 0 };
-const TIMED_OUT = having(
+const TIMED_OUT = withConditions(
   condition('Progressing', 'False', { reason: 'ProgressDeadlineExceeded', lastUpdateTime: ago(60) }),
 );
 
@@ -69,10 +69,10 @@ const VERDICTS: [name: string, live: KubeObject, reason: string, words?: string]
   ['a Pod that succeeded', core('Pod', { phase: 'Succeeded' }), 'Healthy'],
   ['a Pod that failed', core('Pod', { phase: 'Failed' }), 'PodFailed'],
   ['a running Job', job({ active: 1, startTime: ago(5) }), 'Progressing', '0 of 1 completion'],
-  ['a complete Job', job(having(condition('Complete', 'True'))), 'Healthy'],
-  ['a failed Job', job(having(condition('Failed', 'True', { reason: 'DeadlineExceeded' }))), 'DeadlineExceeded'],
+  ['a complete Job', job(withConditions(condition('Complete', 'True'))), 'Healthy'],
+  ['a failed Job', job(withConditions(condition('Failed', 'True', { reason: 'DeadlineExceeded' }))), 'DeadlineExceeded'],
   ['a suspended Job', job({}, { suspend: true }), 'Healthy', 'suspended'],
-  ['a Job suspended after it failed', job(having(condition('Failed', 'True')), { suspend: true }), 'JobFailed'],
+  ['a Job suspended after it failed', job(withConditions(condition('Failed', 'True')), { suspend: true }), 'JobFailed'],
   ['a CronJob', object('batch/v1', 'CronJob'), 'Healthy'],
   ['a bound claim', core('PersistentVolumeClaim', { phase: 'Bound' }), 'Healthy'],
   ['a lost claim', core('PersistentVolumeClaim', { phase: 'Lost' }), 'ClaimLost'],
@@ -81,26 +81,26 @@ const VERDICTS: [name: string, live: KubeObject, reason: string, words?: string]
   ['a failed volume', core('PersistentVolume', { phase: 'Failed' }), 'VolumeFailed'],
   ['a LoadBalancer with no address', core('Service', {}, { type: 'LoadBalancer' }), 'Healthy', 'no external address'],
   ['an Ingress with no address', object('networking.k8s.io/v1', 'Ingress'), 'Healthy', 'no external address'],
-  ['an established CRD', crd(having(condition('Established', 'True'))), 'Healthy'],
-  ['a new CRD', crd(having(condition('Established', 'False', { reason: 'Installing' }))), 'Progressing'],
-  ['a CRD whose names are taken', crd(having(condition('NamesAccepted', 'False'))), 'NamesNotAccepted'],
-  ['an available APIService', apiService(having(condition('Available', 'True'))), 'Healthy'],
+  ['an established CRD', crd(withConditions(condition('Established', 'True'))), 'Healthy'],
+  ['a new CRD', crd(withConditions(condition('Established', 'False', { reason: 'Installing' }))), 'Progressing'],
+  ['a CRD whose names are taken', crd(withConditions(condition('NamesAccepted', 'False'))), 'NamesNotAccepted'],
+  ['an available APIService', apiService(withConditions(condition('Available', 'True'))), 'Healthy'],
   ['a new APIService', apiService({}), 'Progressing'],
   ['a terminating Namespace', core('Namespace', { phase: 'Terminating' }), 'Terminating'],
-  ['an autoscaler with no metrics', object('autoscaling/v2', 'HorizontalPodAutoscaler', { status: having(condition('ScalingActive', 'False')) }), 'Healthy', 'ScalingActive'],
+  ['an autoscaler with no metrics', object('autoscaling/v2', 'HorizontalPodAutoscaler', { status: withConditions(condition('ScalingActive', 'False')) }), 'Healthy', 'ScalingActive'],
   ['an unmet budget', object('policy/v1', 'PodDisruptionBudget', { status: { desiredHealthy: 1 } }), 'Healthy', 'not met'],
   ['a ConfigMap being deleted', withMeta(object('v1', 'ConfigMap'), { deletionTimestamp: ago(1) }), 'Terminating'],
   ['a custom resource with no status', custom(), 'Healthy'],
   ['a custom kind that is also called Deployment', object('example.com/v1', 'Deployment'), 'Healthy'],
-  ['a stale status', custom({ observedGeneration: 1, ...having(condition('Ready', 'True')) }), 'Progressing'],
+  ['a stale status', custom({ observedGeneration: 1, ...withConditions(condition('Ready', 'True')) }), 'Progressing'],
   ['a stale generation given as a string', custom({ observedGeneration: '1' }), 'Progressing'],
-  ['a stale Ready', custom(having(condition('Ready', 'True', { observedGeneration: 1 }), condition('Synced', 'True'))), 'Progressing'],
-  ['a stale Stalled', custom(having(condition('Stalled', 'True', { observedGeneration: 1 }))), 'Progressing'],
-  ['Stalled after Reconciling', custom(having(condition('Reconciling', 'True'), condition('Stalled', 'True'))), 'Stalled'],
-  ['Reconciling though Ready', custom(having(condition('Ready', 'True'), condition('Reconciling', 'True'))), 'Progressing'],
-  ['Ready though not Available', custom(having(condition('Available', 'False'), condition('Ready', 'True'))), 'Healthy'],
-  ['not Available', custom(having(condition('Available', 'False', { reason: 'NoQuorum' }))), 'Progressing', 'NoQuorum'],
-  ['odd conditions', custom(having(null, 'Ready', 7, condition('Ready', true))), 'Healthy'],
+  ['a stale Ready', custom(withConditions(condition('Ready', 'True', { observedGeneration: 1 }), condition('Synced', 'True'))), 'Progressing'],
+  ['a stale Stalled', custom(withConditions(condition('Stalled', 'True', { observedGeneration: 1 }))), 'Progressing'],
+  ['Stalled after Reconciling', custom(withConditions(condition('Reconciling', 'True'), condition('Stalled', 'True'))), 'Stalled'],
+  ['Reconciling though Ready', custom(withConditions(condition('Ready', 'True'), condition('Reconciling', 'True'))), 'Progressing'],
+  ['Ready though not Available', custom(withConditions(condition('Available', 'False'), condition('Ready', 'True'))), 'Healthy'],
+  ['not Available', custom(withConditions(condition('Available', 'False', { reason: 'NoQuorum' }))), 'Progressing', 'NoQuorum'],
+  ['malformed conditions', custom(withConditions(null, 'Ready', 7, condition('Ready', true))), 'Healthy'],
 ];
 
 test.each(VERDICTS)('%s', (_name, live, reason, words = '') => {
@@ -113,7 +113,7 @@ test.each(VERDICTS)('%s', (_name, live, reason, words = '') => {
 });
 
 describe('availability', () => {
-  const available = (status: string) => having(condition('Available', status));
+  const available = (status: string) => withConditions(condition('Available', status));
   test.each([
     ['old pods serve a bad upgrade', deployment({ replicas: 4, updatedReplicas: 1, ...available('True') }), true],
     ['old pods serve an unobserved change', deployment({ observedGeneration: 1 }), true],
@@ -125,7 +125,7 @@ describe('availability', () => {
     ['a DaemonSet has no status', { ...daemonSet(), status: {} }, false],
     ['a StatefulSet lacks its only pod', statefulSet(NONE, { replicas: 1 }), false],
     ['an APIService is down', apiService(available('False')), false],
-    ['a Job has failed', job(having(condition('Failed', 'True'))), true],
+    ['a Job has failed', job(withConditions(condition('Failed', 'True'))), true],
   ])('%s', (_name, live, expected) => expect(judgeOne(live).available).toBe(expected));
 });
 
@@ -148,7 +148,7 @@ describe('a pending claim', () => {
     ['asks for no class', claim({ storageClassName: '' }), false],
   ])('%s', (_name, live, healthy) => expect(judgeOne(live, { storageClasses }).healthy).toBe(healthy));
 
-  test('says what stands in its way', () => {
+  test('says why it is not bound', () => {
     expect(judgeOne(claim()).message).toContain('could not be read');
     expect(judgeOne(claim({ storageClassName: 'x' }), { storageClasses }).message).toContain('no StorageClass x');
     const events = [warning('ProvisioningFailed', 'no space')];
@@ -162,5 +162,5 @@ test.each([
   ['Failed', 'False', undefined],
   ['FailureTarget', 'True', undefined],
 ])('a Job with %s=%s has the outcome %s', (type, status, outcome) => {
-  expect(jobOutcome(job(having(condition(type, status))))).toBe(outcome);
+  expect(jobOutcome(job(withConditions(condition(type, status))))).toBe(outcome);
 });

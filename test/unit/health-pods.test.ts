@@ -14,7 +14,7 @@ import {
   READY,
   readyFor,
   revisionOf,
-  sighting,
+  observed,
   specWritten,
   STARTING,
   statefulSet,
@@ -38,8 +38,8 @@ const UNSCHEDULABLE = {
   conditions: [condition('PodScheduled', 'False', { reason: 'Unschedulable', message: '3 Insufficient cpu.' })],
 };
 
-describe('the cause', () => {
-  test('follows the object and its counts', () => {
+describe('the cause of an unhealthy workload', () => {
+  test('comes after the object and its pod counts in the message', () => {
     expect(judgePod(CANNOT_PULL).message).toBe(
       'Deployment ns/web: 1 of 3 pods updated, 3 available, 1 to be removed; ' +
         'pod web-a is in ImagePullBackOff: container app cannot pull example.com/app:2',
@@ -66,7 +66,7 @@ describe('the cause', () => {
     expect(health.message).not.toContain('hunter2');
   });
 
-  test('reads the same all through a loop', () => {
+  test('is the same in every state of a crash loop or an image pull backoff', () => {
     expect(judgePod(waitingOn('ErrImagePull', 'rpc error'))).toEqual(judgePod(CANNOT_PULL));
     expect(judgePod(container({ state: { terminated: crash } }))).toEqual(judgePod(backingOff(crash)));
     const { podCounts, ...verdict } = judgePod(backingOff(crash));
@@ -118,7 +118,7 @@ describe('a pod that was refused', () => {
     judgeOne(deployment({ updatedReplicas: 0, conditions: [condition('ReplicaFailure', 'True', { message })] }));
   const short = daemonSet({ currentNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 2 });
 
-  test('reads the same at every attempt', () => {
+  test('gives the same message at every attempt', () => {
     expect(refused(quota('web-6d4b-x2x4z', 1)).reason).toBe('QuotaExceeded');
     expect(refused(quota('web-6d4b-x2x4z', 1))).toEqual(refused(quota('web-6d4b-bcd22', 2)));
     expect(refused('webhook denied Pod/ns/web-6d4b-x2x4z')).toEqual(refused('webhook denied Pod/ns/web-6d4b-bcd22'));
@@ -138,8 +138,8 @@ describe('a pod that was refused', () => {
   test.each([
     ['all pods exist by now', daemonSet({ numberAvailable: 2 }), {}],
     ['the spec has changed since', specWritten(short, ago(1)), {}],
-    ['it was an earlier namesake', short, { involvedObject: { uid: 'other' } }],
-  ])('is forgotten when %s', (_name, live, rest) => {
+    ['the event is about a deleted object of the same name', short, { involvedObject: { uid: 'other' } }],
+  ])('is not reported when %s', (_name, live, rest) => {
     expect(judgeOne(live, { events: [warning('FailedCreate', 'no', rest)] }).failing).toBe(false);
   });
 });
@@ -181,7 +181,7 @@ describe('workloads', () => {
     expect([workload?.counts.available, workload?.pods.available.length]).toEqual([25, 20]);
   });
 
-  test('fall back on their status', () => {
+  test('take the counts from their status if pods cannot be listed', () => {
     const [workload] = judgeOne(daemonSet({ numberReady: 2, numberAvailable: 1 })).workloads;
     expect(workload?.counts).toEqual({ available: 1, ready: 1, starting: 1, stopped: 0 });
   });
@@ -205,8 +205,8 @@ describe('a StatefulSet pod', () => {
     ['below a shifted partition is left', statefulSet({}, { ...partition(1), ordinals: { start: 2 } }), pod(3), false],
     ['is left under OnDelete', statefulSet({}, { updateStrategy: { type: 'OnDelete' } }), pod(3), false],
     ['is left until the change is observed', statefulSet({ observedGeneration: 1 }), pod(3), false],
-    ['of an earlier namesake is left', withMeta(set, { uid: 'other' }), pod(3), false],
+    ['of a deleted StatefulSet of the same name is left', withMeta(set, { uid: 'other' }), pod(3), false],
   ])('%s', (_name, live, candidate, stuck) => {
-    expect(stuckPods(sighting(live, { pods: [candidate] }))).toEqual(stuck ? [candidate] : []);
+    expect(stuckPods(observed(live, { pods: [candidate] }))).toEqual(stuck ? [candidate] : []);
   });
 });

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
-import { tick } from '../../src/starter/phase-clock.js';
+import { observePhase } from '../../src/starter/metrics/phase-clock.js';
 import { alertRules, ALERTS_FILE, dashboardQueries } from '../support/monitoring.js';
 import { onPath, output } from '../support/programs.js';
 
@@ -17,17 +17,16 @@ function promtool(command, content) {
 
 describe.skipIf(!onPath('promtool'))('promtool', () => {
   const ALWAYS = '1+0x1500';
-  /** The same series from two processes. */
-  const twice = (name, labels, values = ALWAYS) =>
+  const fromTwoProcesses = (name, labels, values = ALWAYS) =>
     ['a', 'b'].map((instance) => ({ series: `${name}{instance="${instance}",${labels}}`, values }));
   const problem = (name, addon = 'addon/ops/web') =>
-    twice('fitout_addon_problem', `addon="${addon}",target_cluster="ops/edge",problem="${name}"`);
-  const phase = (name) => twice('fitout_addonset_phase', `addonset="ops/agent",phase="${name}"`);
-  const ready = (check, values) => twice('fitout_ready', `check="${check}"`, values);
+    fromTwoProcesses('fitout_addon_problem', `addon="${addon}",target_cluster="ops/edge",problem="${name}"`);
+  const phase = (name) => fromTwoProcesses('fitout_addonset_phase', `addonset="ops/agent",phase="${name}"`);
+  const ready = (check, values) => fromTwoProcesses('fitout_ready', `check="${check}"`, values);
   const waits = (fast) => [
-    ...twice('temporal_activity_schedule_to_start_latency_seconds_bucket', 'le="1"', `0+${fast}x1500`),
+    ...fromTwoProcesses('temporal_activity_schedule_to_start_latency_seconds_bucket', 'le="1"', `0+${fast}x1500`),
     ...['15', '+Inf'].flatMap((le) =>
-      twice('temporal_activity_schedule_to_start_latency_seconds_bucket', `le="${le}"`, '0+100x1500'),
+      fromTwoProcesses('temporal_activity_schedule_to_start_latency_seconds_bucket', `le="${le}"`, '0+100x1500'),
     ),
   ];
   const [starters, workers] = [ready('temporal-starter'), ready('temporal-worker')];
@@ -50,12 +49,12 @@ describe.skipIf(!onPath('promtool'))('promtool', () => {
     ['FitoutNotReady', 5, 'check="kubernetes",', [...up, ...ready('kubernetes', '0+0x1500')]],
     ['FitoutStarterMissing', 5, 'check="temporal-starter",', workers],
     ['FitoutWorkerMissing', 5, 'check="temporal-worker",', starters],
-    ['FitoutWakesFailing', 10, '', [...up, ...twice('fitout_failing_wakes', '')]],
+    ['FitoutWakesFailing', 10, '', [...up, ...fromTwoProcesses('fitout_failing_wakes', '')]],
     [
       'FitoutWorkflowTasksFailing',
       30,
       '',
-      [...up, ...twice('temporal_workflow_task_execution_failed_total', '', '0+1x99')],
+      [...up, ...fromTwoProcesses('temporal_workflow_task_execution_failed_total', '', '0+1x99')],
     ],
     ['FitoutWorkersBehind', 15, '', [...up, ...waits(10)]],
   ];
@@ -80,7 +79,7 @@ describe.skipIf(!onPath('promtool'))('promtool', () => {
     expect(await simulate(series, firing(minutes - 1), expected)).toContain('SUCCESS');
   });
 
-  test('fires nothing while all is well, or a process drains', async () => {
+  test('fires nothing while everything is healthy, or a process drains', async () => {
     const series = [...up, ...phase('Complete'), ...waits(100), ...ready('process', '0+0x99')];
     expect(await simulate(series, firing(60))).toContain('SUCCESS');
   });
@@ -92,17 +91,18 @@ describe.skipIf(!onPath('promtool'))('promtool', () => {
 });
 
 describe('the phase clock', () => {
-  const course = { starts: ['Upgrading'], ends: ['Running', 'Failed'] };
-  /** The last tick, with a sighting every second. */
-  const after = (...phases) => phases.reduce(({ seen }, phase, at) => tick(seen, phase, course, at * 1000), {});
+  const changePhases = { starts: ['Upgrading'], ends: ['Running', 'Failed'] };
+  /** The result of the last observation, when one phase is observed each second. */
+  const after = (...phases) =>
+    phases.reduce(({ times }, phase, at) => observePhase(times, phase, changePhases, at * 1000), {});
 
   test.each([
     ['times a change across phases', ['Running', 'Upgrading', 'Checking', 'Checking', 'Running'], 2, 3],
-    ['does not time what began before it looked', ['Upgrading', 'Running'], undefined, undefined],
-    ['does not take a spell of bad health for a change', ['Running', 'Checking', 'Running'], 1, undefined],
+    ['does not time a phase that began before the first observation', ['Upgrading', 'Running'], undefined, undefined],
+    ['does not count a period of bad health as a change', ['Running', 'Checking', 'Running'], 1, undefined],
     ['counts a change once', ['Running', 'Upgrading', 'Failed', 'Running'], 1, undefined],
-  ])('%s', (_, phases, phaseTook, changeTook) => {
+  ])('%s', (_, phases, phaseSeconds, changeSeconds) => {
     const last = after(...phases);
-    expect([last.phaseTook, last.changeTook]).toEqual([phaseTook, changeTook]);
+    expect([last.phaseSeconds, last.changeSeconds]).toEqual([phaseSeconds, changeSeconds]);
   });
 });

@@ -9,15 +9,15 @@ beforeEach(() => {
 });
 afterEach(() => vi.useRealTimers());
 
-test('routine wake-ups go in order, a few at once and then ten a second, and none twice', () => {
-  const rounds = new ResyncLimiter(wake);
+test('resyncs go in order, a few at once and then ten a second, and none twice', () => {
+  const limiter = new ResyncLimiter(wake);
   const ids = Array.from({ length: 100 }, (_, index) => `addon-${index}`);
   vi.advanceTimersByTime(60_000);
-  for (const id of [...ids, ...ids.slice(50)]) rounds.add(id);
+  for (const id of [...ids, ...ids.slice(50)]) limiter.add(id);
   expect(woken).toEqual(ids.slice(0, 30));
   vi.advanceTimersByTime(1000);
   expect(woken).toEqual(ids.slice(0, 40));
-  rounds.drop('addon-99');
+  limiter.drop('addon-99');
   vi.advanceTimersByTime(60_000);
   expect(woken).toEqual(ids.slice(0, 99));
 });

@@ -30,6 +30,6 @@ test.each([true, false])('addons do not wait for a registration that keeps faili
   expect([await attributes.ensure(), attributes.usable, registered]).toEqual([true, true, [...SEARCH_ATTRIBUTES]]);
 });
 
-test('a throttled call is not blamed on the address or the key', () => {
+test('the advice for a throttled call names the rate limits', () => {
   expect(troubleOf(failure(GRPC.resourceExhausted)).advice).toContain('rate limits');
 });

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { memberDigest, WakeThrottle } from '../../src/starter/set-wakes.js';
+import { memberFingerprint, WakeThrottle } from '../../src/starter/sets.js';
 
 const condition = (type, status) => ({ type, status, reason: 'Healthy', message: '' });
 const member = () => ({
@@ -20,7 +20,7 @@ function wakes(change) {
   const changed = member();
   changed.metadata.resourceVersion = '8';
   change(changed);
-  return memberDigest(changed) !== memberDigest(member());
+  return memberFingerprint(changed) !== memberFingerprint(member());
 }
 
 describe("a change to a set's Addon", () => {
@@ -56,7 +56,7 @@ describe("a change to a set's Addon", () => {
   ])('does not wake the set: %s', (_name, change) => expect(wakes(change)).toBe(false));
 
   test('wakes the set for a new message if it is not Ready, since the set quotes it', () => {
-    const saying = (message) => memberDigest({ ...member(), status: { phase: 'Checking', message } });
+    const saying = (message) => memberFingerprint({ ...member(), status: { phase: 'Checking', message } });
     expect(saying('A pod is pending.')).not.toBe(saying('A pod is crashing.'));
   });
 });

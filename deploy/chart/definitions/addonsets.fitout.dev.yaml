@@ -68,7 +68,7 @@ spec:
                       additionalProperties:
                         type: string
                     matchExpressions:
-                      description: Tests that must all pass.
+                      description: Label requirements that must all be met.
                       type: array
                       items:
                         type: object
@@ -83,9 +83,9 @@ spec:
                               - NotIn
                               - Exists
                               - DoesNotExist
-                            description: How the label is tested.
+                            description: How the label is compared with the values.
                           values:
-                            description: For In and NotIn.
+                            description: The values for the operators In and NotIn.
                             type: array
                             items:
                               type: string
@@ -531,17 +531,17 @@ spec:
                       description: Each Addon's spec.
                   required:
                     - spec
-                  description: What each of them gets.
+                  description: The Addon that each selected cluster gets.
                 overrides:
                   default: []
-                  description: Exceptions for some clusters. Later ones win.
+                  description: Other values or another version for some clusters. Later overrides win.
                   maxItems: 200
                   type: array
                   items:
                     type: object
                     properties:
                       clusters:
-                        description: The TargetClusters that it applies to, by name.
+                        description: The TargetClusters that the override applies to, by name.
                         maxItems: 1000
                         type: array
                         items:
@@ -549,7 +549,7 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       selector:
-                        description: The TargetClusters that it applies to, by label.
+                        description: The TargetClusters that the override applies to, by label.
                         type: object
                         properties:
                           matchLabels:
@@ -558,7 +558,7 @@ spec:
                             additionalProperties:
                               type: string
                           matchExpressions:
-                            description: Tests that must all pass.
+                            description: Label requirements that must all be met.
                             type: array
                             items:
                               type: object
@@ -573,9 +573,9 @@ spec:
                                     - NotIn
                                     - Exists
                                     - DoesNotExist
-                                  description: How the label is tested.
+                                  description: How the label is compared with the values.
                                 values:
-                                  description: For In and NotIn.
+                                  description: The values for the operators In and NotIn.
                                   type: array
                                   items:
                                     type: string
@@ -592,7 +592,7 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       reason:
-                        description: Why, for whoever reads this later. Changing it rolls nothing out.
+                        description: A note on why the override exists. Changing it starts no rollout.
                         type: string
                         maxLength: 1024
                     x-kubernetes-validations:
@@ -600,7 +600,7 @@ spec:
                         message: must have exactly one of clusters, selector
                 suspend:
                   default: false
-                  description: Stops the set from writing its Addons, which go on by themselves.
+                  description: Stops the set from writing its Addons. The Addons themselves are not suspended.
                   type: boolean
                 onUnmatch:
                   default: Orphan
@@ -617,7 +617,7 @@ spec:
                     - Delete
                     - Orphan
                 rollout:
-                  description: How a new revision spreads.
+                  description: How a new revision is rolled out across the clusters.
                   default: {}
                   type: object
                   properties:
@@ -633,9 +633,9 @@ spec:
                             type: string
                             maxLength: 63
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                            description: The wave's name. "rest" is taken by the clusters that no wave matches.
+                            description: The wave's name. "rest" is reserved for the clusters that no wave matches.
                           selector:
-                            description: Its clusters, unless an earlier wave has them. Empty matches all.
+                            description: Selects the clusters of the wave. A cluster belongs to the first wave that matches it. Empty matches all.
                             default: {}
                             type: object
                             properties:
@@ -645,7 +645,7 @@ spec:
                                 additionalProperties:
                                   type: string
                               matchExpressions:
-                                description: Tests that must all pass.
+                                description: Label requirements that must all be met.
                                 type: array
                                 items:
                                   type: object
@@ -660,9 +660,9 @@ spec:
                                         - NotIn
                                         - Exists
                                         - DoesNotExist
-                                      description: How the label is tested.
+                                      description: How the label is compared with the values.
                                     values:
-                                      description: For In and NotIn.
+                                      description: The values for the operators In and NotIn.
                                       type: array
                                       items:
                                         type: string
@@ -671,12 +671,12 @@ spec:
                                     - operator
                           maxConcurrent:
                             default: 10
-                            description: How many of its clusters may be changing at once.
+                            description: How many clusters of the wave may be updating at once.
                             type: integer
                             minimum: 1
                           soak:
                             default: 0s
-                            description: How long it must stay healthy before the next wave begins.
+                            description: How long the wave must stay healthy before the next wave begins.
                             type: string
                             maxLength: 32
                             pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
@@ -704,7 +704,7 @@ spec:
                           message: must be a count, or a percentage such as "10%"
                     onFailure:
                       default: Halt
-                      description: What happens when more fail.
+                      description: "What happens when a wave has more than maxFailures: the rollout halts, that wave and later ones are rolled back, or all waves are."
                       type: string
                       enum:
                         - Halt
@@ -712,7 +712,7 @@ spec:
                         - RollbackAll
                     onUnreachable:
                       default: Wait
-                      description: What becomes of a cluster that has been out of reach for progressDeadline.
+                      description: Whether a cluster that has been unreachable for progressDeadline is still waited for, is skipped, or counts as failed.
                       type: string
                       enum:
                         - Wait
@@ -720,7 +720,7 @@ spec:
                         - Fail
                     progressDeadline:
                       default: 30m
-                      description: How long a cluster may be out of reach before onUnreachable applies.
+                      description: How long a cluster may be unreachable before onUnreachable applies.
                       type: string
                       maxLength: 32
                       pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
@@ -729,7 +729,7 @@ spec:
                           message: must be a duration from 1s to 8760h, such as 30m
                     windows:
                       default: []
-                      description: When clusters may begin to change. Empty means at any time.
+                      description: The maintenance windows in which a cluster may begin to update. Empty means at any time.
                       maxItems: 20
                       type: array
                       items:
@@ -739,10 +739,10 @@ spec:
                             type: string
                             minLength: 1
                             maxLength: 256
-                            description: When it opens, as a cron expression of five fields.
+                            description: When the window opens, as a cron expression of five fields.
                           duration:
                             default: 1h
-                            description: How long it stays open.
+                            description: How long the window stays open.
                             type: string
                             maxLength: 32
                             pattern: ^(?:0|(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
@@ -771,7 +771,7 @@ spec:
                   description: Why the set is in this phase, in CamelCase.
                 message:
                   type: string
-                  description: What it waits for, and what to do about it.
+                  description: What the set is waiting for, and what to do about it.
                 observedGeneration:
                   type: integer
                   description: The generation that this status describes.
@@ -797,19 +797,19 @@ spec:
                         description: The wave's name.
                       total:
                         type: integer
-                        description: Its clusters.
+                        description: The number of clusters in the wave.
                       updated:
                         type: integer
-                        description: Those that run what this revision asks for, and are Ready.
+                        description: How many clusters have this revision and are Ready.
                       failed:
                         type: integer
-                        description: Those that have failed.
+                        description: How many clusters have failed.
                       unreachable:
                         type: integer
-                        description: Those that are out of reach.
+                        description: How many clusters are unreachable.
                       pinned:
                         type: integer
-                        description: Those whose version an override sets.
+                        description: How many clusters have their version pinned by an override.
                     required:
                       - name
                       - total
@@ -828,15 +828,15 @@ spec:
                         description: The TargetCluster's name.
                       reason:
                         type: string
-                        description: Why, in CamelCase.
+                        description: Why the cluster is listed, in CamelCase.
                       message:
                         type: string
-                        description: Why, in words.
+                        description: Why the cluster is listed, as a sentence.
                     required:
                       - cluster
                       - reason
                       - message
-                  description: Up to 20 clusters that have failed or are out of reach.
+                  description: Up to 20 clusters that have failed or are unreachable.
                 conditions:
                   type: array
                   items:
@@ -873,7 +873,7 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
-                  description: Ready and Progressing; Stalled while true.
+                  description: Ready and Progressing, and also Stalled while the phase is Halted or RolledBack.
               description: What was last seen.
               default:
                 observedGeneration: -1

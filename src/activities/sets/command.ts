@@ -2,31 +2,35 @@ import { ADDON_SETS } from '../../api/addon-set.js';
 import { refusal } from '../../api/fault.js';
 import type { AddonRef } from '../../api/names.js';
 import type { Command } from '../../api/signals.js';
-import { applyCommand } from '../../fleet/commands.js';
+import { applyCommand } from '../../fleet/rollout.js';
 import { assertEditable } from '../../kinds/spec-edits.js';
 import { retryingConflicts } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
-import { findSet, specOf, storeOf, type SetEnvironment } from './environment.js';
+import { findSet, specOf, storeOf, type SetContext } from './context.js';
 
-export async function commandSet(env: SetEnvironment, ref: AddonRef, command: Command): Promise<null> {
-  if (!env.signalWrites && !command.requested)
+/**
+ * Carries out a user's command: `retry` and `rollback` change the set's record, and the others patch its spec. Throws a
+ * refusal if the command is not allowed or not possible.
+ */
+export async function commandSet(context: SetContext, ref: AddonRef, command: Command): Promise<null> {
+  if (!context.signalWrites && !command.requested)
     throw refusal('SignalWritesOff', 'the operator runs with --no-signal-writes');
   await retryingConflicts(async () => {
-    const set = await findSet(env, ref);
+    const set = await findSet(context, ref);
     if (!set || set.metadata.deletionTimestamp) throw refusal('Deleted', 'the set is being deleted');
     if (command.type === 'retry' || command.type === 'rollback') {
-      const store = storeOf(env, ref);
+      const store = storeOf(context, ref);
       await store.write(applyCommand(await store.read(), command));
       return;
     }
     const { template, suspend } = specOf(set);
-    const made =
+    const alreadyApplied =
       command.type === 'upgrade' ? template.spec.version === command.version : suspend === (command.type === 'suspend');
-    assertEditable(set, set.metadata.generation ?? 0, made ? undefined : command);
-    if (made) return;
+    assertEditable(set, set.metadata.generation ?? 0, alreadyApplied ? undefined : command);
+    if (alreadyApplied) return;
     const spec =
       command.type === 'upgrade' ? { template: { spec: { version: command.version } } } : { suspend: !suspend };
-    await env.management.patch(pathOf(ADDON_SETS, set.metadata), {
+    await context.management.patch(pathOf(ADDON_SETS, set.metadata), {
       metadata: { resourceVersion: set.metadata.resourceVersion },
       spec,
     });

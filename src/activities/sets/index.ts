@@ -1,3 +1,10 @@
+// The activities of the set workflow. They touch only the management cluster, and leave the decisions to fleet/.
+//
+// - survey.ts (`surveySet`) plans the next step, records the rollout's progress and writes the set's status.
+//   plan-input.ts reads what the planner needs.
+// - move.ts (`moveClusters`) makes a plan's writes to the set's members.
+// - command.ts (`commandSet`) carries out a user's command.
+// - context.ts has the dependencies and look-ups that they share.
 import { ADDON_SETS } from '../../api/addon-set.js';
 import type { AddonRef } from '../../api/names.js';
 import type { SetActivities } from '../../api/set-activities.js';
@@ -6,20 +13,20 @@ import { rethrowAsFault } from '../../kube/faults.js';
 import type { ActivityOptions } from '../environment.js';
 import { outcomeOf } from '../outcome.js';
 import { commandSet } from './command.js';
-import { keyOfSet, setEnvironment } from './environment.js';
+import { keyOfSet, createSetContext } from './context.js';
 import { moveClusters } from './move.js';
 import { surveySet } from './survey.js';
 
 export function createSetActivities(options: ActivityOptions): SetActivities {
-  const env = setEnvironment(options);
+  const context = createSetContext(options);
   const run = <T>(ref: AddonRef, work: (signal: AbortSignal) => Promise<T>) =>
-    outcomeOf(env.log, ref, (signal) =>
+    outcomeOf(context.log, ref, (signal) =>
       work(signal).catch(rethrowAsFault({ kind: ADDON_SETS.kind, ...keyOfSet(ref) })),
     );
   return {
     surveySet: (ref, notices, refused) =>
-      run(ref, () => retryingConflicts(() => surveySet(env, ref, notices, refused))),
-    moveClusters: (ref, basis, moves) => run(ref, (signal) => moveClusters(env, ref, { basis, moves }, signal)),
-    commandSet: (ref, command) => run(ref, () => commandSet(env, ref, command)),
+      run(ref, () => retryingConflicts(() => surveySet(context, ref, notices, refused))),
+    moveClusters: (ref, basis, moves) => run(ref, (signal) => moveClusters(context, ref, { basis, moves }, signal)),
+    commandSet: (ref, command) => run(ref, () => commandSet(context, ref, command)),
   };
 }

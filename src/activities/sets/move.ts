@@ -14,31 +14,36 @@ import { ignoring, retryingConflicts } from '../../kube/errors.js';
 import { rethrowAsFault } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
 import { superseded } from '../../records/attempt.js';
-import { basisOf, findSet, keyOfSet, storeOf, type SetEnvironment } from './environment.js';
+import { basisOf, findSet, keyOfSet, storeOf, type SetContext } from './context.js';
 
-interface Mover {
-  env: SetEnvironment;
+/** What every move of one plan needs. */
+interface MoveContext {
+  context: SetContext;
   key: SetKey;
   store: SetStore;
   record: SetRecord;
 }
 
-/** Each move is one write that carries its own stamp, so a crash leaves every cluster either moved or not. */
+/**
+ * Makes a plan's writes to the set's members, and returns the clusters whose write was refused. It writes nothing if
+ * the set or its record has changed since the plan was made. A member's spec and stamp go in one request, so a crash
+ * leaves no member half updated.
+ */
 export async function moveClusters(
-  env: SetEnvironment,
+  context: SetContext,
   ref: AddonRef,
   { basis, moves }: { basis: string; moves: Move[] },
   signal: AbortSignal,
 ): Promise<ClusterFailure[]> {
-  const store = storeOf(env, ref);
-  const [set, record] = await Promise.all([findSet(env, ref), store.read()]);
+  const store = storeOf(context, ref);
+  const [set, record] = await Promise.all([findSet(context, ref), store.read()]);
   if (!set || basisOf(set, store) !== basis) throw superseded('the set or its rollout has changed');
   const key = keyOfSet(ref);
   const refused = await mapConcurrently(moves, async (move) => {
     signal.throwIfAborted();
-    const about = { kind: ADDONS.kind, namespace: key.namespace, name: move.addon };
+    const addonRef = { kind: ADDONS.kind, namespace: key.namespace, name: move.addon };
     try {
-      await retryingConflicts(() => make({ env, key, store, record }, move)).catch(rethrowAsFault(about));
+      await retryingConflicts(() => applyMove({ context, key, store, record }, move)).catch(rethrowAsFault(addonRef));
       return [];
     } catch (error) {
       if (!isDefinite(error)) throw error;
@@ -48,52 +53,64 @@ export async function moveClusters(
   return refused.flat();
 }
 
-async function make(mover: Mover, move: Move): Promise<void> {
-  const { env, key } = mover;
+async function applyMove(moveContext: MoveContext, move: Move): Promise<void> {
+  const { context, key } = moveContext;
   const path = pathOf(ADDONS, { namespace: key.namespace, name: move.addon });
-  const live = await env.management.get(path);
-  if (live) env.addons.put(live);
+  const live = await context.management.get(path);
+  if (live) context.addons.put(live);
   if (live && setOf(live) !== key.name) return;
-  if ('revision' in move) return write(mover, move, live);
+  if ('revision' in move) return writeMember(moveContext, move, live);
   if (!live) return;
 
   const { uid, resourceVersion } = live.metadata;
   if (move.type === 'relabel') {
-    env.addons.put(await env.management.patch(path, { metadata: { uid, labels: { [WAVE_LABEL]: move.wave } } }));
+    context.addons.put(
+      await context.management.patch(path, { metadata: { uid, labels: { [WAVE_LABEL]: move.wave } } }),
+    );
     return;
   }
-  // The policy is in place before the deletion that it governs.
+  // Set the policy before deleting, or the member's workflow could begin to uninstall.
   if (move.orphan)
-    await env.management
+    await context.management
       .patch(path, { metadata: { resourceVersion }, spec: { deletionPolicy: 'Orphan' } })
       .catch(ignoring(404));
-  const deleted = await env.management
+  const deleted = await context.management
     .request({ method: 'DELETE', path, body: { preconditions: { uid } } })
     .catch(ignoring(404));
-  if (deleted?.kind === ADDONS.kind) env.addons.put(deleted);
+  if (deleted?.kind === ADDONS.kind) context.addons.put(deleted);
 }
 
-async function write(
-  { env, key, store, record }: Mover,
+/** Creates or replaces a member with the spec of the move's revision, unless it has that already. */
+async function writeMember(
+  { context, key, store, record }: MoveContext,
   move: Extract<Move, { revision: string }>,
   live: KubeObject | undefined,
 ): Promise<void> {
   const { rollout, revisions } = record;
   const stored = revisions[move.revision];
   const template = stored && (await store.template(stored.template));
-  const cluster = (await env.targetClusters.read(key.namespace)).get(move.cluster);
-  const child = live && childOf(live);
-  if (!rollout || !stored || !template || !cluster || child?.deleting) return;
-  if (child ? move.type === 'join' : move.type === 'return') return;
+  const cluster = (await context.targetClusters.read(key.namespace)).get(move.cluster);
+  const member = live && childOf(live);
+  if (!rollout || !stored || !template || !cluster || member?.deleting) return;
+  // The plan is out of date if the member to create exists, or the member to roll back is gone.
+  if (member ? move.type === 'join' : move.type === 'return') return;
 
   const spec = childSpec(template, stored, key.name, cluster);
-  const stamp = nextStamp(move, child, { revisions, rollout }, Date.now());
-  const done = (['revision', 'rollout', 'attempt'] as const).every((field) => child?.stamp?.[field] === stamp[field]);
-  if (done && child?.specDigest === specDigestOf(spec)) return;
-  // A failed Addon would otherwise stay failed if only a policy, such as its health timeout, has changed.
-  const body = stampedAddon(key, move, { spec, stamp, retry: child?.standing === 'failed' }, live);
+  const stamp = nextStamp(move, member, { revisions, rollout }, Date.now());
+  const sameStamp = (['revision', 'rollout', 'attempt'] as const).every(
+    (field) => member?.stamp?.[field] === stamp[field],
+  );
+  if (sameStamp && member?.specDigest === specDigestOf(spec)) return;
+  // A failed member is also asked to retry. It would otherwise stay failed if only a policy, such as its health
+  // timeout, has changed.
+  const body = stampedAddon(key, move, { spec, stamp, retry: member?.standing === 'failed' }, live);
   const path = pathOf(ADDONS, live ? body.metadata : { namespace: key.namespace });
-  env.addons.put(
-    await env.management.request({ method: live ? 'PUT' : 'POST', path, query: { fieldManager: FIELD_MANAGER }, body }),
+  context.addons.put(
+    await context.management.request({
+      method: live ? 'PUT' : 'POST',
+      path,
+      query: { fieldManager: FIELD_MANAGER },
+      body,
+    }),
   );
 }

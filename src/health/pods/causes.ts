@@ -1,63 +1,76 @@
+// Finds out why a workload is not healthy, from its pods, its conditions and its events.
 import type { Problem } from '../../api/fault.js';
 import type { KubeObject } from '../../api/object.js';
+import type { Evidence } from '../evidence.js';
 import { conditionOf, specWrittenAt, textAt, timeAt } from '../fields.js';
-import { blocked, failingWith, waiting, type Evidence, type Verdict } from '../verdict.js';
+import { blocked, failingWith, waiting, type Verdict } from '../verdict.js';
 import { compareText, quote } from '../wording.js';
-import { brokenNode, nodeNameOf, nodesAre, nodeStateOf } from './nodes.js';
+import { brokenNodeProblem, nodeNameOf, describeNodes, nodeStateOf } from './nodes.js';
 import { isFinished, isReady, podProblem } from './status.js';
 
 /** What Kubernetes appends to a `generateName`. */
 const RANDOM_SUFFIX = /^(-[a-z0-9]+)?-[bcdfghjklmnpqrstvwxz2456789]{5}$/;
 
-export interface Suspects {
-  /** The workload's own pods, by name. */
+/** What a workload's rule has gathered for `diagnose`. */
+export interface Diagnostics {
+  /** The workload's own pods, sorted by name. */
   pods: KubeObject[];
   /** False for a pod that the rollout is going to replace. */
-  counts?: (pod: KubeObject) => boolean;
-  /** What the controller reports, for when no pod explains the wait. */
+  isCurrent?: (pod: KubeObject) => boolean;
+  /** The problem that the workload's controller reports. It is the cause if no pod has one. */
   reported?: Problem | undefined;
-  /** The controller makes no new pod until the old one is gone, which on a dead node is never. */
+  /** The controller creates no new pod until the old one is gone, so a pod terminating on a dead node blocks it. */
   waitsForOldPods?: boolean;
 }
 
-/** The verdict on a workload that is not healthy: its progress, and the best explanation that the suspects give. */
-export function explain(progress: string, { pods, counts = () => true, reported }: Suspects, now: number): Verdict {
+/** Returns the verdict on a workload that is not healthy: failing if a cause is found, and otherwise waiting. */
+export function diagnose(
+  progress: string,
+  { pods, isCurrent = () => true, reported }: Diagnostics,
+  now: number,
+): Verdict {
   const unready = pods.filter((pod) => !pod.metadata.deletionTimestamp && !isReady(pod));
-  const current = unready.filter(counts);
+  const current = unready.filter(isCurrent);
   const active = current.filter((pod) => !isFinished(pod));
 
-  // An evicted pod lingers long after it was replaced, so it is the cause only while nothing has taken its place.
+  // A finished pod, such as an evicted one, stays long after it was replaced. It is the cause only if no other pod is
+  // starting.
   const cause =
     firstPodProblem(active, now) ?? reported ?? (active.length === 0 ? firstPodProblem(current, now) : undefined);
   if (cause) return failingWith(progress, cause);
   if (active[0]) return waiting(`${progress}; pod ${active[0].metadata.name} is not ready yet`);
 
-  // A pod on its way out may hold the rollout up, but its failure says nothing about this revision.
-  const outgoing = firstPodProblem(
+  // An old pod's problem is named, because it may hold up the rollout, but it does not fail this revision.
+  const oldPodProblem = firstPodProblem(
     unready.filter((pod) => !isFinished(pod)),
     now,
   );
-  return waiting(outgoing ? `${progress}; old ${outgoing.message}` : progress);
+  return waiting(oldPodProblem ? `${progress}; old ${oldPodProblem.message}` : progress);
 }
 
-/** As `explain`, but a workload that waits only for pods on nodes that are down is blocked, and is not failing. */
-export function explainWithNodes(progress: string, suspects: Suspects, evidence: Evidence, now: number): Verdict {
-  const { pods, counts = () => true, reported, waitsForOldPods } = suspects;
-  const absent = pods.filter((pod) =>
+/** Like `diagnose`, but a workload that waits only for pods on nodes that are down is blocked, not failing. */
+export function diagnoseWithNodes(
+  progress: string,
+  diagnostics: Diagnostics,
+  evidence: Evidence,
+  now: number,
+): Verdict {
+  const { pods, isCurrent = () => true, reported, waitsForOldPods } = diagnostics;
+  const awaited = pods.filter((pod) =>
     pod.metadata.deletionTimestamp ? waitsForOldPods : !isReady(pod) && !isFinished(pod),
   );
-  const broken = brokenNode(absent.filter(counts), evidence, now);
+  const broken = brokenNodeProblem(awaited.filter(isCurrent), evidence, now);
   if (broken) return failingWith(progress, broken);
 
-  const stranded = new Set(absent.filter((pod) => nodeStateOf(pod, counts(pod), evidence, now) === 'down'));
-  // A rollout that waits for a node passes its own progress deadline too.
+  const onDownNodes = new Set(awaited.filter((pod) => nodeStateOf(pod, isCurrent(pod), evidence, now) === 'down'));
+  // ProgressDeadlineExceeded does not count as a cause here, because waiting for a dead node also leads to it.
   const refused = reported && reported.reason !== 'ProgressDeadlineExceeded';
-  if (stranded.size > 0 && !refused && absent.every((pod) => stranded.has(pod) || !counts(pod))) {
+  if (onDownNodes.size > 0 && !refused && awaited.every((pod) => onDownNodes.has(pod) || !isCurrent(pod))) {
     return blocked(
-      `${progress}; ${nodesAre([...stranded].map(nodeNameOf), 'NotReady')}, and it waits for its pods there`,
+      `${progress}; ${describeNodes([...onDownNodes].map(nodeNameOf), 'NotReady')}, and it waits for its pods there`,
     );
   }
-  return explain(progress, { ...suspects, pods: pods.filter((pod) => !stranded.has(pod)) }, now);
+  return diagnose(progress, { ...diagnostics, pods: pods.filter((pod) => !onDownNodes.has(pod)) }, now);
 }
 
 export function firstPodProblem(pods: KubeObject[], now: number): Problem | undefined {
@@ -68,7 +81,10 @@ export function firstPodProblem(pods: KubeObject[], now: number): Problem | unde
   return undefined;
 }
 
-/** For Deployments, ReplicaSets and ReplicationControllers, which report a refused pod in a condition. */
+/**
+ * The problem in the ReplicaFailure condition, which Deployments, ReplicaSets and ReplicationControllers set when the
+ * API server refuses a pod.
+ */
 export function replicaFailure(live: KubeObject): Problem | undefined {
   const condition = conditionOf(live, 'ReplicaFailure');
   if (condition?.status !== 'True') return undefined;
@@ -76,13 +92,19 @@ export function replicaFailure(live: KubeObject): Problem | undefined {
   return creationFailure(live, condition.message);
 }
 
-/** For the other kinds, which report it only in events. Events outlive their cause, so ask only if pods are lacking. */
+/**
+ * The problem in the latest FailedCreate event, which is how DaemonSets, StatefulSets and Jobs report a refused pod.
+ * Events outlive their cause, so call this only while pods are missing.
+ */
 export function failedCreateEvent(live: KubeObject, evidence: Evidence): Problem | undefined {
   const message = latestWarning(live, evidence, 'FailedCreate');
   return message === undefined ? undefined : creationFailure(live, message);
 }
 
-/** The message of the newest event with this reason, leaving out those about an earlier spec or a namesake. */
+/**
+ * The message of the newest event with this reason. Events about an earlier spec, or about a deleted object of the same
+ * name, are left out.
+ */
 export function latestWarning(live: KubeObject, { events = [] }: Evidence, reason: string): string | undefined {
   const since = specWrittenAt(live);
   const seenAt = (event: KubeObject) =>
@@ -95,7 +117,10 @@ export function latestWarning(live: KubeObject, { events = [] }: Evidence, reaso
     ?.message.replace('(combined from similar events): ', '');
 }
 
-/** Each attempt has a new pod name and a quota's usage moves, so both are left out. */
+/**
+ * Turns a controller's message about a refused pod into a problem. The pod's random name and the quota's usage are
+ * removed, because they change with each attempt.
+ */
 function creationFailure({ metadata: { name } }: KubeObject, message: string): Problem {
   const why = message
     .replace(/^(Error creating|create Pod \S+ in StatefulSet \S+ failed error): /i, '')

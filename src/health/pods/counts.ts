@@ -1,13 +1,12 @@
 // Counts a revision's available pods and their restarts. The workflow compares the counts from one check to the next.
 import type { Health, PodCounts } from '../../api/health.js';
 import { describe, groupKindOf, type KubeObject } from '../../api/object.js';
-import type { ObservedObject } from '../evidence.js';
+import type { Evidence, ObservedObject } from '../evidence.js';
 import { countAt, isObserved } from '../fields.js';
 import { builtInRules } from '../rules/index.js';
-import type { Evidence } from '../verdict.js';
 import { compareText } from '../wording.js';
-import { isFromChange } from './nodes.js';
-import { currentTemplateTest, podsOf } from './ownership.js';
+import { isCreatedSinceChange } from './nodes.js';
+import { currentPodFilter, podsOf } from './ownership.js';
 import { replicasOf } from './replicas.js';
 import { podState, restartsOf, type Restart } from './status.js';
 
@@ -26,7 +25,8 @@ export function countPods(objects: ObservedObject[], now: number): Pick<Health, 
     counts.available += available;
     if (restarts) counts.restarts = restarts.reduce((sum, { count }) => sum + count, counts.restarts ?? 0);
     for (const { exitedAt, running } of restarts ?? []) {
-      // An exit is followed by its restart only after the back-off, and must not count twice.
+      // An exit is recorded only once its container runs again. The restart count rises after the backoff, so the
+      // workflow would otherwise see one crash twice.
       if (running && exitedAt) counts.lastExitAt = Math.max(counts.lastExitAt ?? 0, exitedAt);
     }
   }
@@ -36,17 +36,17 @@ export function countPods(objects: ObservedObject[], now: number): Pick<Health, 
   return { podCounts, lastRestart: latest && `${latest.name}: ${latest.message}` };
 }
 
-/** A Job is left out, since restarting is how it retries. */
+/** Whether the object's pods should run without restarting. A Job is left out, because restarting is how it retries. */
 function keepsPodsRunning(live: KubeObject): boolean {
   return builtInRules(live)?.runsPods === true && groupKindOf(live) !== 'Job.batch';
 }
 
 function countsOf(live: KubeObject, evidence: Evidence, now: number): { available: number; restarts?: Restart[] } {
   if (live.kind !== 'Pod' && !isObserved(live)) return { available: 0 };
-  const isCurrent = evidence.pods && currentTemplateTest(live, evidence);
+  const isCurrent = evidence.pods && currentPodFilter(live, evidence);
   const pods = live.kind === 'Pod' ? [live] : isCurrent && podsOf(live, evidence).filter(isCurrent);
   if (!pods) {
-    // The counters give a lower bound: at worst, every pod that is not available is a new one.
+    // Without the pods, take a lower bound from the status, by assuming that every unavailable pod is a new one.
     const { existing, updated, available } = replicasOf(live);
     return { available: Math.max(updated - (existing - available), 0) };
   }
@@ -59,10 +59,13 @@ function countsOf(live: KubeObject, evidence: Evidence, now: number): { availabl
   };
 }
 
-/** A pod that is older than the change shows only its last restart, which counts if it came after the change. */
+/**
+ * The pod's restarts since the change began. Kubernetes keeps the time of the last restart only, so a container that is
+ * older than the change counts at most one.
+ */
 function restartsSinceChange(pod: KubeObject, { change }: Evidence): Restart[] {
   const restarts = restartsOf(pod);
-  if (!change || isFromChange(pod, change)) return restarts;
+  if (!change || isCreatedSinceChange(pod, change)) return restarts;
   return restarts.flatMap((restart) => {
     if (restart.exitedAt === undefined) return [restart];
     return restart.exitedAt >= change.startedAt ? [{ ...restart, count: 1 }] : [];

@@ -1,16 +1,18 @@
-// What a pod's node means for the verdict. Some node is always down or on its way in, and that is seldom the addon's fault.
+// Decides whether a pod's node explains why the pod is not available. A large cluster nearly always has a node that is
+// down, joining or leaving, and that should not fail a revision unless the revision caused it.
 import type { Problem } from '../../api/fault.js';
 import type { KubeObject } from '../../api/object.js';
+import type { Change, Evidence } from '../evidence.js';
 import { conditionOf, recordsAt, textAt, timeAt, valueAt } from '../fields.js';
-import type { Evidence, RevisionContext } from '../verdict.js';
 import { compareText } from '../wording.js';
 import { isFinished, podProblem, podState } from './status.js';
 
 /**
- * - `joining`: the node came after the change began, and the pod is still starting there.
+ * Why a node explains its pod's state:
+ * - `joining`: the node was created after the change began, and the pod is still starting there.
  * - `leaving`: the node is gone, or is being removed.
  * - `down`: the node is NotReady through no fault of the revision.
- * - `broken`: the node turned NotReady after it started a pod of a revision that has not passed.
+ * - `broken`: the node turned NotReady after it started a pod of a revision that has not passed probation.
  */
 export type NodeState = 'joining' | 'leaving' | 'down' | 'broken';
 
@@ -30,7 +32,10 @@ export function nodeNameOf(pod: KubeObject): string {
   return textAt(pod, 'spec.nodeName') || (typeof pinned === 'string' ? pinned : '');
 }
 
-/** Undefined if the node does not explain the pod, or was not read. `current` says that the pod has this revision's template. */
+/**
+ * Returns the state of the pod's node, or undefined if the node does not explain the pod or was not read. `current`
+ * says that the pod has this revision's template.
+ */
 export function nodeStateOf(
   pod: KubeObject,
   current: boolean,
@@ -43,21 +48,24 @@ export function nodeStateOf(
   const ready = conditionOf(node, 'Ready');
   const downSince = ready?.status === 'True' ? undefined : (ready?.changedAt ?? createdAt(node));
   if (downSince !== undefined && current && wasBrokenBy(pod, node, downSince, change)) return 'broken';
-  if (isNew(node, change, now) && podState(pod, Infinity, now) !== 'stopped') return 'joining';
+  if (isJoining(node, change, now) && podState(pod, Infinity, now) !== 'stopped') return 'joining';
   if (downSince === undefined) return undefined;
-  // A kubelet that reports NotReady is alive, and the pod may be the network plugin that its node is waiting for.
+  // Ready=False, unlike Unknown, comes from a live kubelet. If it has tried the pod, the pod is judged as on any node,
+  // because it may be the network plugin that the node is waiting for.
   return ready?.status === 'False' && current && isTriedByKubelet(pod, downSince, now) ? undefined : 'down';
 }
 
-/** The first node that turned NotReady after it started one of these pods, which have this revision's template. */
-export function brokenNode(pods: KubeObject[], evidence: Evidence, now: number): Problem | undefined {
+/**
+ * Reports the first node that turned NotReady after it started one of `pods`, which must have this revision's template.
+ */
+export function brokenNodeProblem(pods: KubeObject[], evidence: Evidence, now: number): Problem | undefined {
   const culprit = pods.find((pod) => nodeStateOf(pod, true, evidence, now) === 'broken');
   if (!culprit) return undefined;
   const message = `node ${nodeNameOf(culprit)} turned NotReady after it started pod ${culprit.metadata.name}`;
   return { reason: 'NodeNotReady', message };
 }
 
-/** A DaemonSet leaves a node out of its counters once the node has a taint that its pods do not tolerate. */
+/** Whether the pod tolerates its node's taints. If it does not, a DaemonSet leaves that node out of its counters. */
 export function isTolerated(pod: KubeObject, { nodes }: Evidence): boolean {
   const tolerations = recordsAt(pod, 'spec.tolerations');
   const tolerates = (taint: Record<string, unknown>) =>
@@ -71,16 +79,19 @@ export function isTolerated(pod: KubeObject, { nodes }: Evidence): boolean {
   return taints.every((taint) => taint.effect === 'PreferNoSchedule' || tolerates(taint));
 }
 
-/** `node a is NotReady`, or `nodes a, b are NotReady`. */
-export function nodesAre(names: string[], state: string): string {
+/** Formats `node a is NotReady`, or `nodes a, b are NotReady`. */
+export function describeNodes(names: string[], state: string): string {
   const sorted = [...new Set(names)].sort(compareText);
   const more = sorted.length > MAX_NAMES ? ` and ${sorted.length - MAX_NAMES} more` : '';
   const listed = sorted.slice(0, MAX_NAMES).join(', ') + more;
   return sorted.length === 1 ? `node ${listed} is ${state}` : `nodes ${listed} are ${state}`;
 }
 
-/** Whether the object was created since the change began. Kubernetes records whole seconds. */
-export function isFromChange(object: KubeObject, { startedAt }: RevisionContext): boolean {
+/**
+ * Whether the object was created since the change began. Kubernetes records whole seconds, so the start is rounded
+ * down.
+ */
+export function isCreatedSinceChange(object: KubeObject, { startedAt }: Change): boolean {
   return createdAt(object) >= startedAt - (startedAt % 1000);
 }
 
@@ -93,23 +104,25 @@ function isLeaving(node: KubeObject): boolean {
   return tainted || node.metadata.deletionTimestamp !== undefined;
 }
 
-function isNew(node: KubeObject, { startedAt, timeout }: RevisionContext, now: number): boolean {
+/** Whether the node was created after the change began, and less than `health.timeout` ago. */
+function isJoining(node: KubeObject, { startedAt, timeout }: Change, now: number): boolean {
   return createdAt(node) > startedAt && now < createdAt(node) + timeout;
 }
 
-function wasBrokenBy(pod: KubeObject, node: KubeObject, downSince: number, change: RevisionContext): boolean {
-  // A cordoned node is under maintenance, and one that has been NotReady since it was created has never worked.
+function wasBrokenBy(pod: KubeObject, node: KubeObject, downSince: number, change: Change): boolean {
+  // The pod is not blamed for a cordoned node, which is under maintenance, or for one that has never been Ready.
   if (change.passed || valueAt(node, 'spec.unschedulable') === true || downSince <= createdAt(node)) return false;
-  return isFromChange(pod, change) && (startedAt(pod) ?? Infinity) <= downSince;
+  return isCreatedSinceChange(pod, change) && (startedAt(pod) ?? Infinity) <= downSince;
 }
 
+/** Whether the kubelet has started the pod since the node turned NotReady, or reports a problem with it. */
 function isTriedByKubelet(pod: KubeObject, downSince: number, now: number): boolean {
   if (isFinished(pod) || pod.metadata.deletionTimestamp || startedAt(pod) === undefined) return false;
   const runs = textAt(pod, 'status.phase') === 'Running' && (startedAt(pod) ?? 0) >= downSince;
   return runs || podProblem(pod, now) !== undefined;
 }
 
-/** When a kubelet took the pod on. Undefined if none has. */
+/** When a kubelet accepted the pod, or undefined if none has. */
 function startedAt(pod: KubeObject): number | undefined {
   const reported = recordsAt(pod, 'status.containerStatuses').length > 0;
   return timeAt(pod, 'status.startTime') ?? (reported ? createdAt(pod) : undefined);

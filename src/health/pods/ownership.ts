@@ -1,12 +1,13 @@
+// Finds a workload's pods, and tells those of its current template from older ones.
 import { groupKindOf, type KubeObject } from '../../api/object.js';
+import type { Evidence } from '../evidence.js';
 import { countAt, textAt, valueAt } from '../fields.js';
-import type { Evidence } from '../verdict.js';
 import { compareText } from '../wording.js';
 import { replicasOf } from './replicas.js';
 
 const TEMPLATE_GENERATION = 'deprecated.daemonset.template.generation';
 
-/** The pods that belong to a workload, by name. Selectors may overlap, so owner references decide. */
+/** The workload's pods, sorted by name. They are matched by owner reference, because selectors may overlap. */
 export function podsOf(owner: KubeObject, { pods = [], replicaSets = [] }: Evidence): KubeObject[] {
   const belongs =
     groupKindOf(owner) === 'Deployment.apps'
@@ -22,10 +23,10 @@ export function isOwnedBy(child: KubeObject, { kind, metadata }: KubeObject): bo
 }
 
 /**
- * Tells the pods that a workload is going to keep from those that its rollout will replace. Undefined if the evidence
- * does not show which are which.
+ * Returns a predicate that is true of the pods that the workload will keep, and false of those that its rollout will
+ * replace. Returns undefined if the evidence does not show which are which.
  */
-export function currentTemplateTest(live: KubeObject, evidence: Evidence): ((pod: KubeObject) => boolean) | undefined {
+export function currentPodFilter(live: KubeObject, evidence: Evidence): ((pod: KubeObject) => boolean) | undefined {
   const { desired, existing, updated } = replicasOf(live);
   if (updatesOnDelete(live) || valueAt(live, 'spec.paused') === true) return () => true;
   switch (groupKindOf(live)) {
@@ -49,8 +50,8 @@ export function currentTemplateTest(live: KubeObject, evidence: Evidence): ((pod
 }
 
 /**
- * A DaemonSet's status does not name its current revision. Its highest ControllerRevision does, and so does any pod
- * that was made from the current generation of its template.
+ * The hash of a DaemonSet's current revision, which its status does not give. It is read from the highest
+ * ControllerRevision, or else from a pod of the template's current generation.
  */
 function currentDaemonRevision(live: KubeObject, evidence: Evidence): string | undefined {
   const [latest] = (evidence.controllerRevisions ?? [])
@@ -62,7 +63,7 @@ function currentDaemonRevision(live: KubeObject, evidence: Evidence): string | u
   return sample && revisionOf(sample);
 }
 
-/** The ReplicaSet that has the Deployment's template. Going back to an old one gives it the highest revision. */
+/** The ReplicaSet with the Deployment's current template. It has the highest revision number, even after a rollback. */
 export function currentReplicaSet(deployment: KubeObject, { replicaSets = [] }: Evidence): KubeObject | undefined {
   const revision = ({ metadata }: KubeObject) =>
     Number(metadata.annotations?.['deployment.kubernetes.io/revision']) || 0;
@@ -90,7 +91,8 @@ export function updatesOnDelete(workload: KubeObject): boolean {
 function belongsToDeployment(pod: KubeObject, deployment: KubeObject, replicaSets: KubeObject[]): boolean {
   const parent = replicaSets.find((replicaSet) => isOwnedBy(pod, replicaSet));
   if (parent) return isOwnedBy(parent, deployment);
-  // The controller names a ReplicaSet after the Deployment and the template's hash, which saves listing them.
+  // The ReplicaSets of a healthy Deployment are not listed, so match by name: the controller names a ReplicaSet after
+  // the Deployment and the template's hash.
   const expected = `${deployment.metadata.name}-${pod.metadata.labels?.['pod-template-hash'] ?? ''}`;
   return (pod.metadata.ownerReferences ?? []).some(({ kind, name }) => kind === 'ReplicaSet' && name === expected);
 }

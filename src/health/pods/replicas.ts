@@ -2,7 +2,9 @@ import type { KubeObject } from '../../api/object.js';
 import { countAt, numberAt, textAt } from '../fields.js';
 import { plural } from '../wording.js';
 
-/** A workload's own count of its pods. Only `updated` tells revisions apart. */
+/**
+ * The pod counters in a workload's status, under the same names for every kind. Only `updated` tells revisions apart.
+ */
 export interface Replicas {
   desired: number;
   existing: number;
@@ -31,8 +33,8 @@ export function replicasOf(live: KubeObject): Replicas {
 }
 
 /**
- * Kubernetes defines minimum availability for Deployments alone. The other kinds may lack as many pods as their own
- * rolling update would take down, and one in any case, as long as one serves.
+ * Whether a workload has enough available pods to serve. Kubernetes defines this for Deployments only. Other kinds may
+ * lack as many pods as their rolling update would take down, or one if that is more, but need at least one available.
  */
 export function hasMinimumAvailability(live: KubeObject): boolean {
   const { desired, available } = replicasOf(live);
@@ -40,7 +42,7 @@ export function hasMinimumAvailability(live: KubeObject): boolean {
   return desired === 0 || available >= Math.max(desired - tolerated, 1);
 }
 
-/** A DaemonSet's or StatefulSet's limit in pods. Kubernetes rounds a percentage up. */
+/** A DaemonSet's or StatefulSet's rolling update limit, in pods. A percentage is rounded up, as in Kubernetes. */
 export function rollingUpdateLimit(live: KubeObject, limit: 'maxUnavailable' | 'maxSurge'): number {
   const path = `spec.updateStrategy.rollingUpdate.${limit}`;
   const percent = Number.parseInt(textAt(live, path), 10) || 0;
@@ -52,7 +54,7 @@ export function describeRollout({ desired, existing, updated, available }: Repli
   return `${updated} of ${plural(desired, 'pod')} updated, ${available} available${surplus}`;
 }
 
-/** The note for a workload whose old pods nobody is going to replace. Empty if there are none. */
+/** The note for a healthy workload that keeps some old pods by design, or '' if it has none. */
 export function noteOldPods({ existing, updated }: Replicas, because: string): string {
   const old = existing - updated;
   return old > 0 ? `${plural(old, 'pod')} still ${old === 1 ? 'runs' : 'run'} the old template, as ${because}` : '';

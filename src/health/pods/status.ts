@@ -1,24 +1,25 @@
+// Reads one pod's status: whether it is ready, what is wrong with it, and how often its containers have restarted.
 import type { Problem } from '../../api/fault.js';
 import type { PodState } from '../../api/health.js';
 import type { KubeObject } from '../../api/object.js';
-import { conditionOf, countAt, holds, numberAt, recordsAt, textAt, timeAt, valueAt } from '../fields.js';
+import { conditionOf, countAt, isConditionTrue, numberAt, recordsAt, textAt, timeAt, valueAt } from '../fields.js';
 import { failing, healthy, waiting, type Rule } from '../verdict.js';
 import { camelCaseOr, quote } from '../wording.js';
 
-/** The kubelet forgets a container's crashes once it has run for this long. */
-const CRASH_MEMORY_MS = 10 * 60_000;
+/** The kubelet resets a container's crash backoff once it has run for this long. */
+const CRASH_BACKOFF_RESET_MS = 10 * 60_000;
 
-/** The kubelet alternates between these, so they are reported as one. */
+/** The kubelet alternates between these reasons, so all are reported as ImagePullBackOff to keep the status steady. */
 const PULL_FAILURES = new Set(['ImagePullBackOff', 'ErrImagePull', 'RegistryUnavailable']);
 const IMAGE_FAILURES = new Set(['InvalidImageName', 'ErrImageNeverPull', 'ImageInspectError']);
 /** The runtime's messages for these hold container ids and command lines, so they are not quoted. */
 const START_FAILURES = new Set(['CreateContainerError', 'RunContainerError', 'PostStartHookError']);
 
 interface Container {
-  /** `container app` or `init container setup`. */
+  /** How messages name it: `container app` or `init container setup`. */
   title: string;
   image: string;
-  /** Whether it is started again after it exits. */
+  /** The container's own restart policy, or the one that it gets from the pod. */
   restartPolicy: string;
   status: Record<string, unknown>;
 }
@@ -37,15 +38,17 @@ export function isFinished(pod: KubeObject): boolean {
 }
 
 export function isReady(pod: KubeObject): boolean {
-  return holds(pod, 'Ready') && !isFinished(pod);
+  return isConditionTrue(pod, 'Ready') && !isFinished(pod);
 }
 
-/** Why a pod is not ready, if that is more than a matter of time. The message follows the pod's name. */
+/**
+ * Returns what is wrong with a pod, or undefined if it is ready or only needs time. The message follows the pod's name.
+ */
 export function podProblem(pod: KubeObject, now: number): Problem | undefined {
   if (isReady(pod)) return undefined;
   const phase = textAt(pod, 'status.phase');
   if (phase === 'Succeeded') return undefined;
-  if (phase === 'Failed') return finalFailure(pod);
+  if (phase === 'Failed') return failedPodProblem(pod);
 
   const scheduled = conditionOf(pod, 'PodScheduled');
   if (scheduled?.status === 'False' && scheduled.reason === 'Unschedulable') {
@@ -120,7 +123,10 @@ function containerProblem(container: Container, now: number): Problem | undefine
   return START_FAILURES.has(reason) ? { reason, message: `is in ${reason}: ${title} cannot start` } : undefined;
 }
 
-/** A crash loop cycles through waiting, running and terminated, and must read the same in all three. */
+/**
+ * Whether the container is in a crash loop. A loop cycles through waiting, running and terminated, and is recognised in
+ * all three so that the verdict does not flap.
+ */
 function isCrashLooping({ status, restartPolicy }: Container, now: number): boolean {
   if (status.ready === true) return false;
   if (textAt(status, 'state.waiting.reason') === 'CrashLoopBackOff') return true;
@@ -132,21 +138,22 @@ function isCrashLooping({ status, restartPolicy }: Container, now: number): bool
   const ended = timeAt(lastRun, 'finishedAt') ?? now;
   const began = timeAt(lastRun, 'startedAt') ?? ended;
   const restarted = timeAt(status, 'state.running.startedAt') ?? ended;
-  return ended - began < CRASH_MEMORY_MS && now - restarted < CRASH_MEMORY_MS;
+  return ended - began < CRASH_BACKOFF_RESET_MS && now - restarted < CRASH_BACKOFF_RESET_MS;
 }
 
 function exitedBadly(status: Container['status']): boolean {
   return (numberAt(status, 'state.terminated.exitCode') ?? 0) !== 0;
 }
 
-/** Never the termination message: it is the container's own output, and may hold secrets. */
+/** Describes how the container last exited. Its termination message is never quoted, because it may hold secrets. */
 function lastExit(status: Container['status']): string {
   const run = valueAt(status, 'state.terminated') ?? valueAt(status, 'lastState.terminated');
   if (!run) return 'keeps exiting';
   return textAt(run, 'reason') === 'OOMKilled' ? 'was OOMKilled' : `exited with code ${countAt(run, 'exitCode')}`;
 }
 
-function finalFailure(pod: KubeObject): Problem {
+/** The problem of a pod in the phase Failed. */
+function failedPodProblem(pod: KubeObject): Problem {
   const reason = camelCaseOr(textAt(pod, 'status.reason'), '');
   if (reason) return { reason, message: `failed (${reason})` };
   const culprit = containersOf(pod).find(({ status }) => exitedBadly(status));

@@ -5,12 +5,13 @@ import { isWithinRollout, podsOf, revisionOf } from './ownership.js';
 import { isReady } from './status.js';
 
 /**
- * The pods that block a StatefulSet's rolling update until someone deletes them: the controller waits for a pod of
- * an abandoned revision to be ready before it replaces it.
+ * Returns the pods that block a StatefulSet's rolling update until they are deleted. The controller waits for a pod of
+ * an abandoned revision to be ready before it replaces it, so a rollback from a broken revision never ends.
+ * https://github.com/kubernetes/kubernetes/issues/67250
  * https://kubernetes.io/docs/concepts/workloads/controllers/statefulset/#forced-rollback
  *
- * A pod of the last complete revision may just be restarting, so it is returned only if the set serves nothing. That
- * is the case of a first revision that never worked.
+ * A pod of the last complete revision may only be restarting, so it is returned only if no pod is ready. That is the
+ * case of a first revision that never worked.
  */
 export function stuckPods({ live, evidence = {} }: ObservedObject): KubeObject[] {
   if (!live || groupKindOf(live) !== 'StatefulSet.apps') return [];

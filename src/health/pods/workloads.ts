@@ -1,8 +1,7 @@
 import { POD_STATES, type Workload } from '../../api/health.js';
 import { groupKindOf, type KubeObject } from '../../api/object.js';
-import type { ObservedObject } from '../evidence.js';
+import type { Evidence, ObservedObject } from '../evidence.js';
 import { countAt } from '../fields.js';
-import type { Evidence } from '../verdict.js';
 import { compareText } from '../wording.js';
 import { podsOf } from './ownership.js';
 import { replicasOf } from './replicas.js';
@@ -12,7 +11,7 @@ const LISTED_KINDS = ['DaemonSet.apps', 'Deployment.apps', 'StatefulSet.apps'];
 const MAX_WORKLOADS = 50;
 const MAX_POD_NAMES = 20;
 
-/** The pods of every revision, for `status.workloads`. */
+/** Builds `status.workloads`: each workload's pods by state, whichever revision they are of. */
 export function listWorkloads(objects: ObservedObject[], now: number): Workload[] {
   return objects
     .flatMap(({ live, evidence = {} }) =>
@@ -36,7 +35,10 @@ function summarize(live: KubeObject, evidence: Evidence, now: number): Workload 
   return { kind: live.kind, namespace, name, desired: replicasOf(live).desired, counts, pods };
 }
 
-/** The status cannot tell a pod that is starting from one that cannot start. */
+/**
+ * The counts to use when pods cannot be listed. A workload's status cannot tell a pod that is starting from one that
+ * cannot start, so both count as `starting`.
+ */
 function countsFromStatus(live: KubeObject): Workload['counts'] {
   const { existing, ready, available } = replicasOf(live);
   return {

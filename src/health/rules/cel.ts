@@ -1,3 +1,4 @@
+// The user's own rules: the CEL expressions in `spec.health.checks`.
 import { createContext, Script } from 'node:vm';
 import { Environment, EvaluationError, ParseError } from '@marcbachmann/cel-js';
 import { invalid } from '../../api/fault.js';
@@ -5,7 +6,7 @@ import type { HealthCheck } from '../../api/health.js';
 import { groupKindOf, isRecord, type KubeObject, type ObjectRef } from '../../api/object.js';
 import { hasStaleStatus } from '../fields.js';
 import { failing, healthy, unobserved, waiting, worstFirst, type Rule, type Verdict } from '../verdict.js';
-import { clip } from '../wording.js';
+import { truncate } from '../wording.js';
 
 const cel = new Environment({
   unlistedVariablesAreDyn: true,
@@ -15,7 +16,7 @@ const cel = new Environment({
 
 const TIME_LIMIT_MS = 500;
 const RUN = new Script('run()');
-const limited = createContext();
+const vmContext = createContext();
 
 const ABSENT_FIELD_CODES = ['no_such_key', 'unknown_variable', 'index_out_of_bounds'];
 
@@ -32,7 +33,7 @@ export function validateChecks(checks: HealthCheck[]): void {
   });
 }
 
-/** The rule that the checks for this group and kind make, if there are any. All of them must pass. */
+/** Returns a rule made of the checks for the object's group and kind, all of which must pass, or undefined if none. */
 export function ruleFromChecks(checks: HealthCheck[], ref: ObjectRef): Rule | undefined {
   const matching = checks.filter((check) => groupKindOf(check) === groupKindOf(ref));
   if (matching.length === 0) return undefined;
@@ -46,55 +47,63 @@ export function ruleFromChecks(checks: HealthCheck[], ref: ObjectRef): Rule | un
 function runCheck({ ready, failed }: HealthCheck, variables: Map<string, unknown>): Verdict {
   if (failed !== undefined) {
     const hasFailed = evaluate(failed, variables);
-    if (hasFailed === true) return failing('HealthCheckFailed', `the check for failure ${show(failed)} is true`);
+    if (hasFailed === true)
+      return failing('HealthCheckFailed', `the check for failure ${quoteExpression(failed)} is true`);
     if (hasFailed !== false) return hasFailed;
   }
   const isReady = evaluate(ready, variables);
   if (typeof isReady !== 'boolean') return isReady;
-  return isReady ? healthy() : waiting(`the check ${show(ready)} is not true yet`);
+  return isReady ? healthy() : waiting(`the check ${quoteExpression(ready)} is not true yet`);
 }
 
-/** The expression's answer, or the verdict for an object about which it gives none. */
+/** Returns the expression's boolean result or, if it cannot be evaluated, the verdict that says why. */
 function evaluate(expression: string, variables: Map<string, unknown>): boolean | Verdict {
-  const subject = `the check ${show(expression)}`;
+  const checkName = `the check ${quoteExpression(expression)}`;
   try {
     const result = withinTimeLimit(() => cel.evaluate(expression, variables));
-    return typeof result === 'boolean' ? result : failing('InvalidHealthCheck', `${subject} must return a boolean`);
+    return typeof result === 'boolean' ? result : failing('InvalidHealthCheck', `${checkName} must return a boolean`);
   } catch (error) {
     if (isRecord(error) && error.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT') {
-      return failing('InvalidHealthCheck', `${subject} takes too long to evaluate`);
+      return failing('InvalidHealthCheck', `${checkName} takes too long to evaluate`);
     }
-    if (error instanceof ParseError) return failing('InvalidHealthCheck', `${subject} does not parse`);
+    if (error instanceof ParseError) return failing('InvalidHealthCheck', `${checkName} does not parse`);
     // The error's own text can hold the object's values, so only its code and place are used.
-    if (!(error instanceof EvaluationError)) return waiting(`${subject} cannot be evaluated yet`);
-    const place = error.range ? show(expression.slice(error.range.start, error.range.end)) : 'a field';
+    if (!(error instanceof EvaluationError)) return waiting(`${checkName} cannot be evaluated yet`);
+    const place = error.range ? quoteExpression(expression.slice(error.range.start, error.range.end)) : 'a field';
     const why = ABSENT_FIELD_CODES.includes(error.code) ? `${place} is absent` : error.code.replaceAll('_', ' ');
-    return waiting(`${subject} cannot be evaluated yet: ${why}`);
+    return waiting(`${checkName} cannot be evaluated yet: ${why}`);
   }
 }
 
-/** A regular expression or a nested loop can run for ever, and only `node:vm` can interrupt synchronous code. */
+/**
+ * Runs an evaluation, and throws if it passes the time limit. A regular expression or a nested loop can run for ever,
+ * and only `node:vm` can interrupt synchronous code.
+ */
 function withinTimeLimit(run: () => unknown): unknown {
-  limited.run = run;
-  return RUN.runInContext(limited, { timeout: TIME_LIMIT_MS });
+  vmContext.run = run;
+  return RUN.runInContext(vmContext, { timeout: TIME_LIMIT_MS });
 }
 
-function show(expression: string): string {
-  return `\`${clip(expression.replace(/\s+/g, ' ').trim(), 200)}\``;
+function quoteExpression(expression: string): string {
+  return `\`${truncate(expression.replace(/\s+/g, ' ').trim(), 200)}\``;
 }
 
+/** The variables that an expression sees: the object's top-level fields, and the whole object as `self`. */
 function variablesOf(live: KubeObject): Map<string, unknown> {
   const self = toCelMap(live);
   return new Map([...self, ['self', self]]);
 }
 
-/** A Map, because the library takes a plain object with a key named `constructor` for an unknown type. */
+/** Converts an object to a Map, because cel-js takes a plain object with a key `constructor` for an unknown type. */
 function toCelMap(record: Record<string, unknown>): Map<string, unknown> {
   const present = Object.entries(record).filter(([, value]) => value !== undefined);
   return new Map(present.map(([key, value]) => [key, toCel(value)]));
 }
 
-/** CEL's int is a bigint. A number would be a double, which cannot be added to an int literal. */
+/**
+ * Converts JSON to CEL values. Integers become bigints, which are CEL's int: a number would be a double, which cannot
+ * be added to an int literal.
+ */
 function toCel(value: unknown): unknown {
   if (typeof value === 'number' && Number.isSafeInteger(value)) return BigInt(value);
   if (Array.isArray(value)) return value.map(toCel);

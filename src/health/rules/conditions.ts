@@ -4,16 +4,20 @@ import { conditionOf, conditionsOf, hasStaleStatus } from '../fields.js';
 import { failing, healthy, unobserved, waiting, type Rule } from '../verdict.js';
 import { quoteCondition } from '../wording.js';
 
-/** The conventions that most controllers share. Many kinds never get a status, so silence is healthy. */
+/**
+ * The rule for kinds without one of their own. It reads the conditions that most controllers share: Stalled,
+ * Reconciling, and Ready or Available. An object without them is healthy, because many kinds never get a status.
+ */
 export const judgeByConvention: Rule = (live) => {
   const conditions = conditionsOf(live);
-  const fresh = conditions.filter(({ stale }) => !stale);
-  if (hasStaleStatus(live) || (conditions.length > 0 && fresh.length === 0)) return unobserved();
+  const current = conditions.filter(({ stale }) => !stale);
+  if (hasStaleStatus(live) || (conditions.length > 0 && current.length === 0)) return unobserved();
 
-  const raised = (type: string) => fresh.find((condition) => condition.type === type && condition.status === 'True');
-  const stalled = raised('Stalled');
+  const findTrue = (type: string) =>
+    current.find((condition) => condition.type === type && condition.status === 'True');
+  const stalled = findTrue('Stalled');
   if (stalled) return failing('Stalled', quoteCondition(stalled));
-  const reconciling = raised('Reconciling');
+  const reconciling = findTrue('Reconciling');
   if (reconciling) return waiting(quoteCondition(reconciling));
 
   const summary = conditionOf(live, 'Ready') ?? conditionOf(live, 'Available');
@@ -21,7 +25,7 @@ export const judgeByConvention: Rule = (live) => {
   return !summary || summary.status === 'True' ? healthy() : waiting(quoteCondition(summary));
 };
 
-export const judgeDefinition: Rule = (live) => {
+export const judgeCrd: Rule = (live) => {
   const names = conditionOf(live, 'NamesAccepted');
   if (names?.status === 'False') return failing('NamesNotAccepted', quoteCondition(names));
   const established = conditionOf(live, 'Established');
@@ -32,15 +36,19 @@ export const judgeDefinition: Rule = (live) => {
   return waiting('it is not established yet');
 };
 
-/** It is unavailable whenever its pods are starting, so they decide whether that is a failure. */
+/**
+ * An unavailable APIService is waiting, never failing. It is unavailable whenever its pods are starting, so the verdict
+ * on their workload says whether something is wrong.
+ */
 export const judgeApiService: Rule = (live) => {
   const available = conditionOf(live, 'Available');
   if (available?.status === 'True') return healthy();
-  // A failed discovery check quotes whichever address and error it met last.
+  // The condition's message is left out, because it quotes the last address and error, which change at every try.
   return waiting(available ? quoteCondition({ ...available, message: '' }) : 'it is not available yet');
 };
 
-export const noteAutoscaler: Rule = (live) => {
+/** A HorizontalPodAutoscaler is always healthy. If it cannot scale, the verdict's note says so. */
+export const judgeAutoscaler: Rule = (live) => {
   const obstacle = conditionsOf(live).find(
     ({ type, status }) => ['AbleToScale', 'ScalingActive'].includes(type) && status === 'False',
   );

@@ -1,8 +1,16 @@
 import type { KubeObject } from '../../api/object.js';
+import type { Evidence } from '../evidence.js';
 import { countAt, isObserved, numberAt } from '../fields.js';
-import { explain, failedCreateEvent } from '../pods/causes.js';
-import { brokenNode, isTolerated, nodeNameOf, nodesAre, nodeStateOf, type NodeState } from '../pods/nodes.js';
-import { currentTemplateTest, podsOf, updatesOnDelete } from '../pods/ownership.js';
+import { diagnose, failedCreateEvent } from '../pods/causes.js';
+import {
+  brokenNodeProblem,
+  isTolerated,
+  nodeNameOf,
+  describeNodes,
+  nodeStateOf,
+  type NodeState,
+} from '../pods/nodes.js';
+import { currentPodFilter, podsOf, updatesOnDelete } from '../pods/ownership.js';
 import {
   describeRollout,
   hasMinimumAvailability,
@@ -11,20 +19,27 @@ import {
   rollingUpdateLimit,
 } from '../pods/replicas.js';
 import { podState } from '../pods/status.js';
-import { blocked, failingWith, healthy, unobserved, type Evidence, type Rule, type Verdict } from '../verdict.js';
+import { blocked, failingWith, healthy, unobserved, type Rule, type Verdict } from '../verdict.js';
 
-/** The names of the nodes on which the rollout is `done`, that have an available `old` pod, or that have none available. */
+/**
+ * A DaemonSet's node names, by the state of their pod: `done` has an available pod of the current template, `old` has
+ * an available older pod, and `unavailable` has no available pod although the node works. The rest are `NodeState`s.
+ */
 type NodeTally = Record<'done' | 'old' | 'unavailable' | NodeState, string[]>;
 
-/** The counters describe the oldest pod on each node, so a surge pod counts only once it has replaced the old one. */
+/**
+ * A DaemonSet is healthy when every node has an updated, available pod, leaving out nodes that are down, joining or
+ * leaving. Its status counts the oldest pod on each node, so a surge pod counts only once it has replaced the old one.
+ */
 export const judgeDaemonSet: Rule = (live, evidence, now) => {
   if (!isObserved(live)) return unobserved();
   const replicas = replicasOf(live);
   const { desired, existing, updated, available } = replicas;
   const pods = podsOf(live, evidence);
-  const isCurrent = currentTemplateTest(live, evidence) ?? (() => true);
-  // The counters can look well here: a node that is NotReady may drop out of them, and its pod may stay Ready.
-  const broken = brokenNode(pods.filter(isCurrent), evidence, now);
+  const isCurrent = currentPodFilter(live, evidence) ?? (() => true);
+  // Look for a node that the revision broke before trusting the status: a NotReady node may drop out of its counters,
+  // and the pod there may stay Ready.
+  const broken = brokenNodeProblem(pods.filter(isCurrent), evidence, now);
   if (broken) return failingWith(describeRollout(replicas), broken);
 
   if (desired === 0) return healthy('it matches 0 nodes');
@@ -35,26 +50,29 @@ export const judgeDaemonSet: Rule = (live, evidence, now) => {
 
   const nodes = tallyNodes(live, evidence, now);
   const excused = new Set([...nodes.down, ...nodes.joining, ...nodes.leaving]);
-  const suspects = {
+  const diagnostics = {
     pods: pods.filter((pod) => !excused.has(nodeNameOf(pod))),
-    counts: isCurrent,
-    // A refused surge pod leaves no gap in `existing`.
+    isCurrent,
+    // Compare `updated` during a rolling update, because a refused surge pod leaves `existing` at its full count.
     reported: (onDelete ? existing : updated) < desired ? failedCreateEvent(live, evidence) : undefined,
   };
-  return judgeByNodes(live, nodes, evidence) ?? explain(describeRollout(replicas), suspects, now);
+  return judgeByNodes(live, nodes, evidence) ?? diagnose(describeRollout(replicas), diagnostics, now);
 };
 
-/** Until its controller first reports, a DaemonSet only seems to want no pods. */
+/** A DaemonSet without a status is unavailable, although its counters then read as if it wanted no pods. */
 export function isDaemonSetAvailable(live: KubeObject): boolean {
   return numberAt(live, 'status.observedGeneration') !== undefined && hasMinimumAvailability(live);
 }
 
-/** The verdict when nodes account for all that the counters lack. Undefined if a pod on a working node is to blame. */
+/**
+ * Returns the verdict when nodes that are down, joining or leaving explain every missing pod. Returns undefined when a
+ * pod on a working node is the cause.
+ */
 function judgeByNodes(live: KubeObject, nodes: NodeTally, { change }: Evidence): Verdict | undefined {
   const { done, old, unavailable, down, joining, leaving } = nodes;
   const replicas = replicasOf(live);
   if (!change || unavailable.length > 0 || Object.values(nodes).flat().length < replicas.desired) return undefined;
-  const stuck = `${describeRollout(replicas)}; ${nodesAre(down, 'NotReady')}`;
+  const stuck = `${describeRollout(replicas)}; ${describeNodes(down, 'NotReady')}`;
   if (old.length > 0) {
     const limit = rollingUpdateLimit(live, 'maxSurge') > 0 ? 'maxSurge' : 'maxUnavailable';
     if (down.length < Math.max(rollingUpdateLimit(live, limit), 1)) return undefined;
@@ -63,15 +81,15 @@ function judgeByNodes(live: KubeObject, nodes: NodeTally, { change }: Evidence):
   if (down.length > done.length) return blocked(`${stuck}, so most of its pods do not run`);
   // A revision must show one working pod before it may pass.
   if (done.length === 0 && !change.passed) return undefined;
-  // The nodes that come and go are not named, or each one would rewrite the status.
-  const note = down.length > 0 ? `${nodesAre(down, 'NotReady')}, so it is judged on the others` : '';
+  // Joining and leaving nodes are not named in the note, or each one would cause a status write.
+  const note = down.length > 0 ? `${describeNodes(down, 'NotReady')}, so it is judged on the others` : '';
   return { ...healthy(note), provisional: joining.length + leaving.length > 0 };
 }
 
 function tallyNodes(live: KubeObject, evidence: Evidence, now: number): NodeTally {
-  const isCurrent = currentTemplateTest(live, evidence) ?? (() => false);
+  const isCurrent = currentPodFilter(live, evidence) ?? (() => false);
   const isAvailable = (pod: KubeObject) => podState(pod, countAt(live, 'spec.minReadySeconds'), now) === 'available';
-  // A node has two pods during a surge, and the new one speaks for it.
+  // A node has two pods during a surge, and is judged by the new one.
   const byNode = new Map<string, KubeObject>();
   for (const pod of podsOf(live, evidence)) {
     const replaces = isCurrent(pod) && !pod.metadata.deletionTimestamp;

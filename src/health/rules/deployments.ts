@@ -1,15 +1,16 @@
 import type { Problem } from '../../api/fault.js';
 import type { KubeObject } from '../../api/object.js';
 import { conditionOf, isObserved, specWrittenAt, textAt, valueAt } from '../fields.js';
-import { explainWithNodes, replicaFailure } from '../pods/causes.js';
-import { currentReplicaSet, currentTemplateTest, podsOf } from '../pods/ownership.js';
+import { diagnoseWithNodes, replicaFailure } from '../pods/causes.js';
+import { currentReplicaSet, currentPodFilter, podsOf } from '../pods/ownership.js';
 import { describeRollout, noteOldPods, replicasOf } from '../pods/replicas.js';
 import { healthy, unobserved, type Rule } from '../verdict.js';
 import { plural, quote } from '../wording.js';
 
 /**
- * `availableReplicas` spans all revisions, so it proves something only once no old pod is left. The counters leave
- * terminating pods out, and the same test serves both strategies.
+ * A Deployment is healthy when all its pods are updated and available. `availableReplicas` counts the pods of every
+ * revision, so it is trusted only once no old pod is left. The counters leave out terminating pods, and the same test
+ * serves RollingUpdate and Recreate.
  */
 export const judgeDeployment: Rule = (live, evidence, now) => {
   if (!isObserved(live)) return unobserved();
@@ -21,30 +22,39 @@ export const judgeDeployment: Rule = (live, evidence, now) => {
     if (updated === desired && existing === desired) return healthy(desired === 0 ? 'it is scaled to 0' : '');
   }
 
-  const suspects = {
+  const diagnostics = {
     pods: podsOf(live, evidence),
-    counts: currentTemplateTest(live, evidence),
+    isCurrent: currentPodFilter(live, evidence),
     reported: replicaFailure(live) ?? stalledRollout(live, currentReplicaSet(live, evidence)),
     waitsForOldPods: textAt(live, 'spec.strategy.type') === 'Recreate' && updated === 0,
   };
-  return explainWithNodes(`${describeRollout(replicas)}${paused ? ', and it is paused' : ''}`, suspects, evidence, now);
+  return diagnoseWithNodes(
+    `${describeRollout(replicas)}${paused ? ', and it is paused' : ''}`,
+    diagnostics,
+    evidence,
+    now,
+  );
 };
 
-/** With one replica and `maxUnavailable: 1`, the Available condition is true of a Deployment with no pods. */
+/**
+ * Needs an available pod as well as the Available condition, because with one replica and `maxUnavailable: 1` that
+ * condition is true of a Deployment with no pods.
+ */
 export function isDeploymentAvailable(live: KubeObject): boolean {
   const { desired, available } = replicasOf(live);
   return desired === 0 || (available > 0 && conditionOf(live, 'Available')?.status !== 'False');
 }
 
-/** ReplicaSets and ReplicationControllers never replace a pod, so they have no revisions to tell apart. */
+/** The rule for ReplicaSets and ReplicationControllers. They never replace a pod, so only the counts matter. */
 export const judgeReplicaSet: Rule = (live, evidence, now) => {
   if (!isObserved(live)) return unobserved();
   const { desired, existing, available } = replicasOf(live);
   if (available >= desired && existing <= desired) return healthy();
-  const suspects = { pods: podsOf(live, evidence), reported: replicaFailure(live) };
-  return explainWithNodes(`${available} of ${plural(desired, 'pod')} available`, suspects, evidence, now);
+  const diagnostics = { pods: podsOf(live, evidence), reported: replicaFailure(live) };
+  return diagnoseWithNodes(`${available} of ${plural(desired, 'pod')} available`, diagnostics, evidence, now);
 };
 
+/** The problem that the Progressing condition reports, unless it is left over from an earlier rollout. */
 function stalledRollout(live: KubeObject, current: KubeObject | undefined): Problem | undefined {
   const progressing = conditionOf(live, 'Progressing');
   if (progressing?.status !== 'False') return undefined;
@@ -54,8 +64,8 @@ function stalledRollout(live: KubeObject, current: KubeObject | undefined): Prob
   }
   if (progressing.reason !== 'ProgressDeadlineExceeded') return undefined;
 
-  // On a return to an existing ReplicaSet, the controller observes the generation but keeps the condition until a
-  // pod makes progress. The condition is then older than the spec, and names the abandoned ReplicaSet.
+  // After a rollback to an existing ReplicaSet, the controller observes the generation but keeps this condition until a
+  // pod makes progress. Such a leftover names the abandoned ReplicaSet, or is older than the spec.
   const blamed = /^ReplicaSet "([^"]+)"/.exec(progressing.message)?.[1];
   if (blamed && current && blamed !== current.metadata.name) return undefined;
   if ((progressing.updatedAt ?? Infinity) < specWrittenAt(live)) return undefined;

@@ -1,43 +1,51 @@
+// The table of built-in health rules by kind, and the rules that are too small for a file of their own.
 import { groupKindOf, type KubeObject, type ObjectRef } from '../../api/object.js';
-import { countAt, holds, recordsAt, textAt } from '../fields.js';
+import type { Evidence } from '../evidence.js';
+import { countAt, isConditionTrue, recordsAt, textAt } from '../fields.js';
 import { hasMinimumAvailability } from '../pods/replicas.js';
 import { isReady, judgePod } from '../pods/status.js';
-import { failing, healthy, type Evidence, type Rule, type Verdict } from '../verdict.js';
-import { judgeApiService, judgeByConvention, judgeDefinition, noteAutoscaler } from './conditions.js';
+import { failing, healthy, type Rule, type Verdict } from '../verdict.js';
+import { judgeApiService, judgeByConvention, judgeCrd, judgeAutoscaler } from './conditions.js';
 import { isDaemonSetAvailable, judgeDaemonSet } from './daemon-sets.js';
 import { isDeploymentAvailable, judgeDeployment, judgeReplicaSet } from './deployments.js';
 import { judgeCronJob, judgeJob } from './jobs.js';
 import { judgeStatefulSet } from './stateful-sets.js';
 import { judgeClaim, judgeVolume } from './storage.js';
 
+/** How the objects of one kind are judged. */
 export interface KindRules {
   judge: Rule;
-  /** For the kinds that an addon's availability rests on. */
+  /** Whether an unhealthy object still serves. Only kinds that set this can make the addon unavailable. */
   isAvailable?: (live: KubeObject) => boolean;
-  /** Its pods are likelier than anything else to be the root of a problem. */
+  /**
+   * The kind runs pods. Its findings are reported before others, because pods are the likeliest cause of a problem, and
+   * their restarts count during probation, unless it is a Job.
+   */
   runsPods?: true;
-  /** The addon works without it. */
+  /** The addon works without the object, so it is healthy even if the object is missing. */
   optional?: true;
 }
 
 const beingDeleted = (): Verdict => failing('Terminating', 'it is being deleted');
 
-/** Addresses come from outside the addon, and many clusters never assign one. */
-const noteAddress: Rule = (live) =>
+/** A missing external address is only noted: something outside the addon assigns it, and many clusters never do. */
+const judgeLoadBalancer: Rule = (live) =>
   healthy(recordsAt(live, 'status.loadBalancer.ingress').length > 0 ? '' : 'it has no external address yet');
 
 const judgeService: Rule = (live, evidence, now) =>
-  textAt(live, 'spec.type') === 'LoadBalancer' ? noteAddress(live, evidence, now) : healthy();
+  textAt(live, 'spec.type') === 'LoadBalancer' ? judgeLoadBalancer(live, evidence, now) : healthy();
 
 const judgeNamespace: Rule = (live) => (textAt(live, 'status.phase') === 'Terminating' ? beingDeleted() : healthy());
 
-const noteBudget: Rule = (live) =>
+const judgeDisruptionBudget: Rule = (live) =>
   healthy(countAt(live, 'status.currentHealthy') < countAt(live, 'status.desiredHealthy') ? 'it is not met' : '');
 
+/** A pod that runs to completion serves nothing, so it never makes the addon unavailable. */
 const isPodAvailable = (pod: KubeObject) =>
   isReady(pod) || ['Never', 'OnFailure'].includes(textAt(pod, 'spec.restartPolicy'));
 
-const BUILT_IN = new Map<string, KindRules>([
+/** The rules by `Kind.group`. Add a row here for a new kind. Kinds without a row are judged by `judgeByConvention`. */
+const BUILT_IN_RULES = new Map<string, KindRules>([
   ['Deployment.apps', { judge: judgeDeployment, isAvailable: isDeploymentAvailable, runsPods: true }],
   ['DaemonSet.apps', { judge: judgeDaemonSet, isAvailable: isDaemonSetAvailable, runsPods: true }],
   ['StatefulSet.apps', { judge: judgeStatefulSet, isAvailable: hasMinimumAvailability, runsPods: true }],
@@ -49,25 +57,28 @@ const BUILT_IN = new Map<string, KindRules>([
   ['PersistentVolumeClaim', { judge: judgeClaim }],
   ['PersistentVolume', { judge: judgeVolume }],
   ['Service', { judge: judgeService }],
-  ['Ingress.networking.k8s.io', { judge: noteAddress }],
+  ['Ingress.networking.k8s.io', { judge: judgeLoadBalancer }],
   ['Namespace', { judge: judgeNamespace }],
-  ['CustomResourceDefinition.apiextensions.k8s.io', { judge: judgeDefinition }],
-  ['APIService.apiregistration.k8s.io', { judge: judgeApiService, isAvailable: (live) => holds(live, 'Available') }],
-  ['HorizontalPodAutoscaler.autoscaling', { judge: noteAutoscaler, optional: true }],
-  ['PodDisruptionBudget.policy', { judge: noteBudget, optional: true }],
+  ['CustomResourceDefinition.apiextensions.k8s.io', { judge: judgeCrd }],
+  [
+    'APIService.apiregistration.k8s.io',
+    { judge: judgeApiService, isAvailable: (live) => isConditionTrue(live, 'Available') },
+  ],
+  ['HorizontalPodAutoscaler.autoscaling', { judge: judgeAutoscaler, optional: true }],
+  ['PodDisruptionBudget.policy', { judge: judgeDisruptionBudget, optional: true }],
 ]);
 
 export function builtInRules(object: Pick<ObjectRef, 'apiVersion' | 'kind'>): KindRules | undefined {
-  return BUILT_IN.get(groupKindOf(object));
+  return BUILT_IN_RULES.get(groupKindOf(object));
 }
 
-/** `rule` replaces the kind's own, but nothing makes an object that is being deleted healthy. */
+/** Judges one object, by `rule` if given and otherwise by its kind's. An object that is being deleted always fails. */
 export function judgeObject(live: KubeObject, evidence: Evidence, now: number, rule?: Rule): Verdict {
   if (live.metadata.deletionTimestamp) return beingDeleted();
   return (rule ?? builtInRules(live)?.judge ?? judgeByConvention)(live, evidence, now);
 }
 
-/** What the object alone shows. The time can only change the explanation, so none is given. */
-export function judgeAlone(live: KubeObject): Verdict {
+/** Judges an object by its own status. The time would change only the explanation, not the state, so none is passed. */
+export function judgeWithoutEvidence(live: KubeObject): Verdict {
   return judgeObject(live, {}, 0);
 }

@@ -1,11 +1,13 @@
 import { MetricsBuffer } from '@temporalio/worker';
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 
-const DRAIN_MS = 500;
-const BUCKETS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60];
+const DRAIN_INTERVAL_MS = 500;
+const SDK_LATENCY_BUCKETS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60];
 
-/** The SDK's metrics that say whether workers keep up: its name, their type, what they mean, and the labels kept. */
-const CHOSEN = [
+/**
+ * The SDK metrics that show whether workers keep up. Each row has a name, a type, a help text and the labels to keep.
+ */
+const SDK_METRICS = [
   ['workflow_task_schedule_to_start_latency', 'seconds', 'How long workflow tasks waited for a worker.', []],
   ['workflow_task_execution_latency', 'seconds', 'How long workflow tasks took.', []],
   ['activity_schedule_to_start_latency', 'seconds', 'How long activities waited for a worker.', []],
@@ -17,21 +19,26 @@ const CHOSEN = [
   ['worker_task_slots_available', 'gauge', 'Slots that are free.', ['worker_type']],
 ] as const;
 
-/** A buffer for the SDK's runtime that drains into the registry, so that one port serves every metric. */
+/**
+ * Returns a metrics buffer for the Temporal SDK that is drained into the registry, so that one port serves every
+ * metric.
+ */
 export function temporalMetrics(registry: Registry): MetricsBuffer {
   const buffer = new MetricsBuffer({ maxBufferSize: 100_000, useSecondsForDurations: true });
-  const sinks = new Map(CHOSEN.map((row) => [`temporal_${row[0]}`, { labels: row[3], take: sinkOf(row, registry) }]));
+  const recorders = new Map(
+    SDK_METRICS.map((row) => [`temporal_${row[0]}`, { labels: row[3], record: registerSdkMetric(row, registry) }]),
+  );
   setInterval(() => {
     for (const { metric, value, attributes } of buffer.retrieveUpdates()) {
-      const sink = sinks.get(metric.name);
-      sink?.take(Object.fromEntries(sink.labels.map((label) => [label, String(attributes[label])])), value);
+      const recorder = recorders.get(metric.name);
+      recorder?.record(Object.fromEntries(recorder.labels.map((label) => [label, String(attributes[label])])), value);
     }
-  }, DRAIN_MS).unref();
+  }, DRAIN_INTERVAL_MS).unref();
   return buffer;
 }
 
-function sinkOf(
-  [name, type, help, labelNames]: (typeof CHOSEN)[number],
+function registerSdkMetric(
+  [name, type, help, labelNames]: (typeof SDK_METRICS)[number],
   registry: Registry,
 ): (labels: Record<string, string>, value: number) => void {
   const options = {
@@ -42,7 +49,7 @@ function sinkOf(
   };
   switch (type) {
     case 'seconds': {
-      const histogram = new Histogram<string>({ ...options, buckets: BUCKETS });
+      const histogram = new Histogram<string>({ ...options, buckets: SDK_LATENCY_BUCKETS });
       return (labels, value) => histogram.observe(labels, value);
     }
     case 'total': {

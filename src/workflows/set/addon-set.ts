@@ -1,3 +1,19 @@
+// The workflow of one AddonSet. It plans, writes and waits, again and again:
+//
+//   1. Plan   The activity `surveySet` reads the fleet, writes the set's status and returns a plan.
+//             If a user has sent a command, `commandSet` carries it out, and the workflow plans again.
+//   2. Write  The activity `moveClusters` makes the plan's writes to the set's Addons, and the workflow plans again.
+//   3. Wait   With nothing to write, it waits for a signal or for one of the timers in timers.ts.
+//
+// The set's phase is decided in `surveySet`, by fleet/plan.ts, so that the fleet's state stays out of the history:
+//
+//   Progressing         a wave is updating or soaking, or waits for probation, a window or an unreachable cluster
+//   WaitingForApproval  the next wave waits for `fitout approve`
+//   Complete            every wave has passed
+//   Halted              a wave has too many failures, or the spec is invalid
+//   RollingBack         clusters are going back to the revisions that they had
+//   RolledBack          they have gone back, and stay so until the template changes or a user sends `retry`
+//   Terminating         the set is being deleted, and its Addons with it
 import { condition, continueAsNew, defineQuery, setHandler, workflowInfo } from '@temporalio/workflow';
 import { SUPERSEDED, type Outcome } from '../../api/activities.js';
 import type { AddonSetStatus } from '../../api/addon-set.js';
@@ -10,91 +26,106 @@ import { announceContinueAsNew } from '../continue-as-new.js';
 import { Inbox } from '../inbox.js';
 import { acknowledgeRequest, takeRequest } from '../requests.js';
 import { describeMoves, displaySet } from './display.js';
-import { noteRefusals, receive, timerFor, warn, type SetState } from './state.js';
+import { queueMessage, queueWarning, recordRefusals, type SetState } from './state.js';
+import { nextTimer } from './timers.js';
 
-/** A set's runs are short, because its rollout keeps the workers busy, and a busy worker replays slowly. */
+/**
+ * The history length at which the workflow continues as new. It is low because a replay must fit into one workflow
+ * task, and a set is replayed when its own rollout has the workers busiest.
+ */
 const EVENTS_PER_RUN = 100;
 
-/** One AddonSet, from its first sight to its removal: survey the fleet, move the clusters that are due, wait. */
+/** Runs for as long as the AddonSet exists. `carried` is the state of the previous run, after continue-as-new. */
 export async function addonSet(ref: AddonRef, carried?: SetState): Promise<void> {
   const state: SetState = carried ?? { commands: [], notices: [], request: {}, failures: 0 };
   const inbox = new Inbox(state.request);
   setHandler(defineQuery<AddonSetStatus | null>(STATUS_QUERY), () => state.status ?? null, {
-    description: "The set's status, as on its resource. Null until the fleet has been surveyed.",
+    description: "The set's status, as on its resource. Null until the workflow has first read the set.",
   });
   displaySet(ref, state.status, state.trouble);
 
-  let woken = true;
+  let wokenBySignal = true;
   let lastMoves = '';
   for (;;) {
     const request = await takeRequest(ref, state.request);
-    if (request) receive(state, request);
-    for (const message of inbox.take()) receive(state, message);
+    if (request) queueMessage(state, request);
+    for (const message of inbox.take()) queueMessage(state, message);
     if (workflowInfo().historyLength >= EVENTS_PER_RUN) {
       await announceContinueAsNew();
-      for (const message of inbox.take()) receive(state, message);
+      for (const message of inbox.take()) queueMessage(state, message);
       await continueAsNew<typeof addonSet>(ref, state);
     }
 
-    const survey = await surveyAndObey(ref, state);
-    if (survey === null) {
+    const plan = await planAndRunCommand(ref, state);
+    if (plan === null) {
+      // The set is gone. A signal that has arrived meanwhile may be about a new set of the same name.
       if (inbox.hasMail()) continue;
       return;
     }
-    if (survey && state.commands.length > 0) continue;
-    if (survey) await acknowledgeRequest(ref, state.request);
+    if (plan && state.commands.length > 0) continue;
+    if (plan) await acknowledgeRequest(ref, state.request);
 
-    // The same moves twice mean that something undoes them, or that the view is behind. Neither is helped by haste.
-    const moves = survey?.moves.length ? JSON.stringify(survey.moves) : '';
-    lastMoves = moves === lastMoves ? '' : moves;
-    if (survey && lastMoves && (await move(ref, state, survey))) continue;
-    const timer = timerFor(state, survey, woken || moves !== '');
-    woken = await condition(() => inbox.hasMail(), Math.max(timer.until - Date.now(), 1), { summary: timer.summary });
+    // If a plan repeats the moves that were just made, something is undoing them or the worker's informers lag. The
+    // workflow then waits before it makes them again, so that it does not spin.
+    const moves = plan?.moves.length ? JSON.stringify(plan.moves) : '';
+    const hasNewMoves = moves !== '' && moves !== lastMoves;
+    lastMoves = hasNewMoves ? moves : '';
+    if (plan && hasNewMoves && (await writeMembers(ref, state, plan))) continue;
+
+    const { until, summary } = nextTimer(state, plan, { recheck: wokenBySignal || moves !== '' });
+    wokenBySignal = await condition(() => inbox.hasMail(), Math.max(until - Date.now(), 1), { summary });
   }
 }
 
 /**
- * A command is obeyed only after a survey, so that it meets the rollout of the spec that its sender saw.
- * `null` if the set is gone, and `undefined` after a fault.
+ * Plans, and then carries out the first queued command, if any. Planning comes first so that the command applies to the
+ * rollout of the spec that its sender saw. After the last command it plans again, so that the status shows the effect.
+ * Returns `null` if the set is gone, and `undefined` after a fault.
  */
-async function surveyAndObey(ref: AddonRef, state: SetState): Promise<VersionedSetPlan | null | undefined> {
+async function planAndRunCommand(ref: AddonRef, state: SetState): Promise<VersionedSetPlan | null | undefined> {
   if (state.refused && state.refused.until <= Date.now()) state.refused = undefined;
   for (;;) {
-    const call = activities('Survey the fleet').surveySet(ref, state.notices, state.refused?.clusters ?? []);
-    const survey = valueOf(ref, state, await outcomeOrOutage('survey', call));
-    if (!survey) return survey;
+    const refused = state.refused?.clusters ?? [];
+    const planning = activities('Check the clusters and plan the rollout').surveySet(ref, state.notices, refused);
+    const plan = valueOrRecordFault(ref, state, await outcomeOrOutage('plan the rollout', planning));
+    if (!plan) return plan;
     state.notices = [];
-    state.status = survey.status;
-    if (survey.moves.length === 0) Object.assign(state, { failures: 0, trouble: undefined });
+    state.status = plan.status;
+    if (plan.moves.length === 0) Object.assign(state, { failures: 0, trouble: undefined });
     displaySet(ref, state.status, state.trouble);
 
     const [command] = state.commands;
-    if (!command) return survey;
-    const outcome = await outcomeOrOutage(command.type, activities(`Obey: ${command.type}`).commandSet(ref, command));
+    if (!command) return plan;
+    const running = activities(`Run the ${command.type} command`).commandSet(ref, command);
+    const outcome = await outcomeOrOutage(command.type, running);
+    // After an outage the command stays queued. After a refusal it is dropped, and an event says why.
     if ('fault' in outcome && outcome.fault.faultClass === 'outage')
-      return valueOf<VersionedSetPlan>(ref, state, outcome);
+      return valueOrRecordFault<VersionedSetPlan>(ref, state, outcome);
     state.commands.shift();
-    if ('fault' in outcome) warn(state, ignored(command, outcome.fault.message.replace(/\.$/, '')));
-    if (state.commands.length > 0) return survey;
+    if ('fault' in outcome) queueWarning(state, ignored(command, outcome.fault.message.replace(/\.$/, '')));
+    if (state.commands.length > 0) return plan;
   }
 }
 
-/** Whether the activity ran to its end. */
-async function move(ref: AddonRef, state: SetState, { basis, moves }: VersionedSetPlan): Promise<boolean> {
-  const call = activities(describeMoves(moves)).moveClusters(ref, basis, moves);
-  const refused = valueOf(ref, state, await outcomeOrOutage('move', call));
-  if (refused) noteRefusals(state, refused);
+/** Makes the plan's writes. Returns false if the activity ended in a fault; a refusal of single writes is not one. */
+async function writeMembers(ref: AddonRef, state: SetState, { basis, moves }: VersionedSetPlan): Promise<boolean> {
+  const writing = activities(describeMoves(moves)).moveClusters(ref, basis, moves);
+  const refused = valueOrRecordFault(ref, state, await outcomeOrOutage('write the Addons', writing));
+  if (refused) recordRefusals(state, refused);
   return refused !== undefined;
 }
 
-/** The activity's value, or `undefined` once its fault has been noted. */
-function valueOf<T>(ref: AddonRef, state: SetState, outcome: Outcome<T>): T | undefined {
+/**
+ * Returns an activity's value. For a fault it returns `undefined`, lengthens the backoff and shows the fault in
+ * Temporal UI. A superseded plan is not shown, because it only means that the set changed in the meantime.
+ */
+function valueOrRecordFault<T>(ref: AddonRef, state: SetState, outcome: Outcome<T>): T | undefined {
   if ('value' in outcome) return outcome.value;
   const { faultClass, ...problem } = outcome.fault;
   state.failures++;
   if (problem.reason === SUPERSEDED) return undefined;
   if (faultClass !== 'outage' && problem.message !== state.trouble?.message)
-    warn(state, problem.message, problem.reason);
+    queueWarning(state, problem.message, problem.reason);
   state.trouble = problem;
   displaySet(ref, state.status, problem);
   return undefined;

@@ -1,3 +1,4 @@
+// What Temporal UI shows for a set: the current details, the search attributes, and the summary of each write.
 import { setCurrentDetails } from '@temporalio/workflow';
 import type { AddonSetStatus } from '../../api/addon-set.js';
 import type { Problem } from '../../api/fault.js';
@@ -7,11 +8,18 @@ import type { Move } from '../../api/set-activities.js';
 import { headlineOf, signalsHint } from '../details.js';
 import { setSearchAttributes } from '../display.js';
 
-const VERBS = { update: 'Update', join: 'Add', return: 'Return', relabel: 'Relabel', remove: 'Remove' };
+const VERBS = {
+  update: 'Update',
+  join: 'Install on',
+  return: 'Roll back',
+  relabel: 'Change the wave of',
+  remove: 'Delete the Addon of',
+};
 
-export function displaySet(ref: AddonRef, status: AddonSetStatus | undefined, trouble: Problem | undefined): void {
-  const stalled = trouble ? [`**Stalled:** ${text(trouble.message)}`] : [];
-  setCurrentDetails([...(status ? detailsOf(status) : []), ...stalled].join('\n\n'));
+/** Shows the status, and the fault that the workflow is backing off from, if any. */
+export function displaySet(ref: AddonRef, status: AddonSetStatus | undefined, fault: Problem | undefined): void {
+  const faultLines = fault ? [`**Retrying after an error:** ${text(fault.message)}`] : [];
+  setCurrentDetails([...(status ? detailsOf(status) : []), ...faultLines].join('\n\n'));
   if (!status) return;
   setSearchAttributes({
     AddonName: splitKey(ref.key).name,
@@ -21,11 +29,14 @@ export function displaySet(ref: AddonRef, status: AddonSetStatus | undefined, tr
   });
 }
 
-/** Names the activity in the history, which so becomes the record of what changed when. */
+/**
+ * The summary of a `moveClusters` activity, such as "Update edge-1, edge-2 (wave canary)". With these, the workflow's
+ * history shows which clusters changed when.
+ */
 export function describeMoves(moves: Move[]): string {
   const [first] = moves;
-  const alike = moves.filter(({ type }) => type === first?.type);
-  const names = alike.slice(0, 4).map(({ cluster }) => text(cluster.slice(0, 40)));
+  const sameType = moves.filter(({ type }) => type === first?.type);
+  const names = sameType.slice(0, 4).map(({ cluster }) => text(cluster.slice(0, 40)));
   const more = moves.length > names.length ? ` and ${moves.length - names.length} more` : '';
   return `${first ? VERBS[first.type] : ''} ${names.join(', ')}${more}${first && 'wave' in first ? ` (wave ${first.wave})` : ''}`;
 }
@@ -41,7 +52,7 @@ function detailsOf({ phase, reason, message, revision, wave, waves, failures }: 
   return [
     ...headlineOf({ phase, reason, message }),
     ...(revision ? [`Waves of revision ${revision}:`, lines.join('\n')] : []),
-    ...(failed.length > 0 ? ['Failed or out of reach:', failed.join('\n')] : []),
+    ...(failed.length > 0 ? ['Failed or unreachable clusters:', failed.join('\n')] : []),
     signalsHint(['rollback', 'retry', 'suspend', 'resume']),
   ];
 }

@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
-import { withClusterShares } from '../../src/operator/shares.js';
+import { withClusterLimit } from '../../src/operator/cluster-limit.js';
 import { temporalSettings } from '../../src/operator/temporal-settings.js';
 import { issueCertificate } from '../support/temporal-gateway.js';
 
@@ -42,18 +42,18 @@ describe("Temporal's settings", () => {
   });
 });
 
-describe("a cluster's share of the slots", () => {
+describe('the limit on activities for one cluster', () => {
   const addon = (key, cluster) => ({ kind: 'addon', key, cluster });
   const work = async (_, until) => ({ value: await until });
-  const turnedAway = { fault: { faultClass: 'outage', reason: 'Superseded' } };
+  const rejected = { fault: { faultClass: 'outage', reason: 'Superseded' } };
 
-  test('turns away only further work on that cluster, until a slot is free', async () => {
-    const activities = withClusterShares({ applyInputs: work, checkHealth: work, reportStatus: work }, 2);
+  test('rejects only further work on that cluster, until a slot is free', async () => {
+    const activities = withClusterLimit({ applyInputs: work, checkHealth: work, reportStatus: work }, 2);
     let fail;
     void activities.applyInputs(addon('ops/a', 'slow'), new Promise(() => undefined));
     const failing = activities.checkHealth(addon('ops/b', 'slow'), new Promise((_, reject) => (fail = reject)));
 
-    expect(await activities.checkHealth(addon('ops/c', 'slow'), 1)).toMatchObject(turnedAway);
+    expect(await activities.checkHealth(addon('ops/c', 'slow'), 1)).toMatchObject(rejected);
     expect(await activities.reportStatus(addon('ops/c', 'slow'), 1)).toEqual({ value: 1 });
     for (const elsewhere of [addon('ops/c', 'quick'), addon('ops/c'), addon('tenant/c', 'slow')])
       expect(await activities.checkHealth(elsewhere, 1)).toEqual({ value: 1 });

@@ -1,51 +1,56 @@
 import { Fault, isDefinite, type Problem } from '../../api/fault.js';
 import { APPROVAL_PREFIX } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
-import { childSpec, pinOf, type Reference } from '../../fleet/child-spec.js';
+import { childSpec, pinnedVersionOf, type Reference } from '../../fleet/child-spec.js';
 import { specDigestOf } from '../../fleet/children.js';
-import type { PlanInput } from '../../fleet/members.js';
-import type { Cluster, SetRecord, Template } from '../../fleet/model.js';
-import { referencesOf, templateOf, withClusterData, withWanted } from '../../fleet/revision.js';
+import type { Cluster, PlanInput, SetRecord, Template } from '../../fleet/model.js';
+import { referencesOf, templateOf, withClusterData, withCurrentRevision } from '../../fleet/revision.js';
 import { matches } from '../../fleet/selection.js';
 import type { SetStore } from '../../fleet/store.js';
 import { nextOpening } from '../../fleet/windows.js';
 import { digestOf } from '../../kube/json.js';
-import { specOf, type SetEnvironment } from './environment.js';
+import { specOf, type SetContext } from './context.js';
 
-export interface Look {
+export interface PlanRequest {
   set: KubeObject;
   store: SetStore;
   record: SetRecord;
   refused: PlanInput['refused'];
-  /** List everything anew, where otherwise the mirrors would do. */
+  /** List the fleet and the template's data from the API server, and do not rely on informers, which may lag. */
   fresh: boolean;
 }
 
-/** The situation's record is a new object if the spec or its data call for a new revision. */
-export async function situationOf(
-  env: SetEnvironment,
-  { set, store, record: stored, refused, fresh }: Look,
+/**
+ * Gathers the planner's input. If the spec or its data have changed, the result holds a new record with the new
+ * revision, which the caller must store. Otherwise it holds the same record object.
+ */
+export async function readPlanInput(
+  context: SetContext,
+  { set, store, record: stored, refused, fresh }: PlanRequest,
 ): Promise<PlanInput> {
   const { name, namespace = '', annotations = {}, deletionTimestamp } = set.metadata;
   const spec = specOf(set);
-  if (fresh) await Promise.all([env.addons.refresh(namespace), env.targetClusters.refresh(namespace)]);
-  const [addons, registered] = await Promise.all([env.addons.read(namespace), env.targetClusters.read(namespace)]);
+  if (fresh) await Promise.all([context.addons.refresh(namespace), context.targetClusters.refresh(namespace)]);
+  const [addons, registered] = await Promise.all([
+    context.addons.read(namespace),
+    context.targetClusters.read(namespace),
+  ]);
   const clusters = [...registered.values()];
   const matching = clusters.filter(({ labels }) => matches(spec.clusterSelector, labels));
 
   const now = Date.now();
   const template = templateOf(spec);
-  const take = (reference: Reference) => env.snapshots.take({ namespace, name }, reference);
+  const takeSnapshot = (reference: Reference) => context.snapshots.take({ namespace, name }, reference);
   let record = stored;
   let opensAt = now;
   let invalid: Problem | undefined;
   try {
     opensAt = nextOpening(spec.rollout.windows, now);
     if (!deletionTimestamp && !spec.suspend) {
-      if (fresh) await env.snapshots.refresh({ namespace, name }, referencesOf(template, matching));
-      const wanted = await withWanted(record, template, matching, take);
-      if (wanted.rollout !== record.rollout && fresh) await store.storeTemplate(template);
-      record = wanted;
+      if (fresh) await context.snapshots.refresh({ namespace, name }, referencesOf(template, matching));
+      const revised = await withCurrentRevision(record, template, matching, takeSnapshot);
+      if (revised.rollout !== record.rollout && fresh) await store.storeTemplate(template);
+      record = revised;
     }
   } catch (error) {
     if (!isDefinite(error)) throw error;
@@ -53,15 +58,16 @@ export async function situationOf(
   }
 
   const templates = await templatesOf(record, store, template);
+  // Until its wave opens, a new cluster gets the last completed revision, which may need a snapshot for it.
   const base = record.rollout?.state === 'Complete' ? undefined : record.rollout?.base;
   const baseTemplate = templates.get(base ?? '');
   if (base && baseTemplate && !deletionTimestamp)
-    record = await withClusterData(record, base, baseTemplate, { clusters: matching, take });
+    record = await withClusterData(record, base, baseTemplate, { clusters: matching, takeSnapshot });
 
   const approvals = Object.entries(annotations).flatMap(([key, revision]) =>
     key.startsWith(APPROVAL_PREFIX) ? [[key.slice(APPROVAL_PREFIX.length), revision] as const] : [],
   );
-  const wanted = wanting(env, name, record, templates);
+  const desiredSpec = desiredSpecLookup(context, name, record, templates);
   return {
     name,
     namespace,
@@ -73,11 +79,11 @@ export async function situationOf(
     refused,
     now,
     opensAt,
-    wanted,
+    desiredSpec,
   };
 }
 
-/** By revision. The spec's own may not be stored yet. */
+/** The template of each revision in the record. The spec's own template is passed in, as it may not be stored yet. */
 async function templatesOf(
   record: SetRecord,
   store: SetStore,
@@ -91,23 +97,24 @@ async function templatesOf(
   return templates;
 }
 
-function wanting(
-  env: SetEnvironment,
+/** Builds `PlanInput.desiredSpec`. */
+function desiredSpecLookup(
+  context: SetContext,
   set: string,
   record: SetRecord,
   templates: Map<string, Template | undefined>,
-): PlanInput['wanted'] {
+): PlanInput['desiredSpec'] {
   return (revision: string, cluster: Cluster) => {
     const [template, stored] = [templates.get(revision), record.revisions[revision]];
     if (!template || !stored)
       return { reason: 'RevisionLost', message: `The template of revision ${revision} has been deleted.` };
-    const known = env.digests.get(cluster) ?? new Map<string, string>();
-    env.digests.set(cluster, known);
+    const cache = context.specDigests.get(cluster) ?? new Map<string, string>();
+    context.specDigests.set(cluster, cache);
     try {
       const key = `${set}/${revision}`;
-      const digest = known.get(key) ?? specDigestOf(childSpec(template, stored, set, cluster));
-      known.set(key, digest);
-      return { digest, pinned: pinOf(template, cluster) !== undefined };
+      const digest = cache.get(key) ?? specDigestOf(childSpec(template, stored, set, cluster));
+      cache.set(key, digest);
+      return { digest, pinned: pinnedVersionOf(template, cluster) !== undefined };
     } catch (error) {
       if (!(error instanceof Fault)) throw error;
       return { reason: error.reason, message: error.message };

@@ -1,18 +1,18 @@
 import { Gauge, Histogram, type Registry } from 'prom-client';
-import { ADDON_SETS, type AddonSetStatus } from '../api/addon-set.js';
-import { keyOf } from '../api/names.js';
-import type { KubeClient } from '../kube/client.js';
-import { pathOf } from '../kube/paths.js';
-import { byKey, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
-import { DURATION_BUCKETS, tick, type Seen } from './phase-clock.js';
+import { ADDON_SETS, type AddonSetStatus } from '../../api/addon-set.js';
+import { keyOf } from '../../api/names.js';
+import type { KubeClient } from '../../kube/client.js';
+import { pathOf } from '../../kube/paths.js';
+import { byKey, loggedWatch, type Watch, type WatchSettings } from '../../kube/watch/watch.js';
+import { DURATION_BUCKETS, observePhase, type PhaseTimes } from './phase-clock.js';
 
 const RESULTS = ['Complete', 'Halted', 'RolledBack'];
-const COURSE = { starts: ['Progressing', 'WaitingForApproval'], ends: [...RESULTS, 'Terminating'] };
+const CHANGE_PHASES = { starts: ['Progressing', 'WaitingForApproval'], ends: [...RESULTS, 'Terminating'] };
 const STATES = ['total', 'updated', 'failed', 'unreachable', 'pinned'] as const;
 
-/** Metrics from the sets' statuses. They grow with the sets and their waves, and not with the fleet. */
+/** Exports metrics from the sets' statuses. The series grow with the sets and their waves, and not with the fleet. */
 export function watchSetMetrics(management: KubeClient, registry: Registry, settings: WatchSettings): Watch {
-  const sets = new Map<string, { seen: Seen; waves: AddonSetStatus['waves'] }>();
+  const sets = new Map<string, { times: PhaseTimes; waves: AddonSetStatus['waves'] }>();
   new Gauge({
     name: 'fitout_addonset_phase',
     help: '1 for the phase that a set is in.',
@@ -20,7 +20,7 @@ export function watchSetMetrics(management: KubeClient, registry: Registry, sett
     registers: [registry],
     collect() {
       this.reset();
-      for (const [addonset, { seen }] of sets) this.set({ addonset, phase: seen.phase }, 1);
+      for (const [addonset, { times }] of sets) this.set({ addonset, phase: times.phase }, 1);
     },
   });
   new Gauge({
@@ -49,9 +49,9 @@ export function watchSetMetrics(management: KubeClient, registry: Registry, sett
     ...byKey(({ metadata }) => keyOf(metadata), {
       set(key, { status }) {
         const { phase = 'Unknown', waves = [] } = (status ?? {}) as Partial<AddonSetStatus>;
-        const { seen, changeTook } = tick(sets.get(key)?.seen, phase, COURSE, Date.now());
-        if (changeTook !== undefined) rollouts.observe({ result: phase }, changeTook);
-        sets.set(key, { seen, waves });
+        const { times, changeSeconds } = observePhase(sets.get(key)?.times, phase, CHANGE_PHASES, Date.now());
+        if (changeSeconds !== undefined) rollouts.observe({ result: phase }, changeSeconds);
+        sets.set(key, { times, waves });
       },
       delete: (key) => sets.delete(key),
     }),

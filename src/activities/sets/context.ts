@@ -6,26 +6,32 @@ import { splitKey, type AddonRef } from '../../api/names.js';
 import { describe, refOf, type KubeObject } from '../../api/object.js';
 import { TARGET_CLUSTERS } from '../../api/target-cluster.js';
 import { childOf, clusterOf } from '../../fleet/children.js';
-import type { Child, Cluster, Template } from '../../fleet/model.js';
+import type { AddonSummary, Cluster, Template } from '../../fleet/model.js';
 import { Snapshots, type SetKey } from '../../fleet/snapshots.js';
 import { SetStore, templateCache } from '../../fleet/store.js';
 import { CONFIG_MAPS, SECRETS, type Resource } from '../../kube/paths.js';
 import { Informers } from '../../kube/watch/informer.js';
 import { findResource, type ActivityOptions } from '../environment.js';
 
-/** A set is looked at after every change to any of its Addons, so the fleet is read from mirrors, not listed each time. */
-export interface SetEnvironment extends ActivityOptions {
-  addons: Informers<Child>;
+/**
+ * The dependencies of the set activities. The fleet is read from informers, because a set is planned again after every
+ * change to any of its members, and listing it each time would cost too much.
+ */
+export interface SetContext extends ActivityOptions {
+  addons: Informers<AddonSummary>;
   targetClusters: Informers<Cluster>;
   snapshots: Snapshots;
   templates: LRUCache<string, Template>;
-  /** By revision: the digest of the spec that it gives the cluster. */
-  digests: WeakMap<Cluster, Map<string, string>>;
+  /**
+   * Caches the digest of each member spec, by cluster and then by `SET/REVISION`. An informer makes a new `Cluster`
+   * whenever the TargetCluster changes, which drops its entries.
+   */
+  specDigests: WeakMap<Cluster, Map<string, string>>;
 }
 
-export function setEnvironment(options: ActivityOptions): SetEnvironment {
+export function createSetContext(options: ActivityOptions): SetContext {
   const client = options.management;
-  const versions = (resource: Resource) =>
+  const versionInformers = (resource: Resource) =>
     new Informers({
       client,
       resource,
@@ -36,9 +42,9 @@ export function setEnvironment(options: ActivityOptions): SetEnvironment {
     ...options,
     addons: new Informers({ client, resource: ADDONS, summarise: childOf }),
     targetClusters: new Informers({ client, resource: TARGET_CLUSTERS, summarise: clusterOf }),
-    snapshots: new Snapshots(client, { ConfigMap: versions(CONFIG_MAPS), Secret: versions(SECRETS) }),
+    snapshots: new Snapshots(client, { ConfigMap: versionInformers(CONFIG_MAPS), Secret: versionInformers(SECRETS) }),
     templates: templateCache(),
-    digests: new WeakMap(),
+    specDigests: new WeakMap(),
   };
 }
 
@@ -46,11 +52,11 @@ export function keyOfSet({ key }: AddonRef): SetKey {
   return { namespace: '', ...splitKey(key) };
 }
 
-export function storeOf(env: SetEnvironment, ref: AddonRef): SetStore {
-  return new SetStore(env.management, ref, keyOfSet(ref).namespace, env.templates);
+export function storeOf(context: SetContext, ref: AddonRef): SetStore {
+  return new SetStore(context.management, ref, keyOfSet(ref).namespace, context.templates);
 }
 
-export function findSet({ management }: SetEnvironment, ref: AddonRef): Promise<KubeObject | undefined> {
+export function findSet({ management }: SetContext, ref: AddonRef): Promise<KubeObject | undefined> {
   return findResource(management, ADDON_SETS, ref);
 }
 
@@ -58,6 +64,7 @@ export function specOf(set: KubeObject): AddonSetSpec {
   return parseSpec(addonSetSpec, set.spec, describe(refOf(set)));
 }
 
+/** Identifies the spec and the record that a plan was made from. See `VersionedSetPlan.basis`. */
 export function basisOf({ metadata }: KubeObject, store: SetStore): string {
   return [metadata.uid, metadata.generation, store.version].join('/');
 }

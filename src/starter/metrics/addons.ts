@@ -1,44 +1,48 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
-import { keyOf, workflowIdOf } from '../api/names.js';
-import type { KubeObject } from '../api/object.js';
-import { PHASES, type AddonStatus } from '../api/status.js';
-import type { Kind } from '../kinds/kind.js';
-import { pathOf } from '../kube/paths.js';
-import { byKey, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
-import { DURATION_BUCKETS, tick, type Seen } from './phase-clock.js';
+import { keyOf, workflowIdOf } from '../../api/names.js';
+import type { KubeObject } from '../../api/object.js';
+import { PHASES, type AddonStatus } from '../../api/status.js';
+import type { Kind } from '../../kinds/kind.js';
+import { pathOf } from '../../kube/paths.js';
+import { byKey, loggedWatch, type Watch, type WatchSettings } from '../../kube/watch/watch.js';
+import { DURATION_BUCKETS, observePhase, type PhaseTimes } from './phase-clock.js';
 
 /** The phase of a resource that no worker has reported on. */
 const UNKNOWN = 'Unknown';
-const COURSE = { starts: ['Initializing', 'Upgrading'], ends: ['Running', 'Failed', 'InvalidConfig', 'Terminating'] };
+const CHANGE_PHASES = {
+  starts: ['Initializing', 'Upgrading'],
+  ends: ['Running', 'Failed', 'InvalidConfig', 'Terminating'],
+};
 
-interface Row {
+/** What the metrics keep of one addon. */
+interface AddonState {
   kind: string;
   cluster: string;
-  seen: Seen;
+  times: PhaseTimes;
   installed: boolean;
   retryCount: number;
   problems: string[];
 }
 
-/** Metrics from the addons' statuses. Only an addon with a problem has series of its own. */
+/** Exports metrics from the addons' statuses. Only an addon with a problem has series of its own, to keep them few. */
 export function watchAddonMetrics(kinds: Kind[], registry: Registry, settings: WatchSettings): Watch[] {
-  const rows = new Map<string, Row>();
+  const addons = new Map<string, AddonState>();
   const names = kinds.map(({ name }) => name);
-  registerGauges(registry, names, rows);
-  const record = recorderOf(registry, names);
+  registerGauges(registry, names, addons);
+  const record = createRecorder(registry, names);
 
   return kinds.map((kind) =>
     loggedWatch(kind.client, settings, {
       path: pathOf(kind.resource),
       ...byKey(({ metadata }) => workflowIdOf({ kind: kind.name, key: keyOf(metadata) }), {
-        set: (id, object) => rows.set(id, record(rows.get(id), kind, object)),
-        delete: (id) => rows.delete(id),
+        set: (id, object) => addons.set(id, record(addons.get(id), kind, object)),
+        delete: (id) => addons.delete(id),
       }),
     }),
   );
 }
 
-function registerGauges(registry: Registry, kinds: string[], rows: Map<string, Row>): void {
+function registerGauges(registry: Registry, kinds: string[], addons: Map<string, AddonState>): void {
   new Gauge({
     name: 'fitout_addons',
     help: 'Addons in each phase.',
@@ -46,7 +50,7 @@ function registerGauges(registry: Registry, kinds: string[], rows: Map<string, R
     registers: [registry],
     collect() {
       for (const kind of kinds) for (const phase of [...PHASES, UNKNOWN]) this.set({ kind, phase }, 0);
-      for (const { kind, seen } of rows.values()) this.inc({ kind, phase: seen.phase });
+      for (const { kind, times } of addons.values()) this.inc({ kind, phase: times.phase });
     },
   });
   new Gauge({
@@ -56,13 +60,17 @@ function registerGauges(registry: Registry, kinds: string[], rows: Map<string, R
     registers: [registry],
     collect() {
       this.reset();
-      for (const [addon, { cluster, problems }] of rows)
+      for (const [addon, { cluster, problems }] of addons)
         for (const problem of problems) this.set({ addon, target_cluster: cluster, problem }, 1);
     },
   });
 }
 
-function recorderOf(registry: Registry, kinds: string[]) {
+/**
+ * Registers the histograms and counters. Returns a function that feeds them one update, and returns the addon's new
+ * state.
+ */
+function createRecorder(registry: Registry, kinds: string[]) {
   const timed = { registers: [registry], buckets: DURATION_BUCKETS };
   const phases = new Histogram({
     name: 'fitout_addon_phase_duration_seconds',
@@ -82,30 +90,30 @@ function recorderOf(registry: Registry, kinds: string[]) {
     labelNames: ['kind'],
     registers: [registry],
   });
-  // Prometheus sees no increase in a series that is born with a count.
+  // Start each series at zero, because Prometheus sees no increase in a series that first appears with a count.
   for (const kind of kinds) {
     retries.inc({ kind }, 0);
     for (const change of ['install', 'upgrade'])
       for (const result of ['Running', 'Failed']) changes.zero({ kind, change, result });
   }
 
-  return (before: Row | undefined, adapter: Kind, object: KubeObject): Row => {
+  return (before: AddonState | undefined, adapter: Kind, object: KubeObject): AddonState => {
     const kind = adapter.name;
     const { spec, namespace } = adapter.interpret(object);
     const status = (object.status ?? {}) as Partial<AddonStatus>;
     const { retryCount = 0 } = status;
     const phase = PHASES.find((known) => known === status.phase) ?? UNKNOWN;
-    const { seen, phaseTook, changeTook } = tick(before?.seen, phase, COURSE, Date.now());
+    const { times, phaseSeconds, changeSeconds } = observePhase(before?.times, phase, CHANGE_PHASES, Date.now());
     if (before) {
       const change = before.installed ? 'upgrade' : 'install';
-      if (phaseTook !== undefined) phases.observe({ kind, phase: before.seen.phase }, phaseTook);
-      if (changeTook !== undefined) changes.observe({ kind, change, result: phase }, changeTook);
+      if (phaseSeconds !== undefined) phases.observe({ kind, phase: before.times.phase }, phaseSeconds);
+      if (changeSeconds !== undefined) changes.observe({ kind, change, result: phase }, changeSeconds);
       retries.inc({ kind }, Math.max(retryCount - before.retryCount, 0));
     }
     return {
       kind,
       cluster: spec.cluster ? keyOf({ namespace, name: spec.cluster }) : '(management)',
-      seen,
+      times,
       installed: Boolean(status.version),
       retryCount,
       problems: spec.suspend ? [] : problemsOf(status),
@@ -113,13 +121,16 @@ function recorderOf(registry: Registry, kinds: string[]) {
   };
 }
 
-/** Of Unreachable, Failed and NotReady only the first that holds is given, so that one cause raises one alert. */
+/**
+ * The `problem` labels of an addon. At most one of Unreachable, Failed, Degraded and NotReady is given, so that one
+ * cause raises one alert.
+ */
 function problemsOf({ phase, reason, conditions }: Partial<AddonStatus>): string[] {
   if (reason === 'ClusterUnreachable') return ['Unreachable'];
-  const holds = (wanted: string) => conditions?.some(({ type, status }) => type === wanted && status === 'True');
-  const drifted = holds('Drifted') ? ['Drifted'] : [];
+  const isTrue = (wanted: string) => conditions?.some(({ type, status }) => type === wanted && status === 'True');
+  const drifted = isTrue('Drifted') ? ['Drifted'] : [];
   if (phase === 'Failed' || phase === 'InvalidConfig') return ['Failed', ...drifted];
   // Some kinds report a phase and no conditions.
-  const ready = holds('Ready') ?? phase === 'Running';
-  return [...(holds('Degraded') ? ['Degraded'] : ready ? [] : ['NotReady']), ...drifted];
+  const ready = isTrue('Ready') ?? phase === 'Running';
+  return [...(isTrue('Degraded') ? ['Degraded'] : ready ? [] : ['NotReady']), ...drifted];
 }

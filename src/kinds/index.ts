@@ -1,0 +1,17 @@
+// Adapters that let one addon workflow serve any kind of resource: Fitout's own Addon, or an integration's.
+//
+//   kind.ts            the `Kind` interface, which expresses a resource as an Addon and writes its status
+//   addon.ts           that interface for the Addon resource, with `spec.dependsOn` in dependencies.ts
+//   integration.ts     what an integration can add: kinds, built-in sources, transforms and a background task
+//   target-cluster.ts  turns a TargetCluster into a connection
+//   references.ts      reads everything that a resource refers to
+//   spec-edits.ts, status-writer.ts
+//                      the check before a command edits a spec, and the status write, which sets use too
+export { AddonKind } from './addon.js';
+export { dependenciesOf, isReady, type StoredAddon } from './dependencies.js';
+export type { Integration, IntegrationContext } from './integration.js';
+export type { AddonResource, Kind, Reported, Target } from './kind.js';
+export { inputsOf, resolveReferences } from './references.js';
+export { assertEditable } from './spec-edits.js';
+export { writeStatus } from './status-writer.js';
+export { TargetClusters } from './target-cluster.js';
