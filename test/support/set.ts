@@ -3,13 +3,18 @@ import { AddonHandle } from './addon.js';
 /** One AddonSet, as its user sees it. */
 export class SetHandle extends AddonHandle {
   kind = 'AddonSet';
-  /** One phase of a set spans several of its Addons', one wave after another. */
+  /**
+   * How long to wait for a phase. It is longer than for an Addon, because a set waits for its waves one after another.
+   */
   patience = 180_000;
 
-  /** Creates it at version `v1`, for the clusters labelled with its name, in a namespace for each on the target. */
+  /**
+   * Creates a set at version `v1` that selects the clusters with the label `set=NAME`. Each cluster's objects go into a
+   * namespace named after that cluster.
+   */
   static async create(rig, name, { template, ...spec }) {
     const quick = { retry: { interval: '200ms', maxInterval: '1s', maxRetries: 1 } };
-    // Each wave waits for probation, so it is short unless a test is about it.
+    // Probation is short unless a test sets it, because each wave waits for it.
     const health = { probation: '1s', ...template?.health };
     await rig.home.apply({
       apiVersion: 'fitout.dev/v1alpha1',
@@ -28,6 +33,7 @@ export class SetHandle extends AddonHandle {
     return this.patch({ template: { spec } });
   }
 
+  /** The set's Addon for this cluster. */
   child(cluster) {
     return new AddonHandle(this.rig, `${this.name}-${cluster}`);
   }
@@ -44,3 +50,21 @@ export class SetHandle extends AddonHandle {
     return this.rig.fitout(['approve', this.name, '--wave', wave, ...flags]);
   }
 }
+
+/** A wave of the clusters with the label `stage=NAME`. */
+export const wave = (name, options) => ({ name, selector: { matchLabels: { stage: name } }, ...options });
+
+/** Registers the TargetCluster `SET-NAME` for each `NAME: stage`, by default pointing at the management cluster. */
+export async function registerClusters(rig, set, stages, kubeconfig = rig.home.cluster.kubeconfig) {
+  for (const [name, stage] of Object.entries(stages))
+    await rig.register(`${set}-${name}`, kubeconfig, { labels: { set, stage } });
+}
+
+/** The set's Addon for the cluster that `registerClusters` was given this name for. */
+export const memberOf = (set, name) => set.child(`${set.name}-${name}`);
+
+/** The version that each of the set's Addons asks for, by the names that `registerClusters` was given. */
+export const versionsOf = async (set) =>
+  Object.fromEntries(
+    Object.entries(await set.versions()).map(([cluster, version]) => [cluster.slice(set.name.length + 1), version]),
+  );

@@ -54,7 +54,7 @@ test('a rollout goes wave by wave, and one that fails in the last wave is undone
   await rig.operator.stop('SIGKILL');
   rig.operator = rig.launch('run');
 
-  // Again in the middle of the undoing, which cannot end while the canary's quota allows no pod.
+  // Kill the operator again during the rollback, which cannot end while the canary's quota allows no pod.
   await rig.canary.apply({
     apiVersion: 'v1',
     kind: 'ResourceQuota',
@@ -81,7 +81,7 @@ test('a rollout goes wave by wave, and one that fails in the last wave is undone
   expect(await images()).toEqual(['app:v2', 'app:v2', 'app:v2']);
   expect((await set.get()).spec.template.spec.version).toBe('v3');
 
-  // The hold is in Kubernetes.
+  // The set stays RolledBack after Temporal loses its database, because that state is stored in Kubernetes.
   await rig.temporal.stop();
   await rig.startTemporal('wiped');
   await eventually(async () => expect(await set.workflow.query('status')).toMatchObject({ phase: 'RolledBack' }));
