@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { CLOSING_RUN_MEMO } from '../../src/api/signals.js';
 import { textOf } from '../support/addon.js';
 import { configMap, deployment, inline, ownerOf, secret, yaml } from '../support/objects.js';
 import { useRig } from '../support/rig.js';
@@ -177,8 +178,10 @@ test("a set's workflow run is short enough to replay within its task timeout, an
   const set = await SetHandle.create(rig, 'long', { template: { source: configOnly } });
   await set.reaches('Complete');
   const { runId } = await set.workflow.describe();
+  // Like a starter, stop signalling once the run announces its end. Each further signal would add a workflow task.
+  const isClosing = async () => (await set.workflow.describe()).memo?.[CLOSING_RUN_MEMO] === runId;
   const next = await eventually(async () => {
-    for (let sent = 0; sent < 10; sent++) await set.workflow.signal('reconcile');
+    for (let sent = 0; sent < 10 && !(await isClosing()); sent++) await set.workflow.signal('reconcile');
     const described = await set.workflow.describe();
     expect(described.runId).not.toBe(runId);
     return described;
