@@ -13,9 +13,9 @@ chmodSync('dist/cli/main.js', 0o755);
 
 const { code } = await bundleWorkflowCode({
   workflowsPath: resolve('dist/workflows/index.js'),
-  payloadConverterPath: resolve('dist/workflows/payload-converter.js'),
+  payloadConverterPath: resolve('dist/workflows/runtime/payload-converter.js'),
   // They keep no state at module scope, so every workflow can share one copy.
-  preloadModules: ['index', 'payload-converter'].map((name) => resolve(`dist/workflows/${name}.js`)),
+  preloadModules: ['index', 'runtime/payload-converter'].map((name) => resolve(`dist/workflows/${name}.js`)),
   logger: new DefaultLogger('WARN'),
 });
 

@@ -1,19 +1,21 @@
 import type { AddonIdentity } from '../api/activities.js';
 import { Fault, outage } from '../api/fault.js';
-import { dropRevision, startOver } from '../api/progress.js';
-import type { ApplyContext } from '../apply/objects/change.js';
-import type { DesiredState } from '../apply/objects/desired.js';
-import { readClusterUid, type ApplyTarget } from '../apply/target.js';
+import { readClusterUid, type ApplyTarget, type RevisionContext } from '../apply/index.js';
 import type { AddonResource, Target } from '../kinds/kind.js';
-import { digestOf } from '../kube/json.js';
 import { ownerOf } from '../kube/naming.js';
 import { readerOf } from '../kube/reader.js';
-import { Attempt, superseded } from '../records/attempt.js';
-import { withProgress, type Ledger } from '../records/ledger.js';
-import type { Manifests } from '../records/revisions.js';
-import { emitEvent, kindOf, loadAddon, recordsOf, type Environment } from './environment.js';
+import {
+  Attempt,
+  dropRevision,
+  resetForNewCluster,
+  superseded,
+  withProgress,
+  type Manifests,
+} from '../records/index.js';
+import { kindOf, loadAddon, recordsOf, type Environment } from './environment.js';
+import { emitEvent } from './events.js';
 
-/** An activity's view of its addon, before it has reached out to the target. */
+/** What one run of an activity works with: the addon as it is now, and an attempt that holds its ledger. */
 export interface ActivityContext {
   env: Environment;
   addon: AddonResource;
@@ -21,10 +23,9 @@ export interface ActivityContext {
   signal: AbortSignal;
 }
 
-export interface TargetContext extends ActivityContext {
+/** The same, once the activity has connected to the target cluster. */
+export interface TargetContext extends ActivityContext, RevisionContext {
   target: ApplyTarget & Target;
-  /** The target's identity, if it may be read. */
-  cluster?: string;
 }
 
 export async function loadContext(
@@ -37,17 +38,20 @@ export async function loadContext(
   return { env, addon, attempt: new Attempt(records, ledger, signal), signal };
 }
 
-/** Connects, and makes sure that the target is the cluster which the ledger speaks of. */
+/**
+ * Connects to the addon's target cluster. If that cluster has been rebuilt since the ledger was written, the ledger is
+ * reset and the step is superseded, so that the workflow installs the addon afresh.
+ */
 export async function connectTarget(context: ActivityContext): Promise<TargetContext> {
   const { env, addon, attempt, signal } = context;
-  const connection = await locate(context);
+  const connection = await findTarget(context);
   const client = connection.client.with({ signal });
-  const cluster = await readClusterUid(client);
-  const known = attempt.ledger.target;
-  if (cluster !== undefined && known !== undefined && cluster !== known) {
+  const clusterUid = await readClusterUid(client);
+  const recordedUid = attempt.ledger.target;
+  if (clusterUid !== undefined && recordedUid !== undefined && clusterUid !== recordedUid) {
     await attempt.update((ledger) => ({
-      ...withProgress(ledger, startOver(ledger.progress)),
-      target: cluster,
+      ...withProgress(ledger, resetForNewCluster(ledger.progress)),
+      target: clusterUid,
       entries: [],
       hooks: undefined,
       lastRelease: undefined,
@@ -56,11 +60,12 @@ export async function connectTarget(context: ActivityContext): Promise<TargetCon
     await emitEvent(env, addon, { type: 'Warning', reason: 'ClusterReplaced', message });
     throw superseded('the cluster was replaced');
   }
-  return { ...context, cluster, target: { ...connection, client, owner: ownerOf(addon.ref), policy: addon.spec } };
+  const target = { ...connection, client, owner: ownerOf(addon.ref), policy: addon.spec };
+  return { ...context, target, clusterUid, revisions: env.revisions, drift: env.drift };
 }
 
-/** Credentials that are missing or wrong say nothing about the revision, so here they count as an outage. */
-async function locate({ env, addon }: ActivityContext): Promise<Target> {
+/** Missing or wrong credentials say nothing about the revision, so they count as an outage, which spends no retry. */
+async function findTarget({ env, addon }: ActivityContext): Promise<Target> {
   try {
     if (addon.invalid) throw addon.invalid;
     return await kindOf(env, addon.ref).locate(addon, readerOf(env.management));
@@ -69,12 +74,14 @@ async function locate({ env, addon }: ActivityContext): Promise<Target> {
   }
 }
 
-/** For the steps that only a live, active addon may take. */
+/**
+ * Supersedes a step that writes to the target if the addon has been suspended or deleted since the workflow read it.
+ */
 export function assertActive({ spec, object }: AddonResource): void {
   if (spec.suspend || object.metadata.deletionTimestamp) throw superseded('the addon is suspended or deleted');
 }
 
-/** A stored revision. One that has been lost is struck from the ledger, and the workflow decides again. */
+/** Loads a stored revision. If its Secrets are lost, it is dropped from the ledger, and the step is superseded. */
 export async function loadRevision({ env, addon, attempt }: ActivityContext, revision: number): Promise<Manifests> {
   const manifests = await env.revisions.load(attempt.records, attempt.ledger, revision);
   if (manifests) return manifests;
@@ -82,17 +89,4 @@ export async function loadRevision({ env, addon, attempt }: ActivityContext, rev
   const message = `The Secrets of revision ${revision} are missing or damaged, so it is forgotten.`;
   await emitEvent(env, addon, { type: 'Warning', reason: 'RevisionLost', message });
   throw superseded('a revision is lost');
-}
-
-export function applyContextOf(
-  target: ApplyTarget,
-  plan: DesiredState,
-  how: Pick<ApplyContext, 'purpose' | 'keepCrds'>,
-): ApplyContext {
-  return { target, targetNamespace: plan.targetNamespace, secrets: plan.secrets, ...how };
-}
-
-/** What an object is compared with when looking for drift. */
-export function desiredDigestOf(target: ApplyTarget, { shelves }: Ledger, revision: number, keepCrds: boolean): string {
-  return digestOf([target.owner, shelves[revision]?.content, target.policy.drift.ignore, keepCrds]);
 }

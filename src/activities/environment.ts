@@ -1,18 +1,16 @@
-import type { AddonIdentity, EventRecord } from '../api/activities.js';
+// What a worker gives every activity, and how activities read their resource from the management cluster.
+import type { AddonIdentity } from '../api/activities.js';
 import { invalid, outage } from '../api/fault.js';
-import { workflowLogField, type Log } from '../api/log.js';
-import { splitKey, workflowIdOf, type AddonRef } from '../api/names.js';
+import type { Log } from '../api/log.js';
+import { splitKey, type AddonRef } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
-import type { DriftDetector } from '../apply/check/drift.js';
+import type { DriftDetector } from '../apply/index.js';
 import type { AddonResource, Kind } from '../kinds/kind.js';
 import type { KubeClient } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
-import { publishEvent } from '../kube/events.js';
 import { rethrowAsFault } from '../kube/faults.js';
 import { pathOf, type Resource } from '../kube/paths.js';
-import { superseded } from '../records/attempt.js';
-import type { RevisionStore } from '../records/revisions.js';
-import { Records } from '../records/secrets.js';
+import { Records, superseded, type RevisionStore } from '../records/index.js';
 import type { RenderCache } from '../render/cache.js';
 import type { Extensions } from '../render/extensions.js';
 
@@ -27,7 +25,7 @@ export interface ActivityOptions {
   log: Log;
 }
 
-/** What every activity is given. */
+/** The options, and the caches that the activities of one worker share. */
 export interface Environment extends ActivityOptions {
   revisions: RevisionStore;
   drift: DriftDetector;
@@ -40,7 +38,10 @@ export function kindOf({ kinds }: Environment, ref: AddonRef): Kind {
   return kind;
 }
 
-/** `undefined` only if the server says of this very resource that it does not exist. */
+/**
+ * Returns `undefined` only if the server says that this very resource does not exist. A 404 for its whole kind is an
+ * outage, because taking that for a deletion would end every workflow.
+ */
 export async function findResource(
   client: KubeClient,
   resource: Resource,
@@ -62,6 +63,7 @@ export async function findAddon(env: Environment, ref: AddonRef): Promise<AddonR
   return object && kind.interpret(object);
 }
 
+/** Like `findAddon`, but the step is superseded if the resource is gone or has been created again. */
 export async function loadAddon(env: Environment, identity: AddonIdentity): Promise<AddonResource> {
   const addon = await findAddon(env, identity);
   if (addon?.object.metadata.uid !== identity.uid) throw superseded('the resource is gone');
@@ -70,17 +72,4 @@ export async function loadAddon(env: Environment, identity: AddonIdentity): Prom
 
 export function recordsOf(env: Environment, ref: AddonRef): Records {
   return new Records(env.management, ref, splitKey(ref.key).namespace ?? env.namespace);
-}
-
-/** Logs it and publishes it as an event. An event that cannot be published stops nothing. */
-export async function emitEvent(
-  env: ActivityOptions,
-  { ref, object }: Pick<AddonResource, 'ref' | 'object'>,
-  notice: Omit<EventRecord, 'at'> & { at?: number },
-): Promise<void> {
-  const fields = { ...workflowLogField(workflowIdOf(ref)), reason: notice.reason };
-  env.log[notice.type === 'Warning' ? 'warn' : 'info'](fields, notice.message);
-  await publishEvent(env.management, object, { at: Date.now(), ...notice }).catch((error: unknown) => {
-    env.log.debug({ ...fields, err: error }, 'The event could not be published.');
-  });
 }

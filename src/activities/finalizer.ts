@@ -6,7 +6,9 @@ import { rethrowAsFault } from '../kube/faults.js';
 import { pathOf } from '../kube/paths.js';
 import { findAddon, kindOf, type Environment } from './environment.js';
 
-/** Adds or releases the finalizer by compare-and-swap, so that other controllers' finalizers are kept. */
+/**
+ * Adds or removes Fitout's finalizer. It writes by compare-and-swap, so that other controllers' finalizers are kept.
+ */
 export async function setFinalizer(env: Environment, addon: AddonResource, wanted: boolean): Promise<void> {
   let known: AddonResource | undefined = addon;
   await retryingConflicts(async () => {
@@ -17,7 +19,7 @@ export async function setFinalizer(env: Environment, addon: AddonResource, wante
   }).catch(rethrowAsFault(refOf(addon.object)));
 }
 
-/** One try, against the metadata as it was read. A 409 means that the object has changed since. */
+/** Makes one try, against the metadata as it was read. It throws a 409 if the object has changed since. */
 export async function writeFinalizer(
   { client, resource }: Pick<Kind, 'client' | 'resource'>,
   metadata: ObjectMeta,

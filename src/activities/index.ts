@@ -1,40 +1,61 @@
-import type { AddonIdentity, LocalActivities, RemoteActivities } from '../api/activities.js';
+// The addon workflow's activities. Each loads the resource and its ledger afresh, calls `render` or `apply` for the real
+// work, and publishes Kubernetes events. Each is idempotent, because Temporal may run it again after a worker dies.
+//
+//   install-or-upgrade.ts   applyInputs
+//   rollback.ts             restoreRevision
+//   check-and-repair.ts     checkHealth and checkUp, for the health loop
+//   prune.ts                prune, and withdraw, which cleans up after a failed install
+//   uninstall.ts            uninstall, and forgetAddon, which deletes the last records
+//   read.ts, report.ts      readAddon; reportStatus and recordConclusion
+//   edit-spec.ts            editSpec, for the signals upgrade, suspend and resume
+//   requests.ts             the annotation fitout.dev/request, for both workflows
+//   sets/                   the activities of the set workflow
+//
+// run-activity.ts wraps each of them. environment.ts and context.ts load what they need.
+import type { AddonIdentity, LocalActivities, RemoteActivities, Waiting } from '../api/activities.js';
 import type { AddonRef } from '../api/names.js';
-import { DriftDetector } from '../apply/check/drift.js';
-import { RevisionStore } from '../records/revisions.js';
+import { DriftDetector } from '../apply/index.js';
+import { RevisionStore } from '../records/index.js';
 import { RenderCache } from '../render/cache.js';
-import { applyInputs, restoreRevision } from './apply.js';
-import { checkHealth, checkUp } from './check.js';
+import { checkAndRepair, readCheckAndRepair } from './check-and-repair.js';
 import { loadContext, type ActivityContext } from './context.js';
-import { editSpec } from './edit.js';
+import { editSpec } from './edit-spec.js';
 import type { ActivityOptions } from './environment.js';
-import { outcomeOf } from './outcome.js';
-import { prune, withdraw } from './prune.js';
+import { installOrUpgrade } from './install-or-upgrade.js';
+import { cleanUpFailedInstall, prune } from './prune.js';
 import { readAddon } from './read.js';
 import { recordConclusion, reportStatus } from './report.js';
-import { forgetAddon, uninstall } from './uninstall.js';
+import { rollBack } from './rollback.js';
+import { outcomeOrWaiting, runActivity } from './run-activity.js';
+import { deleteRecords, uninstall } from './uninstall.js';
 
+export { createRequestActivities } from './requests.js';
+export { createSetActivities } from './sets/index.js';
+
+/** The keys are the activities' names in workflow histories, so they never change. */
 export function createActivities(options: ActivityOptions): LocalActivities & RemoteActivities {
   const env = { ...options, revisions: new RevisionStore(), drift: new DriftDetector(), renders: new RenderCache() };
-  const run = <T>(ref: AddonRef, work: (signal: AbortSignal) => Promise<T>) => outcomeOf(env.log, ref, work);
-  const onTarget = <T>(identity: AddonIdentity, work: (context: ActivityContext) => Promise<T>) =>
-    run(identity, async (signal) => work(await loadContext(env, identity, signal)));
+  const run = <T>(ref: AddonRef, work: (signal: AbortSignal) => Promise<T>) => runActivity(env.log, ref, work);
+  const withContext = <T>(addon: AddonIdentity, work: (context: ActivityContext) => Promise<T>) =>
+    run(addon, async (signal) => work(await loadContext(env, addon, signal)));
+  const mayWait = async <T>(addon: AddonIdentity, work: (context: ActivityContext) => Promise<T | Waiting>) =>
+    outcomeOrWaiting(addon, await withContext(addon, work));
 
   return {
     readAddon: (ref) => run(ref, () => readAddon(env, ref)),
-    editSpec: (identity, edit) => run(identity, () => editSpec(env, identity, edit)),
-    recordConclusion: (identity, conclusion) => run(identity, () => recordConclusion(env, identity, conclusion)),
-    reportStatus: (identity, status, notices) => run(identity, () => reportStatus(env, identity, status, notices)),
-    forgetAddon: (ref) => run(ref, () => forgetAddon(env, ref)),
+    editSpec: (addon, edit) => run(addon, () => editSpec(env, addon, edit)),
+    recordConclusion: (addon, conclusion) => run(addon, () => recordConclusion(env, addon, conclusion)),
+    reportStatus: (addon, status, notices) => run(addon, () => reportStatus(env, addon, status, notices)),
 
-    applyInputs: (identity, digest, onReplace) =>
-      onTarget(identity, (context) => applyInputs(context, digest, onReplace)),
-    restoreRevision: (identity, revision, onReplace) =>
-      onTarget(identity, (context) => restoreRevision(context, revision, onReplace)),
-    checkHealth: (identity, leave) => onTarget(identity, (context) => checkHealth(context, leave)),
-    checkUp: (identity, leave) => onTarget(identity, (context) => checkUp(context, leave)),
-    prune: (identity) => onTarget(identity, prune),
-    withdraw: (identity) => onTarget(identity, withdraw),
-    uninstall: (identity) => run(identity, (signal) => uninstall(env, identity, signal)),
+    applyInputs: (addon, digest, onReplace) =>
+      mayWait(addon, (context) => installOrUpgrade(context, digest, onReplace)),
+    restoreRevision: (addon, revision, onReplace) =>
+      mayWait(addon, (context) => rollBack(context, revision, onReplace)),
+    checkHealth: (addon, skipRepairs) => withContext(addon, (context) => checkAndRepair(context, skipRepairs)),
+    checkUp: (addon, skipRepairs) => withContext(addon, (context) => readCheckAndRepair(context, skipRepairs)),
+    prune: (addon) => mayWait(addon, prune),
+    withdraw: (addon) => mayWait(addon, cleanUpFailedInstall),
+    uninstall: async (addon) => outcomeOrWaiting(addon, await run(addon, (signal) => uninstall(env, addon, signal))),
+    forgetAddon: (ref) => run(ref, () => deleteRecords(env, ref)),
   };
 }

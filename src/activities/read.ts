@@ -8,36 +8,37 @@ import type { AddonResource } from '../kinds/kind.js';
 import { resolveReferences } from '../kinds/references.js';
 import { digestOf } from '../kube/json.js';
 import { readerOf } from '../kube/reader.js';
-import { emptyLedger, summarise, type Ledger } from '../records/ledger.js';
+import { emptyLedger, summarise, type Ledger } from '../records/index.js';
 import { findAddon, kindOf, recordsOf, type Environment } from './environment.js';
 import { hasFinalizer, setFinalizer } from './finalizer.js';
 
+/** Reads all that the workflow decides from. Returns `null` if the resource is gone. */
 export async function readAddon(env: Environment, ref: AddonRef): Promise<ObservedState | null> {
   const addon = await findAddon(env, ref);
   if (!addon) return null;
   const { uid = '', deletionTimestamp } = addon.object.metadata;
-  // Other controllers' finalizers may keep the resource, but our part is done.
+  // Another controller's finalizer may keep the resource, but Fitout has uninstalled it.
   if (deletionTimestamp && !hasFinalizer(addon)) return null;
-  return observeState(env, addon, recordsOf(env, ref).readLedger(uid).catch(damageOf));
+  return observeState(env, addon, recordsOf(env, ref).readLedger(uid).catch(unreadableLedger));
 }
 
-/** Reads what the resource refers to, and adds its finalizer. */
+/** Reads what the resource refers to, works out the digest of its inputs, and adds its finalizer. */
 export async function observeState(
   env: Environment,
   addon: AddonResource,
-  stored: Ledger | Promise<Ledger | Problem>,
+  ledgerOrProblem: Ledger | Promise<Ledger | Problem>,
 ): Promise<ObservedState> {
   const kind = kindOf(env, addon.ref);
   const { spec, generation } = addon;
   const { uid = '', deletionTimestamp } = addon.object.metadata;
   const deleting = deletionTimestamp !== undefined;
-  const [found, ledger, dependant] = await Promise.all([
+  const [references, ledger, dependant] = await Promise.all([
     resolveReferences(kind, addon, { reader: readerOf(env.management), extensions: env.extensions }),
-    stored,
+    ledgerOrProblem,
     deleting && spec.deletionPolicy === 'Delete' ? kind.remainingDependant(addon) : undefined,
     setFinalizer(env, addon, true),
   ]);
-  const invalid = 'reason' in ledger ? ledger : (found.invalid ?? checkProblem(spec));
+  const invalid = 'reason' in ledger ? ledger : (references.invalid ?? invalidHealthCheck(spec));
   return {
     uid,
     generation,
@@ -46,10 +47,10 @@ export async function observeState(
     cluster: spec.cluster,
     version: spec.version,
     settings: settingsOf(spec),
-    ...(invalid ? { invalid } : { digest: found.inputs?.digest }),
-    permissions: digestOf([spec.adoption, spec.upgrade.recreate, spec.serviceAccountName, found.target?.address]),
-    credentials: found.inputs?.credentials,
-    waitingFor: deleting ? dependant : found.unmetDependency,
+    ...(invalid ? { invalid } : { digest: references.inputs?.digest }),
+    permissions: digestOf([spec.adoption, spec.upgrade.recreate, spec.serviceAccountName, references.target?.address]),
+    credentials: references.inputs?.credentials,
+    waitingFor: deleting ? dependant : references.unmetDependency,
     signalWrites: env.signalWrites,
     ledger: summarise('reason' in ledger ? emptyLedger(uid) : ledger),
   };
@@ -68,7 +69,7 @@ function settingsOf({ retry, health, upgrade }: AddonSpec): Settings {
   };
 }
 
-function checkProblem(spec: AddonSpec): Problem | undefined {
+function invalidHealthCheck(spec: AddonSpec): Problem | undefined {
   try {
     validateChecks(spec.health.checks);
     return undefined;
@@ -77,7 +78,7 @@ function checkProblem(spec: AddonSpec): Problem | undefined {
   }
 }
 
-function damageOf(error: unknown): Problem {
+function unreadableLedger(error: unknown): Problem {
   if (!(error instanceof Fault) || error.reason !== 'LedgerUnreadable') throw error;
   return problemOf(error);
 }

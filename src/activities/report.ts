@@ -3,10 +3,12 @@ import { refOf } from '../api/object.js';
 import type { Conclusion } from '../api/progress.js';
 import type { AddonStatus } from '../api/status.js';
 import { rethrowAsFault } from '../kube/faults.js';
-import { summarise, withConclusion } from '../records/ledger.js';
-import { emitEvent, kindOf, loadAddon, recordsOf, type Environment } from './environment.js';
+import { summarise, withConclusion } from '../records/index.js';
+import { kindOf, loadAddon, recordsOf, type Environment } from './environment.js';
+import { emitEvent } from './events.js';
 
-const ORDINARY = [
+/** A change of status with one of these reasons is a Normal event. Any other is a Warning. */
+const NORMAL_REASONS = [
   'Installing',
   'Upgrading',
   'Progressing',
@@ -17,6 +19,7 @@ const ORDINARY = [
   'DependencyNotReady',
 ];
 
+/** Publishes the workflow's queued events, writes the status, and publishes an event for what has changed in it. */
 export async function reportStatus(
   env: Environment,
   identity: AddonIdentity,
@@ -29,12 +32,13 @@ export async function reportStatus(
     .report(addon, status)
     .catch(rethrowAsFault(refOf(addon.object)));
   for (const { reason, message } of news) {
-    const type = ORDINARY.includes(reason) ? 'Normal' : 'Warning';
+    const type = NORMAL_REASONS.includes(reason) ? 'Normal' : 'Warning';
     await emitEvent(env, addon, { type, reason, message: `${status.phase}: ${message}` });
   }
   return resourceVersion ?? null;
 }
 
+/** Writes what the workflow has decided, such as that a revision has failed, to the ledger. */
 export async function recordConclusion(
   env: Environment,
   identity: AddonIdentity,

@@ -7,8 +7,9 @@ import { rethrowAsFault } from '../kube/faults.js';
 import { digestOf, parseJson } from '../kube/json.js';
 import { pathOf } from '../kube/paths.js';
 import type { ActivityOptions } from './environment.js';
-import { outcomeOf } from './outcome.js';
+import { runActivity } from './run-activity.js';
 
+/** The activities that read and remove the annotation `fitout.dev/request`, on an addon or a set. */
 export function createRequestActivities({ management, kinds, log }: ActivityOptions): RequestActivities {
   async function find(ref: AddonRef) {
     const kind =
@@ -24,13 +25,15 @@ export function createRequestActivities({ management, kinds, log }: ActivityOpti
       : undefined;
   }
   const run = <T>(ref: AddonRef, work: () => Promise<T>) =>
-    outcomeOf(log, ref, () => retryingConflicts(work).catch(rethrowAsFault({ kind: ref.kind, ...splitKey(ref.key) })));
+    runActivity(log, ref, () =>
+      retryingConflicts(work).catch(rethrowAsFault({ kind: ref.kind, ...splitKey(ref.key) })),
+    );
 
   return {
     readRequest: (ref) =>
       run(ref, async () => {
         const found = await find(ref);
-        return found ? { token: found.token, ...interpret(found.text) } : null;
+        return found ? { token: found.token, ...parseAnnotation(found.text) } : null;
       }),
     clearRequest: (ref, token) =>
       run(ref, async () => {
@@ -46,8 +49,11 @@ export function createRequestActivities({ management, kinds, log }: ActivityOpti
   };
 }
 
-/** A command's name, or JSON with `command`, perhaps `revision`, and an `id` that only makes it differ from the last. */
-function interpret(text: string): { name: string; input?: unknown } {
+/**
+ * The annotation is a command's name, or JSON with `command` and perhaps `revision`. The JSON may have an `id`, which
+ * only makes it differ from an earlier request. Anything else gives an empty name, which the workflow rejects.
+ */
+function parseAnnotation(text: string): { name: string; input?: unknown } {
   if (/^[a-z]{1,20}$/.test(text)) return { name: text };
   try {
     const request = text.length <= 200 ? parseJson(text) : undefined;

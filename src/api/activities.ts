@@ -1,13 +1,15 @@
-// What passes between the workflow and its activities, and so is stored in workflow history: names, digests and
-// vetted messages. Manifests, values and credentials have no place here.
-import type { FaultClass, Problem } from './fault.js';
+// The arguments and results of the addon workflow's activities. Temporal stores them in workflow history, so they hold
+// only names, digests and redacted messages, and never manifests, values or credentials. Old histories are replayed
+// against these types, so no activity or key is ever renamed.
+import type { ClassifiedProblem, Problem } from './fault.js';
 import type { Health } from './health.js';
 import type { AddonRef } from './names.js';
+import { isRecord } from './object.js';
 import type { Conclusion, Progress } from './progress.js';
 import type { SpecEdit } from './signals.js';
 import type { AddonStatus } from './status.js';
 
-/** The spec's policies, with times in milliseconds. */
+/** The parts of the spec that the workflow needs, with durations in milliseconds. */
 export interface Settings {
   maxRetries: number;
   retryInterval: number;
@@ -15,18 +17,19 @@ export interface Settings {
   healthTimeout: number;
   healthInterval: number;
   degradedAfter: number;
-  /** Absent if the spec gives none, or a worker of 0.1.0 read it. */
+  /** Absent if the spec does not set it, or if a worker of 0.1.0 read the spec. */
   probation?: number;
   rollback: boolean;
 }
 
 export interface LedgerSummary extends Progress {
-  /** Whether the target may hold objects that the current revision lacks. */
+  /** Whether there is anything to prune: the target may hold objects that the current revision does not have. */
   leftovers: boolean;
+  /** Some of the objects that left the manifests but were not deleted. */
   kept: string[];
 }
 
-/** What the management cluster says about one addon. */
+/** One addon as it was read from the management cluster: its resource, what that refers to, and its ledger. */
 export interface ObservedState {
   uid: string;
   generation: number;
@@ -35,25 +38,26 @@ export interface ObservedState {
   cluster?: string;
   version: string;
   settings: Settings;
-  /** Of the inputs. Absent if and only if `invalid` is present. */
+  /** The digest of the inputs. It is absent exactly when `invalid` says why they cannot be read. */
   digest?: string;
   invalid?: Problem;
   /** A digest of the fields that can turn a refusal into a success, such as `adoption`. */
   permissions: string;
-  /** Changes with the source's credentials. That is no upgrade, but may be the end of a failure to fetch. */
+  /** A digest of the source's credentials. A change is no upgrade, but a fetch that has failed is tried again. */
   credentials?: string;
-  /** The dependency that is not Ready or, during deletion, the dependant that is still there. */
+  /** The dependency that is not Ready or, during deletion, the addon that still depends on this one. */
   waitingFor?: Problem;
+  /** False if the operator runs with `--no-signal-writes`. */
   signalWrites: boolean;
   ledger: LedgerSummary;
 }
 
 export interface Drift {
-  /** As `describe` gives it. */
+  /** The object's kind and name, such as `Deployment kube-system/coredns`. */
   object: string;
   /** What differs: field paths and who changed them, never values. */
   detail: string;
-  /** `Left` when repairs are off or paused. */
+  /** `Left` means that repairs are turned off, suspended or backing off. */
   action: 'Repaired' | 'Refused' | 'Left';
 }
 
@@ -72,60 +76,84 @@ export interface PeriodicCheckResult extends CheckResult {
   resourceVersion?: string;
 }
 
-/** Becomes a Kubernetes event. */
+/** A Kubernetes event that has still to be published. */
 export interface EventRecord extends Problem {
   type: 'Normal' | 'Warning';
   at: number;
 }
 
-/** Refusals and outages are values, because the workflow owns the backoff. */
-export type Outcome<T> = { value: T } | { fault: Problem & { faultClass: FaultClass } };
+/** What an activity returns. It returns faults rather than throwing them, so that the workflow decides when to retry. */
+export type Outcome<T> = { value: T } | { fault: ClassifiedProblem };
 
-/** The reason of the outage that an activity returns when what it was asked to do is out of date. */
-export const SUPERSEDED = 'Superseded';
-/** The reason of the outage that a removal returns while deleted objects wait for their finalizers. */
-export const REMOVING = 'Removing';
-/** The reason of the outage that a step returns while one of a chart's hooks is running. */
-export const HOOK_RUNNING = 'HookRunning';
-
-/** The management cluster refused a read. That stops a change as invalid inputs do, but is no verdict on them. */
-export const INPUTS_UNREADABLE = 'InputsUnreadable';
-
-/** One incarnation of a resource. An activity does nothing for a namesake. */
-export interface AddonIdentity extends AddonRef {
-  uid: string;
-  /** Its TargetCluster, by which a worker shares out its activities. */
-  cluster?: string;
+/**
+ * What an activity returns when it has done all that it can for now. The workflow waits on a timer, and calls it again.
+ * The reason is `HOOK_RUNNING` or `REMOVING`.
+ */
+export interface Waiting {
+  waiting: Problem;
 }
 
-/** Quick, and on the management cluster only, so they run as local activities. */
+/** One of a chart's hooks has not finished. */
+export const HOOK_RUNNING = 'HookRunning';
+/** Finalizers are holding objects that have been deleted. */
+export const REMOVING = 'Removing';
+
+export function isWaiting(result: unknown): result is Waiting {
+  return isRecord(result) && 'waiting' in result;
+}
+
+/** The reason of the outage that an activity returns when its task is out of date. The workflow then reads again. */
+export const SUPERSEDED = 'Superseded';
+
+/**
+ * The management cluster refused to read an input. That stops a change, but does not show that the inputs are wrong.
+ */
+export const INPUTS_UNREADABLE = 'InputsUnreadable';
+
+/** Names a resource by its uid too, so that an activity does nothing to a later resource of the same name. */
+export interface AddonIdentity extends AddonRef {
+  uid: string;
+  /** The name of its TargetCluster. A worker limits how many activities run on one cluster at a time. */
+  cluster?: string;
+  /** Absent if the workflow runs on a worker of 0.1.0, which cannot read a `Waiting` and expects an outage instead. */
+  acceptsWaiting?: true;
+}
+
+/** These are quick and touch only the management cluster, so they run as local activities. */
 export interface LocalActivities {
-  /** Adds the finalizer. `null` if the resource is gone. */
+  /** Reads the addon, and adds its finalizer. Returns `null` if the resource is gone. */
   readAddon(ref: AddonRef): Promise<Outcome<ObservedState | null>>;
   recordConclusion(addon: AddonIdentity, conclusion: Conclusion): Promise<Outcome<LedgerSummary>>;
-  /** Returns the version of the resource that has this status, if its kind can vouch for one. */
+  /** Writes the status and publishes the events. Returns the new `resourceVersion`, if the kind's adapter knows it. */
   reportStatus(addon: AddonIdentity, status: AddonStatus, notices: EventRecord[]): Promise<Outcome<string | null>>;
-  /** Deletes the records of a resource that went without an uninstall. It does not touch the target. */
+  /** Deletes the ledger and revisions of a resource that is gone. It does not touch the target cluster. */
   forgetAddon(ref: AddonRef): Promise<Outcome<null>>;
 }
 
 export interface RemoteActivities {
-  /** Not local, since a local activity can run again after a later one, and that would undo the later edit. */
+  /**
+   * This is not a local activity, because one of those can run again after a later one, and would undo the later edit.
+   */
   editSpec(addon: AddonIdentity, edit: SpecEdit): Promise<Outcome<null>>;
   /**
-   * Renders the inputs with this digest, unless a stored revision serves, then runs preflight and applies.
-   * `onReplace` is recorded just before the first write, and not at all if preflight refuses the revision.
+   * Installs or upgrades. It renders the inputs that have this digest, unless a stored revision can be reused, and
+   * applies the result. `onReplace` is recorded just before the first write, and not at all if preflight fails.
    */
-  applyInputs(addon: AddonIdentity, digest: string, onReplace?: Conclusion): Promise<Outcome<ApplyResult>>;
-  restoreRevision(addon: AddonIdentity, revision: number, onReplace?: Conclusion): Promise<Outcome<ApplyResult>>;
-  /** Judges what is installed and repairs it, except for the objects to `leave`. */
-  checkHealth(addon: AddonIdentity, leave: string[]): Promise<Outcome<CheckResult>>;
-  /** `readAddon` and `checkHealth` in one, which halves the cost of an addon at rest. */
-  checkUp(addon: AddonIdentity, leave: string[]): Promise<Outcome<PeriodicCheckResult>>;
-  /** Removes what the current revision lacks, if it is healthy. */
-  prune(addon: AddonIdentity): Promise<Outcome<LedgerSummary>>;
-  /** Removes what a first install created, if it never finished. */
-  withdraw(addon: AddonIdentity): Promise<Outcome<LedgerSummary>>;
-  /** Removes or orphans everything, then releases the finalizer. */
-  uninstall(addon: AddonIdentity): Promise<Outcome<null>>;
+  applyInputs(addon: AddonIdentity, digest: string, onReplace?: Conclusion): Promise<Outcome<ApplyResult> | Waiting>;
+  /** Rolls back, by applying a stored revision again. */
+  restoreRevision(
+    addon: AddonIdentity,
+    revision: number,
+    onReplace?: Conclusion,
+  ): Promise<Outcome<ApplyResult> | Waiting>;
+  /** Checks the health of what is installed, and repairs drift in all objects but those in `skipRepairs`. */
+  checkHealth(addon: AddonIdentity, skipRepairs: string[]): Promise<Outcome<CheckResult>>;
+  /** Does `readAddon` and `checkHealth` in one activity, which halves the cost of an addon at rest. */
+  checkUp(addon: AddonIdentity, skipRepairs: string[]): Promise<Outcome<PeriodicCheckResult>>;
+  /** Removes the objects that the current revision does not have, provided that it is healthy. */
+  prune(addon: AddonIdentity): Promise<Outcome<LedgerSummary> | Waiting>;
+  /** Cleans up after a first install that ran out of retries, by removing what it created. */
+  withdraw(addon: AddonIdentity): Promise<Outcome<LedgerSummary> | Waiting>;
+  /** Removes or orphans every object, deletes the ledger and revisions, and releases the finalizer. */
+  uninstall(addon: AddonIdentity): Promise<Outcome<null> | Waiting>;
 }

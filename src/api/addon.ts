@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { duration, objectName, optionalDuration, selector, rules } from './fields.js';
+import { duration, objectName, optionalDuration, rules, selector } from './fields.js';
 import { DEFAULT_PROBATION } from './health.js';
 import { hypershift } from './hypershift.js';
 import { API_VERSION } from './names.js';
@@ -36,11 +36,13 @@ const health = z.object({
 });
 
 const upgrade = z.object({
-  rollback: z.boolean().default(true).describe('Whether a failed upgrade returns to the last healthy revision.'),
+  rollback: z.boolean().default(true).describe('Whether a failed upgrade returns to the last revision that passed.'),
   recreate: z
     .boolean()
     .default(false)
-    .describe('Whether an object may be deleted and made again to change an immutable field. Kept kinds never are.'),
+    .describe(
+      'Whether an object may be deleted and created again to change an immutable field. Objects that hold data never are.',
+    ),
 });
 
 const driftRule = selector.extend({
@@ -70,7 +72,7 @@ const dependency = z
   .refine(({ name, addonSet }) => !name !== !addonSet, ONE_DEPENDENCY)
   .meta(rules({ rule: 'has(self.name) != has(self.addonSet)', message: ONE_DEPENDENCY }));
 
-const IMPERSONATES_AT_HOME = 'serviceAccountName applies to the management cluster, so it cannot be set with cluster';
+const MANAGEMENT_ONLY = 'serviceAccountName applies to the management cluster, so it cannot be set with cluster';
 
 export const addonFields = z.object({
   cluster: objectName
@@ -108,17 +110,17 @@ export const addonFields = z.object({
 });
 
 export const addonSpec = addonFields
-  .refine((spec) => !(spec.cluster && spec.serviceAccountName), IMPERSONATES_AT_HOME)
+  .refine((spec) => !(spec.cluster && spec.serviceAccountName), MANAGEMENT_ONLY)
   .meta(
     rules(
       {
         rule: 'has(self.cluster) ? has(oldSelf.cluster) && self.cluster == oldSelf.cluster : !has(oldSelf.cluster)',
         message: 'cluster is immutable',
       },
-      { rule: "!has(self.cluster) || self.serviceAccountName == ''", message: IMPERSONATES_AT_HOME },
+      { rule: "!has(self.cluster) || self.serviceAccountName == ''", message: MANAGEMENT_ONLY },
     ),
   );
 
-/** With its defaults filled in. */
+/** An Addon's spec, with its defaults filled in. */
 export type AddonSpec = z.output<typeof addonSpec>;
 export type DriftRule = z.output<typeof driftRule>;

@@ -1,6 +1,6 @@
 import type { Condition } from './status.js';
 
-/** Gives each condition its `lastTransitionTime`, which moves only when its status does. */
+/** Gives each condition its `lastTransitionTime`, which changes only when the condition's status does. */
 export function stampConditions(next: Condition[], previous: Condition[] | undefined, now: Date): Condition[] {
   const stamp = now.toISOString().replace(/\.\d+Z$/, 'Z');
   return next.map((condition) => {

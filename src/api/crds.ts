@@ -103,7 +103,7 @@ export function customResourceDefinitions(): KubeObject[] {
   }));
 }
 
-/** The dialect of OpenAPI that a CRD takes. */
+/** Converts a schema to the structural OpenAPI schema that a CRD requires. */
 function structural(schema: z.ZodType): Record<string, unknown> {
   return z.toJSONSchema(schema, {
     target: 'openapi-3.0',

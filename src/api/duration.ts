@@ -1,18 +1,18 @@
 const UNIT_MS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, μs: 1e-3, ms: 1, s: 1e3, m: 60e3, h: 3600e3 };
-// Go takes both the micro sign and the Greek letter.
+// Go accepts both the micro sign and the Greek letter mu.
 const PART = '([0-9]+(?:\\.[0-9]*)?|\\.[0-9]+)(ns|us|µs|μs|ms|s|m|h)';
 
-/** Go's durations, less the signed ones. The pattern is valid in both JavaScript and RE2. */
+/** Matches Go's durations, except for signed ones. The pattern is valid in both JavaScript and RE2. */
 export const DURATION = new RegExp(`^(?:0|(?:${PART})+)$`);
 
-/** Milliseconds, or NaN if the text is not a duration. */
+/** Returns milliseconds, or NaN if the text is not a duration. */
 export function parseDuration(text: string): number {
   if (!DURATION.test(text)) return NaN;
   const parts = [...text.matchAll(new RegExp(PART, 'g'))];
   return Math.round(parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? NaN), 0));
 }
 
-/** For people: whole seconds from one second up. */
+/** Formats a duration for messages. From one second up, it rounds to whole seconds. */
 export function formatDuration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)}ms`;
   const seconds = Math.round(ms / 1000);
@@ -22,7 +22,7 @@ export function formatDuration(ms: number): string {
     .join('');
 }
 
-/** The wait after the given failure, counting from 1: `first`, doubled each time, up to `cap`. */
+/** Exponential backoff: `first` after one failure, doubled after each further failure, up to `cap`. */
 export function backoff(failures: number, first: number, cap: number): number {
   return Math.min(first * 2 ** Math.max(failures - 1, 0), cap);
 }

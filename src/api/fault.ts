@@ -5,18 +5,23 @@ export interface Problem {
   message: string;
 }
 
-/** Ends the message of an addon that will not go on by itself. */
+/** The last sentence in the status of an addon that needs a user to act. */
 export const RETRY_ADVICE = 'Change the spec, or send the signal "retry".';
 
 /**
  * - `invalid`: the inputs are wrong, and only a change to them can help.
- * - `refusal`: a server said no. Trying again spends a retry.
- * - `outage`: nobody answered, so nothing is known. It is retried for ever.
+ * - `refusal`: a working server said no. Each refusal of an apply counts towards the retry limit.
+ * - `outage`: no server gave an answer, so nothing is known. The step is retried without limit.
  */
 export type FaultClass = 'invalid' | 'refusal' | 'outage';
 
+/** A `Fault` as plain data, which is how an activity returns one. */
+export interface ClassifiedProblem extends Problem {
+  faultClass: FaultClass;
+}
+
 /** An expected failure. Its message starts with the object that it is about, and never holds a secret. */
-export class Fault extends Error implements Problem {
+export class Fault extends Error implements ClassifiedProblem {
   override readonly name = 'Fault';
 
   constructor(
@@ -32,7 +37,7 @@ export const invalid = (reason: string, message: string): Fault => new Fault('in
 export const refusal = (reason: string, message: string): Fault => new Fault('refusal', reason, message);
 export const outage = (reason: string, message: string): Fault => new Fault('outage', reason, message);
 
-/** Whether it is an answer, which asking again would not change. Anything else leaves the matter in doubt. */
+/** Whether the error is a server's or a validator's answer, as opposed to an outage or a bug, which prove nothing. */
 export function isDefinite(error: unknown): error is Fault {
   return error instanceof Fault && error.faultClass !== 'outage';
 }

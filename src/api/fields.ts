@@ -1,3 +1,4 @@
+// Schema fields that several resources share, and the functions that parse a spec.
 import { z } from 'zod';
 import { DURATION, parseDuration } from './duration.js';
 import { invalid } from './fault.js';
@@ -31,27 +32,28 @@ function isShallow(value: unknown, depth = 0): boolean {
   return depth < MAX_DEPTH && Object.values(value).every((child) => isShallow(child, depth + 1));
 }
 
+/** Any JSON object, such as a chart's values. */
 export const freeForm = z
   .record(z.string(), z.unknown())
   .refine((value) => isShallow(value), `must not be nested more than ${MAX_DEPTH} deep`);
 
-export function duration(fallback: string, least = '100ms'): z.ZodDefault<z.ZodString> {
-  return boundedDuration(fallback, least).default(fallback);
+export function duration(defaultValue: string, minimum = '100ms'): z.ZodDefault<z.ZodString> {
+  return boundedDuration(defaultValue, minimum).default(defaultValue);
 }
 
-export function optionalDuration(example: string, least: string): z.ZodOptional<z.ZodString> {
-  return boundedDuration(example, least).optional();
+export function optionalDuration(example: string, minimum: string): z.ZodOptional<z.ZodString> {
+  return boundedDuration(example, minimum).optional();
 }
 
-/** The lower bound keeps a timer from becoming a busy loop; the upper one keeps it within what Temporal takes. */
-function boundedDuration(example: string, least: string): z.ZodString {
-  const message = `must be a duration from ${least} to 8760h, such as ${example}`;
+/** The lower bound keeps a timer from becoming a busy loop. The upper bound keeps it within what Temporal accepts. */
+function boundedDuration(example: string, minimum: string): z.ZodString {
+  const message = `must be a duration from ${minimum} to 8760h, such as ${example}`;
   return z
     .string()
     .max(32)
     .regex(DURATION, message)
-    .refine((text) => parseDuration(text) >= parseDuration(least) && parseDuration(text) <= 8760 * 3600e3, message)
-    .meta(rules({ rule: `duration(self) >= duration('${least}') && duration(self) <= duration('8760h')`, message }));
+    .refine((text) => parseDuration(text) >= parseDuration(minimum) && parseDuration(text) <= 8760 * 3600e3, message)
+    .meta(rules({ rule: `duration(self) >= duration('${minimum}') && duration(self) <= duration('8760h')`, message }));
 }
 
 /** Fills in defaults, or throws an `invalid` fault that names `owner` and each wrong field, but no value. */
@@ -61,7 +63,7 @@ export function parseFields<T>(schema: z.ZodType<T>, given: unknown, owner: stri
   throw invalid(reason, `${owner}: ${listIssues(result.error, [])}.`);
 }
 
-/** The same for the `spec` of one of Fitout's resources. */
+/** Like `parseFields`, for the `spec` of one of Fitout's resources. */
 export function parseSpec<T>(schema: z.ZodType<T>, spec: unknown, owner: string): T {
   const result = schema.safeParse(spec);
   if (result.success) return result.data;

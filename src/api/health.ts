@@ -22,11 +22,11 @@ export interface PodCounts {
   lastExitAt?: number;
 }
 
-/** The verdict on all the objects of one revision. */
+/** The result of one health check, over all the objects of a revision. */
 export interface Health {
   /** Every object has reached the state that this revision asks for. */
   healthy: boolean;
-  /** The addon serves, if perhaps with the pods of an older revision. */
+  /** The addon is serving, though perhaps with the pods of an older revision. */
   available: boolean;
   /** Something is wrong, such as a pod that cannot start, as opposed to a rollout that is merely unfinished. */
   failing: boolean;
@@ -38,7 +38,7 @@ export interface Health {
   blocked?: boolean;
   /** It is healthy only if pods on nodes that are joining or leaving are left out, so it must be checked again soon. */
   provisional?: boolean;
-  /** By workload. */
+  /** The counts of each workload, from which the workflow detects progress and restarts. */
   podCounts?: Record<string, PodCounts>;
   /** Names the container that restarted last, and how it exited. */
   lastRestart?: string;

@@ -10,7 +10,7 @@ export interface Log {
   error: Write;
 }
 
-/** The field that says which workflow a line is about. */
+/** The log field that says which addon or set a line is about. */
 export function workflowLogField(workflowId: string): Record<string, string> {
   return { [workflowId.startsWith(`${SET_KIND}/`) ? 'addonSet' : 'addon']: workflowId };
 }

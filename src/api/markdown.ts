@@ -1,12 +1,15 @@
 const MARKUP = /[\\`*_[\]<>#|~&!$]|^[-+:]|(?<=^\d+)[.)](?= )/;
 const LINKS = /:(?=\/\/)|(?<=mailto):|(?<=www)\./;
-/** What would be typeset as a dash, an ellipsis or a sign such as ©. It would spoil `--wave` in a command to copy. */
+/**
+ * Text that the renderer would turn into a dash, an ellipsis or a sign such as ©, which would spoil a flag like
+ * `--wave`.
+ */
 const TYPOGRAPHY = /(?<=-)-|(?<=\. ?)\.|\((?=(?:c|r|tm)\))/;
 const SPECIAL = new RegExp([MARKUP, LINKS, TYPOGRAPHY].map(({ source }) => source).join('|'), 'gi');
 
 /**
- * Makes a user's text show as it is in Temporal UI, which renders summaries and details as Markdown. Its renderer
- * keeps a backslash before any character that it gives no meaning to, and curls quotation marks whatever is done.
+ * Escapes a user's text for Temporal UI, which renders summaries and details as Markdown. It escapes only special
+ * characters, because the renderer shows a backslash before any other. Quotation marks cannot be kept straight.
  */
 export function markdownText(text: string): string {
   return (
@@ -14,7 +17,7 @@ export function markdownText(text: string): string {
       .replace(/\s+/g, ' ')
       .trim()
       .replace(SPECIAL, '\\$&')
-      // Or 1/2 would become a fraction.
+      // The renderer would turn 1/2 into a fraction.
       .replace(/(?<=\b\d+)\/(?=\d)/g, '&#47;')
   );
 }

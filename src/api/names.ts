@@ -1,26 +1,33 @@
+// The names that Fitout uses in Kubernetes and Temporal. Released labels, annotations and finalizers never change.
+
 export const GROUP = 'fitout.dev';
 export const API_VERSION = `${GROUP}/v1alpha1`;
 export const FIELD_MANAGER = 'fitout';
 
-/** On every managed object, and on an addon's ledger and revisions under `RECORD_OF_LABEL`. */
+/** Names the addon that manages an object. */
 export const OWNER_LABEL = `${GROUP}/owner`;
+/**
+ * Names the addon or set that a record belongs to. Records are the Secrets that hold ledgers, revisions and rollouts.
+ */
 export const RECORD_OF_LABEL = `${GROUP}/record-of`;
-/** `ledger` or `revision`. */
+/** Says what a record holds: `ledger`, `revision` or `rollout`. */
 export const RECORD_LABEL = `${GROUP}/record`;
 
-/** `always` or `never`, on a managed object. */
+/**
+ * On a managed object, `never` keeps it through prune and uninstall, and `always` deletes even a kind that holds data.
+ */
 export const PRUNE_ANNOTATION = `${GROUP}/prune`;
-/** On a resource whose spec something else writes, so that signals may not. */
+/** Says that something else, such as a GitOps tool, writes this resource's spec. Signals then may not write it. */
 export const SPEC_OWNER_ANNOTATION = `${GROUP}/spec-owner`;
 
-/** A command for a resource's workflow, from someone who may edit the resource. It is removed once it is taken up. */
+/** Holds a command for the resource's workflow. The workflow removes it once the command has been carried out. */
 export const REQUEST_ANNOTATION = `${GROUP}/request`;
 
-/** On the Addons of a set. */
+/** These three labels are on the Addons that a set owns. */
 export const SET_LABEL = `${GROUP}/set`;
 export const CLUSTER_LABEL = `${GROUP}/cluster`;
 export const WAVE_LABEL = `${GROUP}/wave`;
-/** On a set, followed by a wave's name. Its value is the approved revision. */
+/** With a wave's name added, an annotation on a set whose value is the revision that is approved for that wave. */
 export const APPROVAL_PREFIX = `approval.${GROUP}/`;
 /** The first part of a set's workflow id. */
 export const SET_KIND = 'addonset';
@@ -29,30 +36,36 @@ export const UNINSTALL_FINALIZER = `${GROUP}/uninstall`;
 export const RECORD_FINALIZER = `${GROUP}/record`;
 
 export const DEFAULT_NAMESPACE = 'fitout-system';
-/** In the operator's namespace. Its keys `temporalUi` and `temporalNamespace` let `fitout status` link to a workflow. */
+/**
+ * A ConfigMap in the operator's namespace. Its keys `temporalUi` and `temporalNamespace` let `fitout status` link to a
+ * workflow.
+ */
 export const INFO_CONFIG_MAP = 'fitout-info';
 export const DEFAULT_TASK_QUEUE = 'fitout';
 
 /** The resource that one workflow serves. */
 export interface AddonRef {
-  /** The name of its adapter, such as `addon`. */
+  /** The name of the kind's adapter in `kinds`, such as `addon`. */
   kind: string;
   /** `namespace/name`, or a bare name for a cluster-scoped kind. */
   key: string;
 }
 
-/** What Temporal's PostgreSQL and MySQL schemas hold. */
+/** The longest workflow id that Temporal's PostgreSQL and MySQL schemas can store. */
 const MAX_WORKFLOW_ID = 255;
 
 export function fullNameOf({ kind, key }: AddonRef): string {
   return `${kind}/${key}`;
 }
 
-/** The full name, or as much of it as fits before a hash. No resource's name has a `~`, and the namespace is never cut. */
+/**
+ * Returns `kind/namespace/name`. An id that is too long is cut and ends in `~HASH`. No resource's name has a `~`, so
+ * that cannot collide with an uncut id, and the namespace always fits.
+ */
 export function workflowIdOf(ref: AddonRef): string {
   const name = fullNameOf(ref);
   if (name.length <= MAX_WORKFLOW_ID) return name;
-  // FNV-1a, since workflows have no `node:crypto`.
+  // The hash is FNV-1a, because workflow code cannot import `node:crypto`.
   let hash = 0xcbf29ce484222325n;
   for (const letter of name) hash = BigInt.asUintN(64, (hash ^ BigInt(letter.charCodeAt(0))) * 0x100000001b3n);
   return `${name.slice(0, MAX_WORKFLOW_ID - 17)}~${hash.toString(16).padStart(16, '0')}`;

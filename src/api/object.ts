@@ -1,4 +1,7 @@
-/** One manager's share of an object's fields. `fieldsV1` is a tree whose keys are `f:name`, `k:{…}`, `v:…` or `.`. */
+/**
+ * The fields of an object that one field manager owns. `fieldsV1` is a tree whose keys are `f:name`, `k:{…}`, `v:…` or
+ * `.`.
+ */
 export interface ManagedFields {
   manager: string;
   operation: 'Apply' | 'Update';
@@ -67,7 +70,7 @@ export function groupKindOf({ apiVersion, kind }: Typed): string {
   return group ? `${kind}.${group}` : kind;
 }
 
-/** The same for every API version of one object. */
+/** Identifies an object whatever API version it is read in. */
 export function idOf(ref: ObjectRef): string {
   return `${groupKindOf(ref)}/${ref.namespace ?? ''}/${ref.name}`;
 }

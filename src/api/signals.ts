@@ -1,9 +1,13 @@
+// The workflows' names, signals and queries, and the parsing of signals' input.
 import { isRecord } from './object.js';
 
 export const ADDON_WORKFLOW = 'addon';
 export const SET_WORKFLOW = 'addonSet';
 export const STATUS_QUERY = 'status';
-/** The memo field that names the run which is about to end. Later runs inherit the memo, so a flag would not do. */
+/**
+ * The memo field that holds the id of a run which is about to continue as new. A boolean would not work, because later
+ * runs inherit the memo.
+ */
 export const CLOSING_RUN_MEMO = 'closingRunId';
 export const SEARCH_ATTRIBUTES = ['AddonName', 'AddonCluster', 'AddonPhase', 'AddonVersion'] as const;
 export const MAX_VERSION_LENGTH = 128;
@@ -29,13 +33,15 @@ export type SignalName = keyof typeof SIGNALS;
 
 /** A command that writes the resource's spec. */
 export type SpecEdit = { type: 'upgrade'; version: string; ifGeneration?: number } | { type: 'suspend' | 'resume' };
+/** A signal that changes something. The workflow queues commands, and carries them out in order. */
 export type Command = (SpecEdit | { type: 'retry' } | { type: 'rollback'; revision?: number }) & {
-  /** It came through the Kubernetes API, so RBAC has allowed it. */
+  /** The command came in the annotation `fitout.dev/request`, so Kubernetes RBAC has allowed it. */
   requested?: boolean;
 };
+/** A signal after parsing. */
 export type Message = Command | { type: 'wake' } | { type: 'reconcile' } | { type: 'malformed'; why: string };
 
-/** Stands for a payload that could not be decoded. */
+/** What the payload converter returns for a payload that it cannot decode. */
 export const UNDECODABLE = Symbol('undecodable');
 
 const malformed = (name: string, why: string): Message => ({
@@ -43,7 +49,10 @@ const malformed = (name: string, why: string): Message => ({
   why: `The signal ${JSON.stringify(name.slice(0, 64))} was ignored: ${why}.`,
 });
 
-/** Never throws, and never quotes the input. */
+/**
+ * Validates a signal. It never throws, which would fail the workflow task, and never quotes the input, which may be
+ * secret.
+ */
 export function parseSignal(name: string, args: unknown[]): Message | { type: 'request' } {
   if (!Object.hasOwn(SIGNALS, name)) {
     const known = Object.keys(SIGNALS).filter((signal) => signal !== 'wake' && signal !== 'request');
@@ -58,7 +67,10 @@ export function parseSignal(name: string, args: unknown[]): Message | { type: 'r
   return hasOnly(input, []) ? { type } : malformed(name, 'it takes no input');
 }
 
-/** A request is one of the signals that leave the spec alone, since whoever may make one may edit the spec too. */
+/**
+ * Validates a request. Only commands that do not write the spec can be requested, since the user can edit the spec
+ * directly.
+ */
 export function parseRequest({ name, input }: { name: string; input?: unknown }): Message {
   const message = ['retry', 'rollback', 'reconcile'].includes(name) ? parseSignal(name, [input]) : undefined;
   if (message?.type === 'retry' || message?.type === 'rollback') return { ...message, requested: true };
@@ -77,7 +89,7 @@ function parseUpgrade(input: unknown): Message {
   }
   if (!isVersion(version)) return malformed('upgrade', `the version must be ${VERSION_RULE}`);
   if (ifGeneration === undefined) return { type: 'upgrade', version };
-  return isCount(ifGeneration)
+  return isPositiveInteger(ifGeneration)
     ? { type: 'upgrade', version, ifGeneration }
     : malformed('upgrade', 'ifGeneration must be a positive integer');
 }
@@ -85,7 +97,7 @@ function parseUpgrade(input: unknown): Message {
 function parseRollback(input: unknown): Message {
   if (hasOnly(input, ['revision'])) {
     if (input.revision === undefined) return { type: 'rollback' };
-    if (isCount(input.revision)) return { type: 'rollback', revision: input.revision };
+    if (isPositiveInteger(input.revision)) return { type: 'rollback', revision: input.revision };
   }
   return malformed('rollback', 'it takes no input, or {"revision": 2}');
 }
@@ -94,6 +106,6 @@ function hasOnly(input: unknown, keys: string[]): input is Record<string, unknow
   return isRecord(input) && Object.keys(input).every((key) => keys.includes(key));
 }
 
-function isCount(value: unknown): value is number {
+function isPositiveInteger(value: unknown): value is number {
   return Number.isSafeInteger(value) && (value as number) > 0;
 }

@@ -111,22 +111,22 @@ export const renderFields = {
   patches: z.array(patch).max(100).default([]).describe('Changes to the rendered objects, made in order.'),
 };
 
-/** What a chart's render holds besides the objects to keep installed. */
+/** What rendering a chart produces besides the objects to install. It is stored with the revision. */
 export interface Release {
   name: string;
   /** What the chart saw as `.Release.Revision`. */
   revision: number;
   /** Objects with a `helm.sh/hook` annotation, in Helm's order of kinds. */
   hooks: KubeObject[];
-  /** The names of the CRDs in `crds/`, which precede the hooks. */
+  /** The names of the CRDs in the chart's `crds/` folder, which are applied before any hook runs. */
   definitions: string[];
-  /** Present if Helm had installed the release. `unchanged` means with this chart version and these values. */
+  /** Present if Helm had installed this release. `unchanged` means that Helm had the same chart version and values. */
   takeover?: { unchanged: boolean };
 }
 
 export const HOOK_ANNOTATION = 'helm.sh/hook';
 
-/** What a Secret holds, so that it can be cut out of messages. Nothing for any other object. */
+/** The values in a Secret, so that they can be redacted from messages. Any other object has none. */
 export function secretsIn({ apiVersion, kind, data, stringData }: KubeObject): string[] {
   if (apiVersion !== 'v1' || kind !== 'Secret') return [];
   const decoded = Object.values((data ?? {}) as Record<string, string>).map((text) => Buffer.from(text, 'base64'));

@@ -1,21 +1,26 @@
-import { revisionOf, type Conclusion, type Revision } from '../api/progress.js';
-import type { HookRun } from '../records/hook-runs.js';
-import type { Ledger } from '../records/ledger.js';
-import type { Manifests, PackedRevision } from '../records/revisions.js';
-import { actionOf, isInstall } from './hooks/selection.js';
+import { isFirstInstall, revisionOf, type Conclusion, type Revision } from '../api/progress.js';
+import type { HookRun, Ledger, Manifests, PackedRevision } from '../records/index.js';
+import { helmActionOf } from './hooks/selection.js';
 
 /** A revision that is about to be written. */
 export interface Candidate {
   revision: Revision;
   manifests: Manifests;
-  /** Present if it has still to be stored. */
+  /** Present if the revision has just been rendered, and is not stored yet. */
   packed?: PackedRevision;
+  /** Whether this is a rollback, which leaves existing CRDs alone and runs the rollback hooks. */
   restored: boolean;
-  /** What the workflow concludes about the current revision, if this one really replaces it. */
+  /**
+   * The workflow's verdict on the current revision. It is recorded only if the candidate passes preflight and replaces
+   * it.
+   */
   onReplace?: Conclusion;
 }
 
-/** A revision that has passed, or that is under way, is never rendered again: a render need not be repeatable. */
+/**
+ * The stored revision to use for these inputs: one that has passed, or the one that is being applied. Those are never
+ * rendered again, because a chart may render differently each time, as when it generates a password.
+ */
 export function reusableRevision({ progress: { revisions, current } }: Ledger, digest: string): Revision | undefined {
   return revisions.findLast(
     (stored) =>
@@ -24,10 +29,10 @@ export function reusableRevision({ progress: { revisions, current } }: Ledger, d
 }
 
 /**
- * Whether applying a stored revision is a rollback, which leaves CRDs alone and runs rollback hooks. Going back by the
- * spec, as a set or a Git revert does, is one, unless it leads to a higher version or nothing is installed.
+ * Whether applying a stored revision counts as a rollback. It does when the spec returns to an earlier revision, as
+ * after a Git revert or a set's undo, unless that revision has a higher version or nothing is installed.
  */
-export function isGoingBack({ progress, entries }: Ledger, { revision, version }: Revision): boolean {
+export function isRollback({ progress, entries }: Ledger, { revision, version }: Revision): boolean {
   const { current } = progress;
   if (revision === current?.revision) return current.restored === true;
   const from = revisionOf(progress, current?.revision);
@@ -35,17 +40,17 @@ export function isGoingBack({ progress, entries }: Ledger, { revision, version }
   return version.localeCompare(from.version, 'en', { numeric: true }) <= 0;
 }
 
-/** What a render needs to know of the addon's past. */
-export function pastOf({ progress, lastRelease = 1 }: Ledger): { lastRelease: number; retriedAt?: number } {
+/** What a render needs from the ledger: Helm's last release number, and the time of the last `retry`. */
+export function renderHistoryOf({ progress, lastRelease = 1 }: Ledger): { lastRelease: number; retriedAt?: number } {
   const { retriedAt } = progress;
   return {
-    lastRelease: isInstall(progress) ? 0 : lastRelease,
+    lastRelease: isFirstInstall(progress) ? 0 : lastRelease,
     retriedAt: retriedAt ? Date.parse(retriedAt) : undefined,
   };
 }
 
-/** The hooks' run that writing the candidate goes on with, if an earlier attempt began one. */
-export function continuedRun(
+/** The hook run that an earlier attempt began for this candidate, if it did not finish. */
+export function unfinishedHookRun(
   { hooks, progress: { current } }: Ledger,
   { revision, restored }: Candidate,
 ): HookRun | undefined {
@@ -53,13 +58,13 @@ export function continuedRun(
   return same && !hooks.finished && (hooks.action === 'rollback') === restored ? hooks : undefined;
 }
 
-/** The hooks' run for writing the candidate. `undefined` if it runs none. */
-export function runFor(ledger: Ledger, candidate: Candidate): HookRun | undefined {
+/** The hook run that belongs to applying this candidate, or `undefined` if it runs no hooks. */
+export function hookRunFor(ledger: Ledger, candidate: Candidate): HookRun | undefined {
   const { revision } = candidate.revision;
   const { release } = candidate.manifests;
   const { current } = ledger.progress;
-  // Temporal repeats an activity whose answer was lost.
+  // The revision is applied already: Temporal is repeating an activity whose result was lost.
   if (current?.revision === revision && current.applied) return undefined;
-  const action = release && candidate.restored ? 'rollback' : actionOf(ledger.progress, release);
-  return continuedRun(ledger, candidate) ?? (action && { revision, action });
+  const action = release && candidate.restored ? 'rollback' : helmActionOf(ledger.progress, release);
+  return unfinishedHookRun(ledger, candidate) ?? (action && { revision, action });
 }

@@ -6,22 +6,37 @@ import type { Connection } from '../kube/connections.js';
 import { hasCode } from '../kube/errors.js';
 import { rethrowAsFault } from '../kube/faults.js';
 import { NAMESPACES, pathOf } from '../kube/paths.js';
+import type { Attempt, RevisionStore } from '../records/index.js';
+import type { DriftDetector } from './check/drift.js';
 
-/** One addon's place on one cluster, and the policies that hold there. */
+/** A connection to one addon's target cluster, with the addon's owner label and policies. */
 export interface ApplyTarget extends Connection {
-  /** The value of its owner label. */
+  /** The value of the owner label on the addon's objects. */
   owner: string;
   policy: Pick<AddonSpec, 'adoption' | 'drift' | 'upgrade' | 'health'>;
 }
 
-/** What tells a cluster from one that was rebuilt under its name. `undefined` if this identity may not read it. */
+/** What applying, checking and removing a revision need. */
+export interface RevisionContext {
+  target: ApplyTarget;
+  /** From `readClusterUid`. */
+  clusterUid?: string;
+  attempt: Attempt;
+  revisions: RevisionStore;
+  drift: DriftDetector;
+}
+
+/**
+ * The uid of `kube-system`, which tells a cluster from one that was rebuilt at the same address. It is `undefined` if
+ * the addon's identity may not read that namespace.
+ */
 export async function readClusterUid(client: KubeClient): Promise<string | undefined> {
   const name = 'kube-system';
   try {
     return (await client.request({ path: pathOf(NAMESPACES, { name }) })).metadata.uid;
   } catch (error) {
     if (hasCode(error, 403)) return undefined;
-    // Whatever says this would say the same of every object, and they would all seem to be gone.
+    // Every cluster has this namespace, so a proxy must be answering. It would report every object as deleted.
     if (hasCode(error, 404))
       throw outage('ClusterUnreachable', `Cannot reach ${client.name}: it has no ${name} namespace.`);
     return rethrowAsFault({ kind: 'Namespace', name })(error);
@@ -31,8 +46,8 @@ export async function readClusterUid(client: KubeClient): Promise<string | undef
 const REQUESTS_AT_ONCE = 8;
 
 /**
- * Works through the items a few at a time. After a failure it starts no more, waits for those under way so that no
- * write outlives the call, and throws the failure of the earliest item.
+ * Maps the items a few at a time. After a failure it starts no more, and waits for those in progress, so that no write
+ * outlives the call. It then throws the failure of the earliest item.
  */
 export async function mapConcurrently<T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> {
   const limit = pLimit(REQUESTS_AT_ONCE);

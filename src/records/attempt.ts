@@ -3,22 +3,24 @@ import { outage, type Fault } from '../api/fault.js';
 import type { Ledger } from './ledger.js';
 import type { Records } from './secrets.js';
 
-/** How old the last sight of the ledger may be when a write to the target begins. */
+/** A write to the target may begin only if the ledger's epoch was verified within this time. */
 const LEASE_MS = 2000;
 
+/** Stops a step whose task is out of date. The workflow then reads the addon and decides again. */
 export function superseded(why: string): Fault {
   return outage(SUPERSEDED, `The step was out of date: ${why}.`);
 }
 
 /**
- * One try at changing a target. Temporal may start another while a worker that it has given up on is still going, so
- * the first change takes a new epoch in the ledger, and an attempt that finds a newer epoch there stops.
+ * One run of an activity that may change the target, with fencing. Temporal may start a second run while a worker that
+ * it has given up on is still writing. So a run raises the ledger's epoch before its first change, and stops once it
+ * finds that someone else has raised it again.
  */
 export class Attempt {
   #ledger: Ledger;
   #claimed = false;
-  #seenAt = Date.now();
-  #looking?: Promise<void>;
+  #verifiedAt = Date.now();
+  #verifying?: Promise<void>;
 
   constructor(
     readonly records: Records,
@@ -32,6 +34,7 @@ export class Attempt {
     return this.#ledger;
   }
 
+  /** Writes a change to the ledger. It throws `superseded` if another attempt has begun. */
   async update(change: (ledger: Ledger) => Ledger): Promise<void> {
     this.signal.throwIfAborted();
     const { uid, epoch } = this.#ledger;
@@ -40,21 +43,23 @@ export class Attempt {
       return { ...change(stored), epoch: this.#claimed ? epoch : epoch + 1 };
     });
     this.#claimed = true;
-    this.#seenAt = Date.now();
+    this.#verifiedAt = Date.now();
   }
 
-  /** Call before each write to the target. */
-  async guard(): Promise<void> {
+  /**
+   * Call this before each write to the target. It throws if the activity was cancelled or another attempt has begun.
+   */
+  async checkFence(): Promise<void> {
     this.signal.throwIfAborted();
-    if (this.#claimed && Date.now() - this.#seenAt < LEASE_MS) return;
-    this.#looking ??= this.#look().finally(() => (this.#looking = undefined));
-    await this.#looking;
+    if (this.#claimed && Date.now() - this.#verifiedAt < LEASE_MS) return;
+    this.#verifying ??= this.#verifyEpoch().finally(() => (this.#verifying = undefined));
+    await this.#verifying;
   }
 
-  async #look(): Promise<void> {
+  async #verifyEpoch(): Promise<void> {
     if (!this.#claimed) return this.update((ledger) => ledger);
     const { epoch } = await this.records.readLedger(this.#ledger.uid);
     if (epoch !== this.#ledger.epoch) throw superseded('another attempt has begun');
-    this.#seenAt = Date.now();
+    this.#verifiedAt = Date.now();
   }
 }

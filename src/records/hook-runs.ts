@@ -5,7 +5,7 @@ export type HelmAction = 'install' | 'upgrade' | 'rollback' | 'delete';
 export type HookTiming = 'pre' | 'post';
 export type HookOutcome = 'Succeeded' | 'Failed';
 
-/** A hook that may have been created. The record is stored before that. */
+/** A hook that may have been created. The record is stored before the hook's object is. */
 export interface HookRecord extends ObjectRef {
   /** Epoch milliseconds. */
   startedAt: number;
@@ -13,24 +13,27 @@ export interface HookRecord extends ObjectRef {
   seenAt?: number;
   created?: boolean;
   outcome?: HookOutcome;
-  /** From its delete policy. */
+  /** The outcomes after which its delete policy has it deleted. */
   deleteOn: HookOutcome[];
-  /** A Job's `ttlSecondsAfterFinished`. It is held back until the outcome is recorded, or the Job could go unseen. */
+  /**
+   * A Job's `ttlSecondsAfterFinished`. It is set on the Job only once the outcome is recorded, or the Job could be
+   * deleted first.
+   */
   ttl?: number;
 }
 
 /** One try at the hooks of one event. If one fails, the next try starts again from the first, as in Helm. */
 export interface HookAttempt {
-  /** Marks the objects of this try. */
+  /** Marks the objects of this try, in the annotation `fitout.dev/hook-run`. */
   token: string;
   hooks: HookRecord[];
   done?: boolean;
 }
 
-/** The hooks of the latest action. */
+/** The pre-hooks and post-hooks of the latest Helm action. */
 export interface HookRun extends Partial<Record<HookTiming, HookAttempt>> {
   revision: number;
   action: HelmAction;
-  /** The action itself is over, so doing it again runs its hooks again. */
+  /** The action itself is over, so applying the same revision again runs its hooks again. */
   finished?: boolean;
 }

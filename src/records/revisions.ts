@@ -13,12 +13,12 @@ export interface Manifests {
   targetNamespace: string;
   /** Present for a chart. */
   release?: Release;
-  /** The values that came from Secrets, so that they can be cut out of messages. */
+  /** The values that came from Secrets, to redact from messages. */
   secrets?: string[];
 }
 
 const REVISION_FORMAT = 1;
-/** A Secret holds 1 MiB. */
+/** A Secret holds at most 1 MiB, so a larger revision is split into parts. */
 const PART_BYTES = 900_000;
 
 export interface PackedRevision extends RevisionRef {
@@ -32,12 +32,15 @@ export async function packRevision({ objects, targetNamespace, release, secrets 
   return { manifests, bytes, content: contentDigest(manifests), parts: Math.ceil(bytes.length / PART_BYTES) };
 }
 
-/** Sorting the keys of megabytes of CRDs would keep the event loop busy, and a render gives them in one order. */
+/**
+ * Keys are not sorted first. A render always gives them in the same order, and sorting megabytes of CRDs would block
+ * the event loop.
+ */
 function contentDigest(manifests: Manifests): string {
   return createHash('sha256').update(stringifyJson(manifests)).digest('hex').slice(0, 32);
 }
 
-/** Stored revisions never change, so the ones in use are kept parsed. Callers must not modify them. */
+/** Stores and loads revisions. They never change, so those in use are cached, and callers must not modify them. */
 export class RevisionStore {
   readonly #cache = new LRUCache<string, Manifests>({
     maxSize: 32 * 2 ** 20,
@@ -51,29 +54,32 @@ export class RevisionStore {
     this.#cache.set(cacheKey(records, revision, packed), packed.manifests);
   }
 
-  /** `undefined` if a part is missing or damaged. One that a later release wrote is not lost, so it throws. */
+  /**
+   * Returns `undefined` if a part is missing or damaged. It throws for a format of a later release, since that revision
+   * is not lost.
+   */
   async load(records: Records, ledger: Ledger, revision: number): Promise<Manifests | undefined> {
-    const shelf = ledger.shelves[revision];
-    if (!shelf) return undefined;
-    const key = cacheKey(records, revision, shelf);
+    const ref = ledger.shelves[revision];
+    if (!ref) return undefined;
+    const key = cacheKey(records, revision, ref);
     const cached = this.#cache.get(key);
     if (cached) return cached;
 
-    const parts = await Promise.all(suffixesOf(revision, shelf).map((suffix) => records.read(suffix)));
+    const parts = await Promise.all(suffixesOf(revision, ref).map((suffix) => records.read(suffix)));
     const stored = unpack(Buffer.concat(parts.map((part) => (part ? payloadOf(part) : Buffer.alloc(0)))));
     if (!isRecord(stored)) return undefined;
     const { format, ...manifests } = stored as unknown as Manifests & { format: unknown };
     if (typeof format === 'number' && format > REVISION_FORMAT) {
       throw outage('RevisionUnreadable', `Revision ${revision} has format ${format}, which needs a newer Fitout.`);
     }
-    if (format !== REVISION_FORMAT || contentDigest(manifests) !== shelf.content) return undefined;
+    if (format !== REVISION_FORMAT || contentDigest(manifests) !== ref.content) return undefined;
     this.#cache.set(key, manifests);
     return manifests;
   }
 
   /** Deletes the Secrets of every revision that the ledger no longer has. */
-  trim(records: Records, { shelves }: Ledger): Promise<void> {
-    const needed = Object.entries(shelves).flatMap(([revision, shelf]) => suffixesOf(Number(revision), shelf));
+  deleteUnused(records: Records, { shelves }: Ledger): Promise<void> {
+    const needed = Object.entries(shelves).flatMap(([revision, ref]) => suffixesOf(Number(revision), ref));
     return records.deleteAllBut(['ledger', ...needed]);
   }
 }

@@ -15,7 +15,7 @@ import { emptyLedger, LEDGER_FORMAT, type Ledger } from './ledger.js';
 const KEY = 'json.gz';
 /** Lets the starter find the workflow for a ledger whose resource is gone. */
 const ADDON_ANNOTATION = 'fitout.dev/addon';
-/** Several times what the most objects that a revision may have would take. */
+/** Several times the size of the ledger of the largest revision that is allowed. */
 const MAX_LEDGER_BYTES = 8 * 2 ** 20;
 export const LEDGER_SELECTOR = `${RECORD_LABEL}=ledger`;
 
@@ -23,7 +23,7 @@ export async function pack(value: unknown): Promise<Buffer> {
   return promisify(gzip)(stringifyJson(value));
 }
 
-/** `undefined` if it is damaged. */
+/** Decompresses and parses a record. Returns `undefined` if it is damaged. */
 export function unpack(packed: Buffer, maxOutputLength = 256 * 2 ** 20): unknown {
   try {
     return parseJson(gunzipSync(packed, { maxOutputLength }).toString());
@@ -36,7 +36,10 @@ export function payloadOf(secret: DataObject): Buffer {
   return Buffer.from(secret.data?.[KEY] ?? '', 'base64');
 }
 
-/** A ledger that cannot be read is never overwritten: it may be all that is known of what was installed. */
+/**
+ * Throws if the ledger cannot be read. It must not be overwritten then, since it may be the only record of what is
+ * installed.
+ */
 export function decodeLedger(secret: DataObject): Ledger {
   const ledger = unpack(payloadOf(secret), MAX_LEDGER_BYTES);
   if (isRecord(ledger) && ledger.format === LEDGER_FORMAT) return ledger as unknown as Ledger;
@@ -55,8 +58,8 @@ export function addonOfLedger({ metadata }: DataObject): AddonRef | undefined {
 /** The Secrets beside one resource that hold its ledger and revisions. */
 export class Records {
   #ledger?: { secret: DataObject | undefined };
-  /** Whether an update has let go of revisions, or replaced a namesake's ledger. */
-  mayHoldStrays = false;
+  /** Whether an update has dropped revisions, or replaced the ledger of an earlier resource of this name. */
+  mayHaveUnusedRevisions = false;
 
   constructor(
     private readonly client: KubeClient,
@@ -64,20 +67,20 @@ export class Records {
     readonly namespace: string,
   ) {}
 
-  /** An empty one if there is none, or if it belonged to an earlier resource of this name. */
+  /** Returns an empty ledger if there is none, or if it belonged to an earlier resource of this name. */
   async readLedger(uid: string): Promise<Ledger> {
     this.#ledger = { secret: await this.read('ledger') };
-    return this.#known(uid);
+    return this.#cachedLedger(uid);
   }
 
-  /** Compare-and-swap. `change` runs again on the newer ledger if someone else wrote first. */
+  /** Updates the ledger by compare-and-swap. If someone else wrote first, `change` runs again on the newer ledger. */
   updateLedger(uid: string, change: (ledger: Ledger) => Ledger): Promise<Ledger> {
     return retryingConflicts(async () => {
-      const before = this.#ledger ? this.#known(uid) : await this.readLedger(uid);
+      const before = this.#ledger ? this.#cachedLedger(uid) : await this.readLedger(uid);
       const ledger = change(before);
       const stored = this.#ledger?.secret?.metadata;
       const dropped = Object.keys(before.shelves).some((revision) => !(revision in ledger.shelves));
-      this.mayHoldStrays ||= dropped || (stored !== undefined && before.epoch === 0);
+      this.mayHaveUnusedRevisions ||= dropped || (stored !== undefined && before.epoch === 0);
       const fresh = this.secretOf('ledger', 'ledger', await pack(ledger));
       this.#ledger = undefined;
       const secret = await this.client.request<DataObject>(
@@ -87,7 +90,7 @@ export class Records {
       );
       this.#ledger = { secret };
       return ledger;
-    }).catch(this.#explained('ledger'));
+    }).catch(this.#asFault('ledger'));
   }
 
   nameOf(suffix: string): string {
@@ -96,16 +99,19 @@ export class Records {
 
   read(suffix: string): Promise<DataObject | undefined> {
     const path = pathOf(SECRETS, { namespace: this.namespace, name: this.nameOf(suffix) });
-    return this.client.get<DataObject>(path).catch(this.#explained(suffix));
+    return this.client.get<DataObject>(path).catch(this.#asFault(suffix));
   }
 
-  /** The suffix must depend on the content, since a Secret that exists is taken to be the same. */
+  /**
+   * Creates an immutable Secret. The suffix must depend on the content, because an existing Secret is assumed to be the
+   * same.
+   */
   async storePart(suffix: string, content: Buffer): Promise<void> {
     const body = { ...this.secretOf(suffix, 'revision', content), immutable: true };
     await this.client
       .request({ method: 'POST', path: pathOf(SECRETS, { namespace: this.namespace }), body })
       .catch(ignoring(409))
-      .catch(this.#explained(suffix));
+      .catch(this.#asFault(suffix));
   }
 
   /** Deletes the records whose suffixes are not listed, the ledger last. */
@@ -116,11 +122,11 @@ export class Records {
         query: { labelSelector: `${RECORD_OF_LABEL}=${ownerOf(this.ref)}` },
         headers: METADATA_ONLY,
       })
-      .catch(this.#explained('*'));
-    const spared = new Set(suffixes.map((suffix) => this.nameOf(suffix)));
+      .catch(this.#asFault('*'));
+    const keep = new Set(suffixes.map((suffix) => this.nameOf(suffix)));
     const isLedger = ({ name }: { name: string }) => Number(name === this.nameOf('ledger'));
-    const doomed = items.map(({ metadata }) => metadata).filter(({ name }) => !spared.has(name));
-    for (const { name, uid, finalizers = [] } of doomed.sort((a, b) => isLedger(a) - isLedger(b))) {
+    const unwanted = items.map(({ metadata }) => metadata).filter(({ name }) => !keep.has(name));
+    for (const { name, uid, finalizers = [] } of unwanted.sort((a, b) => isLedger(a) - isLedger(b))) {
       const path = pathOf(SECRETS, { namespace: this.namespace, name });
       await this.client
         .patch(path, { metadata: { uid, finalizers: finalizers.filter((other) => other !== RECORD_FINALIZER) } })
@@ -146,13 +152,13 @@ export class Records {
     };
   }
 
-  #known(uid: string): Ledger {
+  #cachedLedger(uid: string): Ledger {
     const secret = this.#ledger?.secret;
     const ledger = secret && decodeLedger(secret);
     return ledger?.uid === uid ? ledger : emptyLedger(uid);
   }
 
-  #explained(suffix: string): (error: unknown) => never {
+  #asFault(suffix: string): (error: unknown) => never {
     return rethrowAsFault({ kind: 'Secret', namespace: this.namespace, name: this.nameOf(suffix) });
   }
 }

@@ -1,26 +1,28 @@
 import { continueAsNew, defineQuery, patched, setHandler, workflowInfo } from '@temporalio/workflow';
 import type { AddonRef } from '../api/names.js';
-import { STATUS_QUERY } from '../api/signals.js';
+import { STATUS_QUERY, type Message } from '../api/signals.js';
 import type { AddonStatus } from '../api/status.js';
 import { advance, receive } from './advance.js';
-import { announceContinueAsNew } from './continue-as-new.js';
-import { nextStep } from './decide.js';
-import { display } from './display.js';
-import { Inbox } from './inbox.js';
+import { nextStep } from './next-step.js';
 import { perform } from './perform.js';
-import { acknowledgeRequest, takeRequest, type RequestState } from './requests.js';
+import { announceContinueAsNew } from './runtime/continue-as-new.js';
+import { Inbox } from './runtime/inbox.js';
+import { acknowledgeRequest, takeRequest, type RequestState } from './runtime/requests.js';
 import { initialState, isLoaded, type State } from './state.js';
-import { statusOf } from './status.js';
+import { statusOf } from './status/status.js';
+import { showInTemporalUi } from './status/temporal-ui.js';
+import type { Step } from './steps.js';
 
 /**
- * A worker holds a whole run in memory, or else replays it before it can react, so runs are kept short. They end
- * sooner at a routine check, where that cuts no change in two.
+ * How many history events a run may have before it continues as new. A worker must hold a whole run in memory, or
+ * replay it before it can react, so runs are kept short. The lower limit applies at a scheduled health check, so that
+ * most runs end while no change is in progress.
  */
 const EVENTS_PER_RUN = { atRest: 100, busy: 200 };
 
 /**
- * One addon, from its first sight to its removal. `nextStep` decides, `perform` acts and `advance` takes in the
- * result; only `perform` is not pure. `carried` and `request` are the state of the run before.
+ * The workflow of one addon, from its creation to its removal. phases.ts shows the phases that it goes through.
+ * `carried` and `request` are the state that the previous run passed on through continue-as-new.
  */
 export async function addon(ref: AddonRef, carried?: State, request: RequestState = {}): Promise<void> {
   let state = carried ?? initialState();
@@ -28,26 +30,36 @@ export async function addon(ref: AddonRef, carried?: State, request: RequestStat
   setHandler(defineQuery<AddonStatus | null>(STATUS_QUERY), () => (isLoaded(state) ? statusOf(ref, state) : null), {
     description: "The addon's status, as on its resource. Null until the resource has been read.",
   });
-  if (isLoaded(state)) display(ref, state, state.reported ?? statusOf(ref, state));
+  if (isLoaded(state)) showInTemporalUi(ref, state, state.reported ?? statusOf(ref, state));
 
   for (;;) {
     const requested = await takeRequest(ref, request);
-    for (const message of [...inbox.take(), ...(requested ? [requested] : [])])
-      state = receive(state, message, Date.now());
+    state = receiveAll(state, [...inbox.take(), ...(requested ? [requested] : [])]);
     state = { ...state, beforeProbation: !patched('probation') };
+
     const step = nextStep(ref, state, Date.now());
-    const { historyLength, continueAsNewSuggested } = workflowInfo();
-    if (historyLength >= EVENTS_PER_RUN[step.type === 'checkup' ? 'atRest' : 'busy'] || continueAsNewSuggested) {
+
+    if (isRunTooLong(step)) {
       await announceContinueAsNew();
-      state = inbox.take().reduce((next, message) => receive(next, message, Date.now()), state);
-      await continueAsNew<typeof addon>(ref, state, request);
+      await continueAsNew<typeof addon>(ref, receiveAll(state, inbox.take()), request);
     }
-
-    if (step.type === 'report' && isLoaded(state)) display(ref, state, step.status);
+    if (step.type === 'report' && isLoaded(state)) showInTemporalUi(ref, state, step.status);
+    // Once the workflow waits with nothing left to read or report, the status shows the request's effect.
     if (step.type === 'wait' && !state.mustRead && !state.stalls.report) await acknowledgeRequest(ref, request);
-    const outcome = await perform(ref, state, step, inbox);
-    state = advance(state, step, outcome, Date.now());
 
-    if (step.type === 'forget' && 'value' in outcome && !state.woken && !inbox.hasMail()) return;
+    const outcome = await perform(ref, state, step, inbox);
+    state = advance(state, outcome, Date.now());
+
+    // The resource and its records are gone. A signal that came meanwhile may be for a new resource of the same name.
+    if (outcome.type === 'deleteRecords' && !state.woken && !inbox.hasMessages()) return;
   }
+}
+
+function receiveAll(state: State, messages: Message[]): State {
+  return messages.reduce((next, message) => receive(next, message, Date.now()), state);
+}
+
+function isRunTooLong(next: Step): boolean {
+  const { historyLength, continueAsNewSuggested } = workflowInfo();
+  return historyLength >= EVENTS_PER_RUN[next.type === 'readAndCheck' ? 'atRest' : 'busy'] || continueAsNewSuggested;
 }

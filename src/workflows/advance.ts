@@ -1,54 +1,19 @@
-import {
-  HOOK_RUNNING,
-  SUPERSEDED,
-  type ApplyResult,
-  type CheckResult,
-  type LedgerSummary,
-  type ObservedState,
-  type Outcome,
-  type PeriodicCheckResult,
-} from '../api/activities.js';
-import { backoff } from '../api/duration.js';
-import type { FaultClass, Problem } from '../api/fault.js';
+// The reducer: pure functions that give the workflow's next state after a signal or a step.
+import { HOOK_RUNNING, type LedgerSummary, type ObservedState, type PeriodicCheckResult } from '../api/activities.js';
+import type { ClassifiedProblem, Problem } from '../api/fault.js';
 import type { Conclusion } from '../api/progress.js';
 import type { Message } from '../api/signals.js';
-import { ignored } from './commands.js';
-import { afterApply, afterCheck, pauseDeadline, resetDeadline } from './health-loop.js';
-import {
-  initialState,
-  isLoaded,
-  type Backoff,
-  type BackoffKey,
-  type LoadedState,
-  type State,
-  type Step,
-} from './state.js';
+import { backOff, BACKOFF_KEYS, clearBackoff, expireBackoffs, pollHook } from './backoff.js';
+import { ignoredSignalMessage } from './commands.js';
+import { afterApply, afterCheck, pauseDeadline, resetDeadline } from './health/record.js';
+import { afterRefusal } from './retries.js';
+import { initialState, isLoaded, type Backoff, type BackoffKey, type LoadedState, type State } from './state.js';
+import type { CompletedStep, Step, StepOutcome } from './steps.js';
 
 const MAX_COMMANDS = 500;
 const MAX_NOTICES = 20;
-/** Outages are retried from one second up to the spec's cap. The management cluster's have a cap of their own. */
-const OUTAGE = { first: 1000, homeCap: 30_000 };
-/** A hook is looked at again after a quarter of the time that it has taken, within these bounds. */
-const HOOK_POLL = { least: 1000, most: 15_000 };
 
-const LANES: Record<Step['type'], BackoffKey | undefined> = {
-  read: 'home',
-  forget: 'home',
-  edit: 'home',
-  record: 'home',
-  report: 'report',
-  apply: 'change',
-  restore: 'change',
-  prune: 'change',
-  withdraw: 'change',
-  uninstall: 'change',
-  check: 'check',
-  checkup: undefined,
-  dismiss: undefined,
-  wait: undefined,
-};
-
-/** Takes in one signal. Pure. */
+/** The state after one signal. */
 export function receive(state: State, message: Message, now: number): State {
   switch (message.type) {
     case 'wake':
@@ -56,83 +21,91 @@ export function receive(state: State, message: Message, now: number): State {
     case 'reconcile':
       return { ...state, woken: true, thorough: true };
     case 'malformed':
-      return warn(state, message.why, now);
+      return withSignalWarning(state, message.why, now);
     default:
       return state.commands.length < MAX_COMMANDS
         ? { ...state, commands: [...state.commands, message], mustRead: true }
-        : warn(state, ignored(message, `${MAX_COMMANDS} commands are already waiting`), now);
+        : withSignalWarning(state, ignoredSignalMessage(message, `${MAX_COMMANDS} commands are already waiting`), now);
   }
 }
 
-/** Takes in the outcome of one step. Pure. */
-export function advance(before: State, step: Step, outcome: Outcome<unknown>, now: number): State {
-  if ('fault' in outcome) return afterFault(before, step, outcome.fault, now);
-  const { value } = outcome;
-  // A read that works must not reset the backoff of a write that keeps failing.
-  const state =
-    step.type === 'read' && before.stalls.home?.step !== 'read' ? before : unstall(before, LANES[step.type]);
-  if (step.type === 'read') return afterRead(state, value as ObservedState | null);
-  if (step.type === 'wait') return { ...state, mustRead: true };
-  if (step.type === 'uninstall' || step.type === 'forget') return { ...state, mustRead: true };
+/** The state after one step. */
+export function advance(state: State, outcome: StepOutcome, now: number): State {
+  if (outcome.type === 'faulted') return afterFault(state, outcome.step, outcome.fault, now);
+  if (outcome.type === 'waiting') return afterWaiting(state, outcome.step, outcome.waiting, now);
+  // Reads share their backoff with writes to the management cluster. A read that works must not reset the backoff of
+  // a write that keeps failing.
+  const keepsBackoff = outcome.type === 'read' && state.stalls.home?.step !== 'read';
+  return afterSuccess(keepsBackoff ? state : clearBackoff(state, BACKOFF_KEYS[outcome.type]), outcome, now);
+}
+
+function afterSuccess(state: State, step: CompletedStep, now: number): State {
+  if (step.type === 'read') return afterRead(state, step.result);
+  if (step.type === 'wait' || step.type === 'uninstall' || step.type === 'deleteRecords') {
+    return { ...state, mustRead: true };
+  }
   if (!isLoaded(state)) return state;
   switch (step.type) {
     case 'report':
-      return { ...state, reported: step.status, reportedVersion: (value as string | null) ?? undefined, notices: [] };
-    case 'edit':
-      return { ...state, commands: state.commands.slice(1), mustRead: true };
-    case 'dismiss':
-      return warn({ ...state, commands: state.commands.slice(1) }, step.why, now);
+      return { ...state, reported: step.status, reportedVersion: step.result ?? undefined, notices: [] };
+    case 'editSpec':
+      return { ...withoutOldestCommand(state), mustRead: true };
+    case 'dropCommand':
+      return withSignalWarning(withoutOldestCommand(state), step.warning, now);
     case 'record':
-      return afterRecord(withLedger(state, value as LedgerSummary), step.conclusion);
+      return afterRecord(withLedger(state, step.result), step.conclusion);
     case 'apply':
     case 'restore': {
-      const { ledger, health } = value as ApplyResult;
-      return unstall(afterApply({ ...withLedger(state, ledger), retries: undefined }, health, now), 'check');
+      const applied = { ...withLedger(state, step.result.ledger), retries: undefined };
+      return clearBackoff(afterApply(applied, step.result.health, now), 'check');
     }
     case 'check':
-      return afterCheck(state, value as CheckResult, now);
-    case 'checkup':
-      return afterCheckup(state, value as PeriodicCheckResult, now);
+      return afterCheck(state, step.result, now);
+    case 'readAndCheck':
+      return afterReadAndCheck(state, step.result, now);
     case 'prune':
-    case 'withdraw':
-      return withLedger(state, value as LedgerSummary);
+    case 'cleanUpFailedInstall':
+      return withLedger(state, step.result);
   }
 }
 
 function afterRead(before: State, facts: ObservedState | null): State {
-  const last = before.facts;
-  // Commands that were meant for a resource must not reach its namesake.
-  if (!facts || (last && last.uid !== facts.uid))
+  const previous = before.facts;
+  // The resource is gone, or was deleted and created again. Nothing carries over, least of all queued commands.
+  if (!facts || (previous && previous.uid !== facts.uid)) {
     return { ...initialState(), mustRead: false, facts: facts ?? undefined };
+  }
 
   let state: State = { ...before, facts, mustRead: false, woken: false, checkDue: true };
-  if (before.woken) state = hurry(state);
-  return last ? afterChange(state, last, facts) : state;
+  if (before.woken) state = expireBackoffs(state);
+  return previous ? dropOutdated(state, previous, facts) : state;
 }
 
-function afterCheckup(before: LoadedState, checkup: PeriodicCheckResult, now: number): State {
-  const state = afterCheck({ ...afterRead(before, checkup.facts), facts: checkup.facts }, checkup, now);
-  // Nobody can have overwritten the status of a resource that has not changed.
-  const untouched = before.reportedVersion !== undefined && before.reportedVersion === checkup.resourceVersion;
-  return untouched ? { ...state, reported: before.reported } : state;
-}
-
-/** Drops what the differences between two reads have made out of date. */
-function afterChange(before: State, last: ObservedState, facts: ObservedState): State {
+/** Compares two reads, and drops the timers, refusals and health result that their differences make out of date. */
+function dropOutdated(before: State, previous: ObservedState, facts: ObservedState): State {
   let state = before;
   if (facts.suspend) state = pauseDeadline(state);
-  if (last.generation !== facts.generation) {
-    state = { ...hurry(state), rejected: undefined, retries: state.retries && { ...state.retries, until: 0 } };
+  // Any edit of the spec makes the next retry due at once. Only the changes further down reset the retry count.
+  if (facts.generation !== previous.generation) {
+    state = { ...expireBackoffs(state), rejected: undefined, retries: state.retries && { ...state.retries, until: 0 } };
   }
-  if (facts.credentials !== last.credentials) state = { ...hurry(state), rejected: undefined };
-  const moved = (facts.digest ?? last.digest) !== last.digest || facts.permissions !== last.permissions;
-  if (moved || facts.deleting !== last.deleting) {
-    state = { ...unstall(state, 'change'), rejected: undefined, retries: undefined };
+  if (facts.credentials !== previous.credentials) state = { ...expireBackoffs(state), rejected: undefined };
+  const inputsChanged = (facts.digest ?? previous.digest) !== previous.digest;
+  if (inputsChanged || facts.permissions !== previous.permissions || facts.deleting !== previous.deleting) {
+    state = { ...clearBackoff(state, 'change'), rejected: undefined, retries: undefined };
   }
-  // A verdict belongs to the writes that it was taken after.
-  const [was, is] = [last.ledger.current, facts.ledger.current];
+  // A health result says nothing about objects that were written after it.
+  const [was, is] = [previous.ledger.current, facts.ledger.current];
   const rewritten = was?.revision !== is?.revision || was?.applied !== is?.applied;
   return rewritten ? { ...state, health: undefined } : state;
+}
+
+function afterReadAndCheck(before: LoadedState, result: PeriodicCheckResult, now: number): State {
+  const state = afterCheck({ ...afterRead(before, result.facts), facts: result.facts }, result, now);
+  // The health timer makes the workflow write its status again, in case someone has overwritten it. That is not
+  // needed if the resource has not changed since the last report.
+  const unchanged = before.reportedVersion !== undefined && before.reportedVersion === result.resourceVersion;
+  return unchanged ? { ...state, reported: before.reported } : state;
 }
 
 function afterRecord(state: LoadedState, { type }: Conclusion): State {
@@ -140,89 +113,68 @@ function afterRecord(state: LoadedState, { type }: Conclusion): State {
     case 'retry':
     case 'hold':
       return {
-        ...unstall(state, 'change'),
-        commands: state.commands.slice(1),
+        ...clearBackoff(withoutOldestCommand(state), 'change'),
         retries: undefined,
         rejected: undefined,
         fights: [],
       };
-    case 'gaveUp':
-    case 'gaveUpRestoring':
+    case 'retriesExhausted':
+    case 'rollbackRetriesExhausted':
     case 'inputsChanged':
       return { ...state, retries: undefined };
-    case 'beganProbation':
+    case 'probationBegan':
     case 'passed':
       return resetDeadline(state);
-    case 'timedOut':
+    case 'healthFailed':
       return state;
   }
 }
 
-function afterFault(before: State, step: Step, fault: Problem & { faultClass: FaultClass }, now: number): State {
-  // A read and a check of their own tell which cluster is at fault.
-  if (step.type === 'checkup') return { ...before, checkDue: true };
-  const { faultClass, ...problem } = fault;
-  const lane = LANES[step.type] ?? 'home';
-  // The step may have changed the ledger before it failed.
-  const state = lane === 'report' ? before : { ...before, mustRead: true };
-  if (faultClass !== 'outage' && isLoaded(state)) {
-    if (step.type === 'edit') {
-      const why = ignored(step.edit, problem.message.replace(/\.$/, ''));
-      return warn({ ...unstall(state, lane), commands: state.commands.slice(1) }, why, now);
-    }
-    if (step.type === 'apply' && faultClass === 'invalid') {
-      return { ...unstall(state, lane), rejected: problem, retries: undefined };
-    }
-    if (step.type === 'apply' || step.type === 'restore') {
-      const { retryInterval, maxRetryInterval } = state.facts.settings;
-      const restoring = step.type === 'restore';
-      const refusals = (state.retries?.restoring === restoring ? state.retries.refusals : 0) + 1;
-      const until = now + backoff(refusals, retryInterval, maxRetryInterval);
-      return { ...unstall(state, lane), retries: { refusals, restoring, problem, at: now, until } };
-    }
-  }
+/** The step has changed the ledger so far as it got, so the workflow reads again before it resumes the step. */
+function afterWaiting(before: State, step: Step, problem: Problem, now: number): State {
+  const state = { ...before, mustRead: true };
   const cause = { step: step.type, problem };
-  const stalled = stall(state, lane, cause, now);
-  if (lane === 'report' || (lane === 'change' && problem.reason !== 'ClusterUnreachable')) return stalled;
-  // Nothing can be seen of the target, so no time counts against it, and a check would only wait in vain.
-  return pauseDeadline(lane === 'change' ? stall(stalled, 'check', cause, now) : stalled);
+  return problem.reason === HOOK_RUNNING ? pollHook(state, cause, now) : backOff(state, 'change', cause, now);
 }
 
-function stall(state: State, lane: BackoffKey, cause: Pick<Backoff, 'step' | 'problem'>, now: number): State {
-  const last = state.stalls[lane];
-  const since = last?.since ?? now;
-  // Waiting for a hook is no failure, so it adds nothing to the backoff of those that are.
-  const polling = cause.problem.reason === HOOK_RUNNING;
-  const count = (last?.count ?? 0) + (polling ? 0 : 1);
-  const specCap = state.facts?.settings.maxRetryInterval ?? Infinity;
-  const cap = lane === 'home' || lane === 'report' ? Math.min(OUTAGE.homeCap, specCap) : specCap;
-  // The first time a step is out of date, a fresh read is all that it takes.
-  const pause = cause.problem.reason === SUPERSEDED && count === 1 ? 0 : backoff(count, OUTAGE.first, cap);
-  const wait = polling
-    ? Math.min(Math.max(Math.round((now - since) / 4), HOOK_POLL.least), HOOK_POLL.most, cap)
-    : pause;
-  return {
-    ...state,
-    stalls: { ...state.stalls, [lane]: { ...cause, count, since, at: now, until: now + wait } },
-  };
+function afterFault(before: State, step: Step, { faultClass, ...problem }: ClassifiedProblem, now: number): State {
+  // The fault could be either cluster's. A separate read and check follow, and show which.
+  if (step.type === 'readAndCheck') return { ...before, checkDue: true };
+  const key = BACKOFF_KEYS[step.type] ?? 'home';
+  // The step may have changed the ledger before it failed.
+  const state = key === 'report' ? before : { ...before, mustRead: true };
+
+  if (faultClass !== 'outage' && isLoaded(state)) {
+    const answered = clearBackoff(state, key);
+    if (step.type === 'editSpec') {
+      const warning = ignoredSignalMessage(step.edit, problem.message.replace(/\.$/, ''));
+      return withSignalWarning(withoutOldestCommand(answered), warning, now);
+    }
+    if (step.type === 'apply' && faultClass === 'invalid')
+      return { ...answered, rejected: problem, retries: undefined };
+    if (step.type === 'apply' || step.type === 'restore') return afterRefusal(answered, step.type, problem, now);
+  }
+  // Other steps have no retry limit, so they back off from a refusal as they do from an outage.
+  return afterOutage(state, key, { step: step.type, problem }, now);
 }
 
-function unstall<S extends State>(state: S, lane: BackoffKey | undefined): S {
-  return lane ? { ...state, stalls: { ...state.stalls, [lane]: undefined } } : state;
-}
-
-/** Whatever changed may be the end of an outage. */
-function hurry(state: State): State {
-  const { change, check } = state.stalls;
-  const stalls = { ...state.stalls, change: change && { ...change, until: 0 }, check: check && { ...check, until: 0 } };
-  return { ...state, stalls };
+function afterOutage(before: State, key: BackoffKey, cause: Pick<Backoff, 'step' | 'problem'>, now: number): State {
+  const state = backOff(before, key, cause, now);
+  if (key === 'report' || (key === 'change' && cause.problem.reason !== 'ClusterUnreachable')) return state;
+  // The addon's health cannot be seen, so its deadline stops. Checks of an unreachable target back off too.
+  return pauseDeadline(key === 'change' ? backOff(state, 'check', cause, now) : state);
 }
 
 function withLedger(state: LoadedState, ledger: LedgerSummary): LoadedState {
   return { ...state, facts: { ...state.facts, ledger } };
 }
 
-function warn(state: State, message: string | undefined, at: number): State {
+function withoutOldestCommand(state: State): State {
+  return { ...state, commands: state.commands.slice(1) };
+}
+
+/** Queues a Warning event that tells the user why a signal was ignored. */
+function withSignalWarning(state: State, message: string | undefined, at: number): State {
   if (message === undefined) return state;
   const notice = { type: 'Warning' as const, reason: 'SignalRejected', message, at };
   return { ...state, notices: [...state.notices, notice].slice(-MAX_NOTICES) };

@@ -1,123 +1,124 @@
+// What the addon workflow remembers. It crosses continue-as-new as JSON, and a run may begin with the state of any
+// earlier release. So the keys here are never renamed, and a new one must be optional. Times are epoch milliseconds.
 import type { Drift, EventRecord, ObservedState } from '../api/activities.js';
 import type { Problem } from '../api/fault.js';
 import type { Health, PodCounts } from '../api/health.js';
-import type { Conclusion } from '../api/progress.js';
-import type { Command, SpecEdit } from '../api/signals.js';
+import type { Command } from '../api/signals.js';
 import type { AddonStatus } from '../api/status.js';
 
-/** Kinds of work that back off apart, so that a source which is down does not stop health checks. */
-export type BackoffKey = 'home' | 'report' | 'change' | 'check';
-
-/** Work that failed for a reason which spends no retry. */
-export interface Backoff {
-  step: Step['type'];
-  problem: Problem;
-  count: number;
-  /** The first failure and the latest. */
-  since: number;
-  at: number;
-  until: number;
-}
-
-export interface Retries {
-  /** Every refusal so far, so the next attempt is the retry with this number. */
-  refusals: number;
-  /** Whether it is a rollback that was refused. */
-  restoring: boolean;
-  problem: Problem;
-  at: number;
-  until: number;
-}
-
-/** What the verdicts have shown since a revision was applied, or since an addon that had passed turned unhealthy. */
-export interface Stability {
-  /** The time seen unhealthy since the last progress. Healthy moments do not reset it. */
-  unhealthyFor: number;
-  /** Since when the addon has been healthy with no container restarting. Absent while it is unhealthy. */
-  stableSince?: number;
-  /** The time from the first restart after the last progress: until the last verdict, and until the latest restart. */
-  restarting?: { age: number; span: number };
-  /** How many restarts have been seen in all. */
-  restarts: number;
-  /** By workload: the most pods that have been available, and the restarts when they were last listed. */
-  seen: Record<string, PodCounts>;
-}
-
-/** The last verdict, and how long it has stood. */
-export interface HealthRecord extends Health {
-  at: number;
-  /** When the pod names in `workloads` were taken. The health timer runs from here. */
-  podsAt: number;
-  /** Time seen to be unhealthy, with no break and no progress. Outages, suspension and blocked time do not add to it. */
-  unhealthyFor: number;
-  /** Whether the time since `at` is to be added. */
-  counting: boolean;
-  /** An outage or suspension followed this verdict, so the time since `at` counts for nothing. */
-  paused?: boolean;
-  /** When `healthy`, `blocked` or `provisional` last changed. */
-  since?: number;
-  stability?: Stability;
-  degraded?: Problem & { healthySince?: number };
-}
-
-/** An object that keeps drifting. */
-export interface RepairCount {
-  object: string;
-  repairs: number;
-  /** It is not repaired again before this time. */
-  until: number;
-}
-
-/**
- * All that a workflow remembers. It crosses continue-as-new as JSON. Anything that must outlast the loss of
- * Temporal's database is in the ledger instead, and comes back in `facts`. Times are epoch milliseconds.
- */
+/** Anything that must outlast the loss of Temporal's database is in the ledger instead, and is read into `facts`. */
 export interface State {
-  /** Absent before the first read, and once the resource is gone. */
+  /** The resource and its ledger, as they were last read. Absent before the first read, and once the resource is gone. */
   facts?: ObservedState;
-  /** Nothing else may be done before the facts are read again. */
+  /** The next step must be a read, because `facts` may be out of date. */
   mustRead: boolean;
-  /** Something may have changed since the last read began. */
+  /** A wake-up has arrived since the last read began. */
   woken: boolean;
-  /** A `reconcile` that is not yet served. */
+  /** A user has sent `reconcile`. The next check repairs even contested objects, and the status is written again. */
   thorough: boolean;
+  /** A read has happened since the last health check, so a check is due now rather than at the health timer. */
   checkDue: boolean;
+  /** Users' commands that have not been carried out yet, oldest first. */
   commands: Command[];
+  /** Kubernetes events for the next report to publish. */
   notices: EventRecord[];
-  /** Why the current inputs cannot be rendered or applied. */
+  /** Why an apply found the current inputs invalid. */
   rejected?: Problem;
   retries?: Retries;
+  /** The backoffs that are running. */
   stalls: Partial<Record<BackoffKey, Backoff>>;
   health?: HealthRecord;
+  /** The drift that the last check found and did not repair. */
   drift: Drift[];
+  /** The objects that were repaired recently. */
   fights: RepairCount[];
+  /** The status that was last written to the resource. */
   reported?: AddonStatus;
-  /** The resource's version just after that report. */
+  /** The resource's `resourceVersion` just after that write. */
   reportedVersion?: string;
-  /** True while a history of 0.1.0 is replayed, whose rules had no probation and no progress. The loop sets it. */
+  /** True while a history of 0.1.0 is replayed. That release had no probation, and progress did not extend its deadline. */
   beforeProbation?: boolean;
 }
 
 /** A state whose resource has been read. */
 export type LoadedState = State & { facts: ObservedState };
 
-export type Step =
-  | { type: 'read' }
-  | { type: 'forget' }
-  | { type: 'report'; status: AddonStatus }
-  | { type: 'edit'; edit: SpecEdit }
-  /** Drops the first command, which cannot be obeyed or would change nothing. */
-  | { type: 'dismiss'; why?: string }
-  | { type: 'record'; conclusion: Conclusion }
-  | { type: 'apply'; digest: string; version: string; onReplace?: Conclusion }
-  | { type: 'restore'; revision: number; onReplace?: Conclusion }
-  | { type: 'check'; leave: string[] }
-  /** A `read` and a `check` in one. */
-  | { type: 'checkup'; leave: string[] }
-  | { type: 'prune' }
-  | { type: 'withdraw' }
-  | { type: 'uninstall' }
-  | { type: 'wait'; until: number; summary: string };
+/** The refusals of the current apply or rollback, which count towards `retry.maxRetries`. */
+export interface Retries {
+  /** How many times it has been refused. That is also the number of the next retry. */
+  refusals: number;
+  /** Whether it is a rollback that was refused. */
+  restoring: boolean;
+  /** The latest refusal, and its time. */
+  problem: Problem;
+  at: number;
+  /** When the next retry is due. */
+  until: number;
+}
+
+/**
+ * Each kind of work has a backoff of its own, so that a source which is down does not stop health checks.
+ *
+ * - `home`: reads and writes on the management cluster. Nothing else is done while they fail.
+ * - `report`: writes of the status.
+ * - `change`: writes to the target cluster.
+ * - `check`: health checks.
+ */
+export type BackoffKey = 'home' | 'report' | 'change' | 'check';
+
+/** The wait before a step is taken again, after an outage or while a hook or a deletion is unfinished. */
+export interface Backoff {
+  /** The type of that step. */
+  step: string;
+  problem: Problem;
+  /** How many times in a row it has failed. The wait doubles with each. */
+  count: number;
+  /** When it first failed, when it last failed, and when it may be taken again. */
+  since: number;
+  at: number;
+  until: number;
+}
+
+/** The result of the last health check, with the times that the workflow adds up from one check to the next. */
+export interface HealthRecord extends Health {
+  /** When the check ran. */
+  at: number;
+  /** When the pod names in `workloads` were last refreshed. The health timer runs from this time. */
+  podsAt: number;
+  /** How long the addon has been unhealthy with no break and no progress, not counting outages, suspension or dead nodes. */
+  unhealthyFor: number;
+  /** Whether the next check adds the time since `at` to `unhealthyFor`. */
+  counting: boolean;
+  /** An outage or a suspension followed this check, so the time since `at` does not count towards any deadline. */
+  paused?: boolean;
+  /** When `healthy`, `blocked` or `provisional` last changed. */
+  since?: number;
+  stability?: Stability;
+  /** Present while the Degraded condition is true. `healthySince` is when the addon began to recover. */
+  degraded?: Problem & { healthySince?: number };
+}
+
+/** What the health checks have shown since a revision was applied, or since an addon that had passed turned unhealthy. */
+export interface Stability {
+  /** The total time seen unhealthy since the last progress. Healthy moments do not reset it. */
+  unhealthyFor: number;
+  /** Since when the addon has been healthy with no container restarting. Absent while it is unhealthy. */
+  stableSince?: number;
+  /** Both run from the first restart after the last progress: `age` to the last check, `span` to the latest restart. */
+  restarting?: { age: number; span: number };
+  /** How many restarts have been seen in all. */
+  restarts: number;
+  /** By workload: the most pods that have been available, and the restarts when the pods were last listed. */
+  seen: Record<string, PodCounts>;
+}
+
+/** How often one object has been repaired in quick succession. */
+export interface RepairCount {
+  object: string;
+  repairs: number;
+  /** The object is not repaired again before this time. */
+  until: number;
+}
 
 export function initialState(): State {
   return {

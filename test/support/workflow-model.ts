@@ -1,8 +1,10 @@
 import { SUPERSEDED } from '../../src/api/activities.js';
-import { applyConclusion, beginApply, finishApply, revisionOf } from '../../src/api/progress.js';
+import { revisionOf } from '../../src/api/progress.js';
+import { applyConclusion, beginApply, finishApply } from '../../src/records/transitions.js';
 import { advance, receive } from '../../src/workflows/advance.js';
-import { nextStep } from '../../src/workflows/decide.js';
+import { nextStep } from '../../src/workflows/next-step.js';
 import { initialState } from '../../src/workflows/state.js';
+import { outcomeOfStep } from '../../src/workflows/steps.js';
 import { podsOf } from './pod-model.js';
 
 const REF = { kind: 'addon', key: 'ns/name' };
@@ -15,13 +17,20 @@ const fault = (faultClass, reason) => ({ fault: { faultClass, reason, message: `
  * `missing` cannot be read, `malformed` does not render, `refused` fails preflight, `partial` is refused after its
  * first write, and `instant` is healthy as soon as it is written. For the others, see `podsOf`.
  */
-export class Simulation {
+export class WorkflowModel {
   now = Date.parse('2030-01-01T00:00:00Z');
   state = initialState();
   progress = { revisions: [] };
   spec = { version: 'good-1', suspend: false, rollback: true, maxRetries: 2 };
   generation = 1;
-  world = { targetDown: false, homeDown: false, podsDown: false, refusing: false, dependency: false, ...UNDISTURBED };
+  world = {
+    targetDown: false,
+    managementDown: false,
+    podsDown: false,
+    refusing: false,
+    dependency: false,
+    ...UNDISTURBED,
+  };
   deleting = false;
   gone = false;
   finished = false;
@@ -77,17 +86,20 @@ export class Simulation {
       const before = { progress: this.progress, world: { ...this.world }, spec: { ...this.spec }, state: this.state };
       const outcome = this.perform(step);
       this.trace.push({ step, outcome, ...before, deleting: this.deleting, now: this.now });
-      this.state = advance(this.state, step, outcome, this.now);
+      this.state = advance(this.state, outcomeOfStep(step, outcome), this.now);
     }
   }
 
   perform(step) {
-    if (step.type === 'wait' || step.type === 'dismiss') return { value: null };
-    if (this.world.homeDown) return fault('outage', 'ClusterUnreachable');
-    if (['read', 'report', 'edit', 'record', 'forget'].includes(step.type))
+    if (step.type === 'wait' || step.type === 'dropCommand') return { value: null };
+    if (this.world.managementDown) return fault('outage', 'ClusterUnreachable');
+    if (['read', 'report', 'editSpec', 'record', 'deleteRecords'].includes(step.type))
       return { value: this[step.type](step) ?? null };
     if (this.world.targetDown) return fault('outage', 'ClusterUnreachable');
-    if (this.gone || (!['uninstall', 'check', 'checkup'].includes(step.type) && (this.spec.suspend || this.deleting))) {
+    if (
+      this.gone ||
+      (!['uninstall', 'check', 'readAndCheck'].includes(step.type) && (this.spec.suspend || this.deleting))
+    ) {
       return fault('outage', SUPERSEDED);
     }
     return this[step.type](step);
@@ -123,7 +135,7 @@ export class Simulation {
     return this.resourceVersion();
   }
 
-  edit({ edit }) {
+  editSpec({ edit }) {
     this.change(edit.type === 'upgrade' ? { version: edit.version } : { suspend: edit.type === 'suspend' });
   }
 
@@ -132,7 +144,7 @@ export class Simulation {
     return this.summary();
   }
 
-  forget() {
+  deleteRecords() {
     this.finished = true;
   }
 
@@ -167,16 +179,16 @@ export class Simulation {
     return { value: { ledger: this.summary(), health } };
   }
 
-  check({ leave }) {
+  check({ skipRepairs }) {
     const { drifted, contested } = this.world;
     const object = 'ConfigMap ns/settings';
-    const action = this.spec.suspend || leave.includes(object) ? 'Left' : 'Repaired';
+    const action = this.spec.suspend || skipRepairs.includes(object) ? 'Left' : 'Repaired';
     if (action === 'Repaired') this.world.drifted = false;
     const drift = drifted || contested ? [{ object, action, detail: 'data changed' }] : [];
     return { value: { health: this.health(this.pods()), drift } };
   }
 
-  checkup(step) {
+  readAndCheck(step) {
     if (this.deleting) return fault('outage', SUPERSEDED);
     return { value: { ...this.check(step).value, facts: this.read(), resourceVersion: this.resourceVersion() } };
   }
@@ -190,7 +202,7 @@ export class Simulation {
     return { value: this.summary() };
   }
 
-  withdraw() {
+  cleanUpFailedInstall() {
     this.present.clear();
     this.progress = { ...this.progress, current: undefined };
     return { value: this.summary() };

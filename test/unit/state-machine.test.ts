@@ -2,13 +2,13 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { hasPassed, revisionOf } from '../../src/api/progress.js';
 import { PHASES } from '../../src/api/status.js';
-import { Simulation, UNDISTURBED } from '../support/workflow-model.js';
+import { UNDISTURBED, WorkflowModel } from '../support/workflow-model.js';
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
-const CALM = {
+const NO_FAULTS = {
   targetDown: false,
-  homeDown: false,
+  managementDown: false,
   podsDown: false,
   refusing: false,
   dependency: false,
@@ -30,7 +30,7 @@ const passing = [
   call('run', fc.constantFrom(1000, MINUTE, 6 * MINUTE, 20 * MINUTE)),
   call('run', fc.constant(MINUTE), fc.integer({ min: 1, max: 6 })),
 ];
-const mishaps = [toggle('set', 'targetDown', 'homeDown'), call('continueAsNew'), call('loseDatabase')];
+const disruptions = [toggle('set', 'targetDown', 'managementDown'), call('continueAsNew'), call('loseDatabase')];
 const anyVersion = fc.constantFrom(...GOOD, ...LATE, ...BAD, 'refused', 'partial', 'malformed', 'missing');
 const anyEvents = fc.array(
   fc.oneof(
@@ -39,7 +39,7 @@ const anyEvents = fc.array(
     ...passing,
     call('change', fc.record({ version: anyVersion })),
     call('change', fc.record({ version: anyVersion })),
-    fc.oneof(...mishaps),
+    fc.oneof(...disruptions),
     fc.oneof(toggle('set', 'podsDown', 'refusing', 'dependency'), toggle('change', 'suspend', 'rollback')),
     toggle('set', 'drifted', 'contested', 'blocked'),
     call(
@@ -54,38 +54,38 @@ const anyEvents = fc.array(
 );
 
 function play(events) {
-  const simulation = new Simulation();
-  for (const [method, ...args] of events) simulation[method](...args);
-  return simulation;
+  const model = new WorkflowModel();
+  for (const [method, ...args] of events) model[method](...args);
+  return model;
 }
 
-function calm(simulation) {
-  simulation.set(CALM);
-  simulation.run(MINUTE);
-  simulation.change({ suspend: false });
+function clearFaults(model) {
+  model.set(NO_FAULTS);
+  model.run(MINUTE);
+  model.change({ suspend: false });
 }
 
-const taken = (simulation, ...types) => simulation.trace.filter(({ step }) => types.includes(step.type));
+const taken = (model, ...types) => model.trace.filter(({ step }) => types.includes(step.type));
 const condition = ({ status }, wanted) => status.conditions.find(({ type }) => type === wanted)?.status;
 
 describe('whatever has happened', () => {
   test('retries are bounded, and then nothing more is written', () => {
     fc.assert(
       fc.property(anyEvents, fc.boolean(), (events, refusing) => {
-        const simulation = play(events);
-        calm(simulation);
-        simulation.set({ refusing });
-        simulation.trace = [];
-        simulation.run(HOUR);
+        const model = play(events);
+        clearFaults(model);
+        model.set({ refusing });
+        model.trace = [];
+        model.run(HOUR);
         for (const type of ['apply', 'restore']) {
-          const refusals = taken(simulation, type).filter(({ outcome }) => outcome.fault?.faultClass === 'refusal');
-          expect(refusals.length).toBeLessThanOrEqual(simulation.spec.maxRetries + 1);
+          const refusals = taken(model, type).filter(({ outcome }) => outcome.fault?.faultClass === 'refusal');
+          expect(refusals.length).toBeLessThanOrEqual(model.spec.maxRetries + 1);
         }
-        expect(['Running', 'Failed', 'InvalidConfig']).toContain(simulation.status.phase);
+        expect(['Running', 'Failed', 'InvalidConfig']).toContain(model.status.phase);
 
-        simulation.trace = [];
-        simulation.run(HOUR);
-        expect(taken(simulation, 'apply', 'restore', 'prune', 'withdraw', 'record', 'edit')).toEqual([]);
+        model.trace = [];
+        model.run(HOUR);
+        expect(taken(model, 'apply', 'restore', 'prune', 'cleanUpFailedInstall', 'record', 'editSpec')).toEqual([]);
       }),
       settings,
     );
@@ -95,24 +95,24 @@ describe('whatever has happened', () => {
     const seen = new Set();
     fc.assert(
       fc.property(anyEvents, fc.constantFrom('inputs', 'retry', 'deletion'), (events, way) => {
-        const simulation = play(events);
-        seen.add(simulation.status?.phase);
-        calm(simulation);
-        if (way === 'deletion') simulation.delete();
-        else if (way === 'retry' && GOOD.includes(simulation.spec.version)) simulation.signal({ type: 'retry' });
-        else simulation.change({ version: 'good-new' });
-        simulation.run(MINUTE);
+        const model = play(events);
+        seen.add(model.status?.phase);
+        clearFaults(model);
+        if (way === 'deletion') model.delete();
+        else if (way === 'retry' && GOOD.includes(model.spec.version)) model.signal({ type: 'retry' });
+        else model.change({ version: 'good-new' });
+        model.run(MINUTE);
 
         if (way === 'deletion') {
-          seen.add(simulation.status.phase);
-          expect(simulation).toMatchObject({ finished: true, present: new Set() });
+          seen.add(model.status.phase);
+          expect(model).toMatchObject({ finished: true, present: new Set() });
         } else {
-          const { version } = simulation.spec;
-          expect(simulation).toMatchObject({
+          const { version } = model.spec;
+          expect(model).toMatchObject({
             status: { phase: 'Running', version, retryCount: 0 },
             present: new Set([version]),
           });
-          expect(condition(simulation, 'Ready')).toBe('True');
+          expect(condition(model, 'Ready')).toBe('True');
         }
       }),
       { ...settings, numRuns: 1500 },
@@ -123,17 +123,17 @@ describe('whatever has happened', () => {
   test('doubt never deletes: each removal and rollback has its proof', () => {
     fc.assert(
       fc.property(anyEvents, (events) => {
-        const simulation = play(events);
-        expect(taken(simulation, 'uninstall', 'forget')).toEqual([]);
-        for (const { progress, state } of taken(simulation, 'prune')) {
+        const model = play(events);
+        expect(taken(model, 'uninstall', 'deleteRecords')).toEqual([]);
+        for (const { progress, state } of taken(model, 'prune')) {
           expect(progress.current).toMatchObject({ applied: true, verdict: 'Healthy' });
           expect(state.health.healthy).toBe(true);
         }
-        for (const { progress } of taken(simulation, 'withdraw')) {
+        for (const { progress } of taken(model, 'cleanUpFailedInstall')) {
           expect(progress.failure.refusals).toBeDefined();
           expect(progress.revisions.filter(({ appliedAt }) => appliedAt)).toEqual([]);
         }
-        for (const { progress, step } of taken(simulation, 'restore')) {
+        for (const { progress, step } of taken(model, 'restore')) {
           const { current, hold } = progress;
           expect(revisionOf(progress, step.revision).healthyAt).toBeDefined();
           if (hold || (current.restored && current.revision === step.revision)) continue;
@@ -173,13 +173,13 @@ describe('whatever has happened', () => {
   test('a bad version does not stay once a good one has passed, even if it was replaced in a healthy moment', () => {
     fc.assert(
       fc.property(anyEvents, (events) => {
-        const simulation = play([['run', 2 * MINUTE], ...events]);
-        calm(simulation);
-        simulation.change({ rollback: true });
-        simulation.run(2 * HOUR);
+        const model = play([['run', 2 * MINUTE], ...events]);
+        clearFaults(model);
+        model.change({ rollback: true });
+        model.run(2 * HOUR);
         // Only a user's hold, or a rollback that has itself failed, may leave it there.
-        if (simulation.progress.hold || simulation.progress.rollbackFailure) return;
-        expect(BAD).not.toContain(simulation.currentVersion());
+        if (model.progress.hold || model.progress.rollbackFailure) return;
+        expect(BAD).not.toContain(model.currentVersion());
       }),
       settings,
     );
@@ -188,23 +188,23 @@ describe('whatever has happened', () => {
   test('drift is repaired in the end, and repairs that are undone back off', () => {
     fc.assert(
       fc.property(anyEvents, (events) => {
-        const simulation = play([['run', 2 * MINUTE], ...events]);
-        calm(simulation);
-        simulation.set({ drifted: true });
-        simulation.run(10 * MINUTE);
-        expect(simulation.world.drifted).toBe(false);
+        const model = play([['run', 2 * MINUTE], ...events]);
+        clearFaults(model);
+        model.set({ drifted: true });
+        model.run(10 * MINUTE);
+        expect(model.world.drifted).toBe(false);
 
-        simulation.change({ version: 'good-new' });
-        simulation.run(2 * MINUTE);
-        simulation.trace = [];
+        model.change({ version: 'good-new' });
+        model.run(2 * MINUTE);
+        model.trace = [];
         for (let edits = 0; edits < 30; edits++) {
-          simulation.set({ contested: true });
-          simulation.run(1000);
+          model.set({ contested: true });
+          model.run(1000);
         }
-        const repairs = simulation.trace.filter(({ outcome }) => outcome.value?.drift?.[0]?.action === 'Repaired');
+        const repairs = model.trace.filter(({ outcome }) => outcome.value?.drift?.[0]?.action === 'Repaired');
         expect(repairs.length).toBeLessThanOrEqual(6);
-        expect(simulation.status).toMatchObject({ phase: 'Running', version: 'good-new' });
-        expect(condition(simulation, 'Drifted')).toBe('True');
+        expect(model.status).toMatchObject({ phase: 'Running', version: 'good-new' });
+        expect(condition(model, 'Drifted')).toBe('True');
       }),
       { ...settings, numRuns: 100 },
     );
@@ -230,11 +230,11 @@ test('outages, restarts, slow pods, dead nodes and drift never spend a retry, fa
   const noise = toggle('set', 'drifted', 'contested', 'blocked');
   fc.assert(
     fc.property(
-      fc.array(fc.oneof(...passing, ...mishaps, upgrade, noise), { maxLength: 40, size: 'max' }),
+      fc.array(fc.oneof(...passing, ...disruptions, upgrade, noise), { maxLength: 40, size: 'max' }),
       (events) => {
-        const simulation = play(events);
-        expect(taken(simulation, 'restore', 'withdraw')).toEqual([]);
-        const reports = taken(simulation, 'report').map(({ step }) => step.status);
+        const model = play(events);
+        expect(taken(model, 'restore', 'cleanUpFailedInstall')).toEqual([]);
+        const reports = taken(model, 'report').map(({ step }) => step.status);
         expect(reports.filter(({ phase, retryCount }) => phase === 'Failed' || retryCount > 0)).toEqual([]);
       },
     ),
@@ -244,22 +244,22 @@ test('outages, restarts, slow pods, dead nodes and drift never spend a retry, fa
 
 describe('timers', () => {
   test('the wait between retries doubles up to its cap, and wake-ups do not shorten it', () => {
-    const simulation = play([['change', { version: 'refused', maxRetries: 7 }]]);
+    const model = play([['change', { version: 'refused', maxRetries: 7 }]]);
     for (let second = 0; second < 1500; second++) {
-      simulation.signal({ type: 'wake' });
-      simulation.run(1000);
+      model.signal({ type: 'wake' });
+      model.run(1000);
     }
-    const times = taken(simulation, 'apply').map(({ now }) => now / 1000);
+    const times = taken(model, 'apply').map(({ now }) => now / 1000);
     expect(times.slice(1).map((time, index) => time - times[index])).toEqual([15, 30, 60, 120, 240, 300, 300]);
-    expect(simulation.status).toMatchObject({ phase: 'Failed', reason: 'RetriesExhausted', retryCount: 7 });
+    expect(model.status).toMatchObject({ phase: 'Failed', reason: 'RetriesExhausted', retryCount: 7 });
   });
 
   test.each([
     ['an outage', (on) => ['set', { targetDown: on }]],
-    ['an outage of the management cluster', (on) => ['set', { homeDown: on }]],
+    ['an outage of the management cluster', (on) => ['set', { managementDown: on }]],
     ['suspension', (on) => ['change', { suspend: on }]],
   ])('%s stops the health deadline, and does not restart it', (_name, pause) => {
-    const simulation = play([
+    const model = play([
       ['run', MINUTE],
       ['change', { version: 'broken' }],
       ['run', 3 * MINUTE],
@@ -268,9 +268,9 @@ describe('timers', () => {
       pause(false),
       ['run', 1.5 * MINUTE],
     ]);
-    expect(simulation.status.phase).toBe('Checking');
-    simulation.run(2 * MINUTE);
-    expect(simulation.status).toMatchObject({ phase: 'Failed', reason: 'UpgradeRolledBack', version: 'good-1' });
+    expect(model.status.phase).toBe('Checking');
+    model.run(2 * MINUTE);
+    expect(model.status).toMatchObject({ phase: 'Failed', reason: 'UpgradeRolledBack', version: 'good-1' });
   });
 
   test('a failure is remembered even if its inputs could not be read at the deadline', () => {
@@ -278,46 +278,46 @@ describe('timers', () => {
       ['change', { version }],
       ['run', version === 'missing' ? 10 * MINUTE : MINUTE],
     ]);
-    const simulation = play([['run', MINUTE], ...steps]);
-    expect(simulation.status).toMatchObject({ phase: 'Failed', reason: 'UpgradeRolledBack' });
-    expect(taken(simulation, 'apply')).toHaveLength(2);
+    const model = play([['run', MINUTE], ...steps]);
+    expect(model.status).toMatchObject({ phase: 'Failed', reason: 'UpgradeRolledBack' });
+    expect(taken(model, 'apply')).toHaveLength(2);
   });
 
   test('inputs that vanish for a moment do not roll back an upgrade that is between retries', () => {
-    const simulation = play([
+    const model = play([
       ['run', MINUTE],
       ['change', { version: 'partial' }],
       ['run', 1000],
       ['change', { version: 'missing' }],
       ['run', MINUTE],
     ]);
-    expect([simulation.status.phase, taken(simulation, 'restore')]).toEqual(['InvalidConfig', []]);
+    expect([model.status.phase, taken(model, 'restore')]).toEqual(['InvalidConfig', []]);
   });
 
   test('a bad upgrade is still rolled back when the inputs break during it', () => {
-    const simulation = play([
+    const model = play([
       ['run', MINUTE],
       ['change', { version: 'broken' }],
       ['run', MINUTE],
       ['change', { version: 'malformed' }],
       ['run', 10 * MINUTE],
     ]);
-    expect(simulation).toMatchObject({ status: { phase: 'InvalidConfig' }, present: new Set(['good-1']) });
+    expect(model).toMatchObject({ status: { phase: 'InvalidConfig' }, present: new Set(['good-1']) });
   });
 });
 
 describe('at rest', () => {
-  function settled() {
-    const simulation = play([['run', 2 * MINUTE]]);
-    simulation.trace = [];
-    return simulation;
+  function atRest() {
+    const model = play([['run', 2 * MINUTE]]);
+    model.trace = [];
+    return model;
   }
   const work = ({ trace }) => trace.map(({ step }) => step.type).filter((type) => type !== 'wait');
 
   test('each turn of the health timer takes one activity', () => {
-    const simulation = settled();
-    simulation.run(15 * MINUTE);
-    expect(work(simulation)).toEqual(['checkup', 'checkup', 'checkup']);
+    const model = atRest();
+    model.run(15 * MINUTE);
+    expect(work(model)).toEqual(['readAndCheck', 'readAndCheck', 'readAndCheck']);
   });
 
   test.each([
@@ -326,16 +326,16 @@ describe('at rest', () => {
     ['ill health', { world: { podsDown: true } }, { phase: 'Checking' }],
     ['an outage', { world: { targetDown: true } }, { reason: 'ClusterUnreachable' }],
   ])('the timer finds %s that woke nobody', (_, { spec, world, ...rest }, status) => {
-    const simulation = settled();
-    Object.assign(simulation.spec, spec);
-    Object.assign(simulation.world, world);
-    Object.assign(simulation, rest).run(5 * MINUTE);
-    expect(simulation.status).toMatchObject(status);
+    const model = atRest();
+    Object.assign(model.spec, spec);
+    Object.assign(model.world, world);
+    Object.assign(model, rest).run(5 * MINUTE);
+    expect(model.status).toMatchObject(status);
   });
 
   test('the timer finds a deletion that woke nobody', () => {
-    const simulation = settled();
-    Object.assign(simulation, { deleting: true }).run(5 * MINUTE);
-    expect(simulation).toMatchObject({ finished: true, present: new Set() });
+    const model = atRest();
+    Object.assign(model, { deleting: true }).run(5 * MINUTE);
+    expect(model).toMatchObject({ finished: true, present: new Set() });
   });
 });

@@ -11,16 +11,16 @@ import type { SetActivities } from '../../api/set-activities.js';
 import { retryingConflicts } from '../../kube/errors.js';
 import { rethrowAsFault } from '../../kube/faults.js';
 import type { ActivityOptions } from '../environment.js';
-import { outcomeOf } from '../outcome.js';
+import { runActivity } from '../run-activity.js';
 import { commandSet } from './command.js';
-import { keyOfSet, createSetContext } from './context.js';
+import { createSetContext, keyOfSet } from './context.js';
 import { moveClusters } from './move.js';
 import { surveySet } from './survey.js';
 
 export function createSetActivities(options: ActivityOptions): SetActivities {
   const context = createSetContext(options);
   const run = <T>(ref: AddonRef, work: (signal: AbortSignal) => Promise<T>) =>
-    outcomeOf(context.log, ref, (signal) =>
+    runActivity(context.log, ref, (signal) =>
       work(signal).catch(rethrowAsFault({ kind: ADDON_SETS.kind, ...keyOfSet(ref) })),
     );
   return {

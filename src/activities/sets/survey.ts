@@ -11,7 +11,7 @@ import { unplannableStatus } from '../../fleet/status.js';
 import type { SetStore } from '../../fleet/store.js';
 import { membersOf } from '../../fleet/targets.js';
 import { writeStatus } from '../../kinds/status-writer.js';
-import { emitEvent } from '../environment.js';
+import { emitEvent } from '../events.js';
 import { hasFinalizer, writeFinalizer } from '../finalizer.js';
 import { basisOf, findSet, keyOfSet, storeOf, type SetContext } from './context.js';
 import { readPlanInput, type PlanRequest } from './plan-input.js';

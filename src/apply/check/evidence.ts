@@ -1,4 +1,4 @@
-// Reads the pods, nodes and events that explain a revision's health. None of them is needed for a verdict.
+// Reads the pods, nodes and events that explain a revision's health. A health check can do without any of them.
 import { parseDuration } from '../../api/duration.js';
 import { Fault } from '../../api/fault.js';
 import type { Health } from '../../api/health.js';
@@ -19,30 +19,33 @@ import {
   STORAGE_CLASSES,
   type Resource,
 } from '../../kube/paths.js';
-import type { InventoryEntry } from '../../records/ledger.js';
-import type { ApplyContext } from '../objects/change.js';
+import type { InventoryEntry } from '../../records/index.js';
 import type { DesiredObject } from '../objects/desired.js';
-import { pastOutcome } from '../objects/jobs.js';
+import { deletedJobOutcome } from '../objects/jobs.js';
+import type { ApplyContext } from '../objects/plan-change.js';
 import { mapConcurrently, type ApplyTarget } from '../target.js';
 
-/** For the lists, and again for the nodes. It is below the client's timeout, which would mark the cluster unreachable. */
+/**
+ * The limit for the lists, and again for the nodes. It is below the client's timeout, which would mark the cluster
+ * unreachable.
+ */
 const TIME_LIMIT_MS = 10_000;
 /** Up to this many nodes are read by name. Beyond it, one list takes fewer requests. */
 const MAX_NODES_BY_NAME = 16;
 
-/** Reads what explains the objects' health. A Job that finished and went is left out. */
+/** Gathers the evidence for each object. A Job that has completed and been deleted is left out. */
 export async function observeObjects(
   target: ApplyTarget,
-  found: { item: DesiredObject; live?: KubeObject; entry?: InventoryEntry }[],
+  found: { desired: DesiredObject; live?: KubeObject; entry?: InventoryEntry }[],
   progress: Progress,
 ): Promise<ObservedObject[]> {
   const change = changeOf(target, progress);
-  const present = found.filter(({ item, live, entry }) => live ?? pastOutcome(item, entry) !== 'Complete');
+  const present = found.filter(({ desired, live, entry }) => live ?? deletedJobOutcome(desired, entry) !== 'Complete');
   const client = target.client.within(TIME_LIMIT_MS);
-  const observed = await mapConcurrently(present, async ({ item: { ref }, live }) => ({
+  const observed = await mapConcurrently(present, async ({ desired: { ref }, live }) => ({
     ref,
     live,
-    evidence: { ...(live && (await listAround(client, live))), change },
+    evidence: { ...(live && (await listRelated(client, live))), change },
   }));
   const names = new Set(observed.flatMap((observed) => nodesNeeded(observed, clusterTime(target))));
   const nodes = await readNodes(target.client.within(TIME_LIMIT_MS), [...names]).catch(withoutEvidence);
@@ -67,7 +70,7 @@ function changeOf({ client, policy }: ApplyTarget, progress: Progress): Change {
   };
 }
 
-async function listAround(client: KubeClient, live: KubeObject): Promise<Evidence> {
+async function listRelated(client: KubeClient, live: KubeObject): Promise<Evidence> {
   const { namespace, uid = '' } = live.metadata;
   const needed = evidenceNeeded(live);
   // No resourceVersion is given, since the server's cache would answer with the whole list in one page.
@@ -94,7 +97,10 @@ async function readNodes(client: KubeClient, names: string[]): Promise<Evidence[
   return new Map(names.map((name) => [name, byName.get(name) ?? null]));
 }
 
-/** The objects themselves have been read, so a list that is refused or too slow only costs some of the explanation. */
+/**
+ * The objects themselves have been read, so a list that is refused or too slow only makes the explanation less
+ * detailed.
+ */
 function withoutEvidence(error: unknown): undefined {
   if (!(error instanceof ApiError || error instanceof Fault)) throw error;
   return undefined;

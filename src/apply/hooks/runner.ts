@@ -1,120 +1,150 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HOOK_RUNNING } from '../../api/activities.js';
+import { HOOK_RUNNING, type Waiting } from '../../api/activities.js';
 import { formatDuration, parseDuration } from '../../api/duration.js';
-import { Fault, isDefinite, outage, refusal } from '../../api/fault.js';
+import { isDefinite, refusal, type Fault } from '../../api/fault.js';
 import { describe, idOf, type KubeObject } from '../../api/object.js';
 import { judge } from '../../health/judge.js';
 import { ignoring } from '../../kube/errors.js';
 import { redact, rethrowAsFault } from '../../kube/faults.js';
 import { NAMESPACES, pathOf } from '../../kube/paths.js';
-import { superseded, type Attempt } from '../../records/attempt.js';
-import type { HookAttempt, HookRecord, HookRun, HookTiming } from '../../records/hook-runs.js';
-import { entriesById, withEntries } from '../../records/ledger.js';
-import type { Manifests } from '../../records/revisions.js';
+import {
+  entriesById,
+  superseded,
+  withEntries,
+  type Attempt,
+  type HookAttempt,
+  type HookRecord,
+  type HookRun,
+  type HookTiming,
+  type Manifests,
+} from '../../records/index.js';
 import { observeObjects } from '../check/evidence.js';
-import type { ServedObject } from '../objects/change.js';
 import { resolveDesiredState, secretsOf } from '../objects/desired.js';
-import { faultOf, isServed, unknownKind } from '../objects/preflight.js';
+import type { ServedObject } from '../objects/plan-change.js';
+import { faultForObject, isServed, unknownKind } from '../objects/preflight.js';
 import type { ApplyTarget } from '../target.js';
-import { cleanUp, ensureHook, outcomeOfHook, runsToCompletion, ttlOf } from './objects.js';
+import { applyDeletePolicies, ensureHook, outcomeOfHook, runsToCompletion, ttlOf } from './objects.js';
 import { deletePolicyOf, hooksFor, isUnderWay } from './selection.js';
 
-/** How long to wait for a hook before the workflow takes over the waiting. */
+/** The activity itself waits this long for a hook. After that it returns, and the workflow waits on a durable timer. */
 const WAITS_MS = [100, 200, 400, 800];
 
-/** Twice the longest that the workflow waits between two looks. */
+/** Twice the longest time that the workflow waits before it checks a running hook again. */
 const LONGEST_POLL_MS = 30_000;
 
-/** Runs one revision's hooks for the action that the ledger names. */
-export class Hooks {
+/**
+ * Runs a revision's hooks for the Helm action in the ledger. Each hook's state is in the ledger, so any worker can
+ * resume.
+ */
+export class HookRunner {
   constructor(
     private readonly target: ApplyTarget,
     private readonly attempt: Attempt,
     private readonly manifests: Manifests,
   ) {}
 
-  /** Whether there are hooks at this point that have not all succeeded. */
+  /** Whether the action has pre-hooks, or post-hooks, that have not all succeeded. */
   arePending(when: HookTiming): boolean {
-    return this.#listed(when).length > 0 && !this.attempt.ledger.hooks?.[when]?.done;
+    return this.#hooksAt(when).length > 0 && !this.attempt.ledger.hooks?.[when]?.done;
   }
 
-  /** Goes on with the hooks that an earlier attempt left running, if any. */
-  async resume(): Promise<void> {
-    for (const when of ['pre', 'post'] as const)
-      if (isUnderWay(this.attempt.ledger.hooks?.[when])) await this.run(when);
+  /** Resumes the hooks that an earlier call left running, if there are any. */
+  async resume(): Promise<Waiting | undefined> {
+    for (const when of ['pre', 'post'] as const) {
+      const waiting = isUnderWay(this.attempt.ledger.hooks?.[when]) && (await this.run(when));
+      if (waiting) return waiting;
+    }
+    return undefined;
   }
 
-  /** Returns once they have all succeeded. Throws the outage `HOOK_RUNNING` until then, and a refusal if one fails. */
-  async run(when: HookTiming): Promise<void> {
-    if (!this.arePending(when)) return;
+  /** Runs the hooks in order. Returns `Waiting` while one is running, and throws a refusal if one fails. */
+  async run(when: HookTiming): Promise<Waiting | undefined> {
+    if (!this.arePending(when)) return undefined;
     const { target, attempt } = this;
     const last = attempt.ledger.hooks?.[when];
     if (!isUnderWay(last)) {
-      if (last) await cleanUp(target, attempt, last);
-      await this.#save(when, { token: randomUUID().slice(0, 13), hooks: [] });
+      if (last) await applyDeletePolicies(target, attempt, last);
+      await this.#saveAttempt(when, { token: randomUUID().slice(0, 13), hooks: [] });
     }
-    for (const [index, hook] of this.#listed(when).entries()) {
-      if (this.#round(when).hooks[index]?.outcome) continue;
+    for (const [index, hook] of this.#hooksAt(when).entries()) {
+      if (this.#hookAttempt(when).hooks[index]?.outcome) continue;
       try {
-        await this.#runOne(when, index, hook);
+        const waiting = await this.#runOne(when, index, hook);
+        if (waiting) return waiting;
       } catch (error) {
         if (!isDefinite(error)) throw error;
-        await this.#note(when, index, { outcome: 'Failed' });
-        await cleanUp(target, attempt, this.#round(when));
+        await this.#updateHook(when, index, { outcome: 'Failed' });
+        await applyDeletePolicies(target, attempt, this.#hookAttempt(when));
         throw refusal(
           error.faultClass === 'invalid' ? 'HookFailed' : error.reason,
           redact(error.message, secretsOf(this.manifests)),
         );
       }
     }
-    await cleanUp(target, attempt, this.#round(when));
-    await this.#save(when, { ...this.#round(when), done: true });
+    await applyDeletePolicies(target, attempt, this.#hookAttempt(when));
+    await this.#saveAttempt(when, { ...this.#hookAttempt(when), done: true });
+    return undefined;
   }
 
-  async #runOne(when: HookTiming, index: number, hook: KubeObject): Promise<void> {
+  async #runOne(when: HookTiming, index: number, hook: KubeObject): Promise<Waiting | undefined> {
     const { target, attempt, manifests } = this;
-    const [item] = (await resolveDesiredState(target, { objects: [hook], targetNamespace: manifests.targetNamespace }))
-      .items;
-    if (!item) return;
-    const record = { ...item.ref, startedAt: Date.now(), deleteOn: deletePolicyOf(hook).deleteOn, ttl: ttlOf(item) };
-    if (!this.#round(when).hooks[index]) await this.#begin(when, record);
-    if (!isServed(item)) throw unknownKind(item);
+    const [desired] = (
+      await resolveDesiredState(target, { objects: [hook], targetNamespace: manifests.targetNamespace })
+    ).objects;
+    if (!desired) return undefined;
+    const record = {
+      ...desired.ref,
+      startedAt: Date.now(),
+      deleteOn: deletePolicyOf(hook).deleteOn,
+      ttl: ttlOf(desired),
+    };
+    if (!this.#hookAttempt(when).hooks[index]) await this.#recordStart(when, record);
+    if (!isServed(desired)) throw unknownKind(desired);
 
     let live: KubeObject | undefined;
     for (const wait of [0, ...WAITS_MS]) {
       await sleep(wait);
-      const { token, hooks } = this.#round(when);
-      live = await ensureHook(target, attempt, item, token).catch((error: unknown) => {
-        throw faultOf(error, item, secretsOf(manifests));
+      const { token, hooks } = this.#hookAttempt(when);
+      live = await ensureHook(target, attempt, desired, token).catch((error: unknown) => {
+        throw faultForObject(error, desired, secretsOf(manifests));
       });
       const outcome = live && outcomeOfHook(live);
-      if (outcome === 'Succeeded') return this.#note(when, index, { outcome });
-      if (outcome === 'Failed') throw await this.#failure(when, item, 'failed', live);
-      // An outage before the hook could be created takes none of its time.
-      if (live && !hooks[index]?.created) await this.#note(when, index, { created: true, startedAt: Date.now() });
+      if (outcome === 'Succeeded') {
+        await this.#updateHook(when, index, { outcome });
+        return undefined;
+      }
+      if (outcome === 'Failed') throw await this.#failure(when, desired, 'failed', live);
+      // The hook's timeout runs from its creation, so an outage before that does not count against it.
+      if (live && !hooks[index]?.created) await this.#updateHook(when, index, { created: true, startedAt: Date.now() });
     }
 
     const timeout = parseDuration(target.policy.health.timeout);
     if ((await this.#timeTaken(when, index)) >= timeout) {
-      throw await this.#failure(when, item, `did not finish within ${formatDuration(timeout)} (health.timeout)`, live);
+      throw await this.#failure(
+        when,
+        desired,
+        `did not finish within ${formatDuration(timeout)} (health.timeout)`,
+        live,
+      );
     }
     const awaited = live && runsToCompletion(live) ? 'to finish' : 'to be deleted, so that it can be made again';
-    throw outage(HOOK_RUNNING, `Waiting for the ${when}-${this.#run().action} hook ${describe(item.ref)} ${awaited}.`);
+    const message = `Waiting for the ${when}-${this.#hookRun().action} hook ${describe(desired.ref)} ${awaited}.`;
+    return { waiting: { reason: HOOK_RUNNING, message } };
   }
 
-  /** A long gap between two looks was an outage or a suspension, which takes none of the hook's time. */
+  /** How long the hook has run. A long gap since the last check was an outage or a suspension, and is not counted. */
   async #timeTaken(when: HookTiming, index: number): Promise<number> {
     const now = Date.now();
-    const { startedAt = now, seenAt = startedAt } = this.#round(when).hooks[index] ?? {};
+    const { startedAt = now, seenAt = startedAt } = this.#hookAttempt(when).hooks[index] ?? {};
     const start = now - seenAt > LONGEST_POLL_MS ? startedAt + now - seenAt : startedAt;
-    await this.#note(when, index, { startedAt: start, seenAt: now });
+    await this.#updateHook(when, index, { startedAt: start, seenAt: now });
     return now - start;
   }
 
-  async #failure(when: HookTiming, item: ServedObject, fate: string, live: KubeObject | undefined): Promise<Fault> {
-    const name = describe(item.ref);
-    const observed = live ? await observeObjects(this.target, [{ item, live }], this.attempt.ledger.progress) : [];
+  async #failure(when: HookTiming, desired: ServedObject, what: string, live: KubeObject | undefined): Promise<Fault> {
+    const name = describe(desired.ref);
+    const observed = live ? await observeObjects(this.target, [{ desired, live }], this.attempt.ledger.progress) : [];
     const withoutSecrets = (text: string) => redact(text, secretsOf(this.manifests));
     const cause = live
       ? judge(observed, { ignore: [], checks: [] }, Date.now(), withoutSecrets)
@@ -123,56 +153,59 @@ export class Hooks {
       : 'an earlier object of its name is still being deleted';
     return refusal(
       'HookFailed',
-      `${name}, a ${when}-${this.#run().action} hook, ${fate}: ${cause.replace(/\.$/, '')}.`,
+      `${name}, a ${when}-${this.#hookRun().action} hook, ${what}: ${cause.replace(/\.$/, '')}.`,
     );
   }
 
-  #listed(when: HookTiming): KubeObject[] {
+  #hooksAt(when: HookTiming): KubeObject[] {
     const run = this.attempt.ledger.hooks;
     return run && !run.finished ? hooksFor(this.manifests.release, `${when}-${run.action}`) : [];
   }
 
-  #run(): HookRun {
+  #hookRun(): HookRun {
     const run = this.attempt.ledger.hooks;
     if (!run) throw superseded('the hooks are forgotten');
     return run;
   }
 
-  #round(when: HookTiming): HookAttempt {
-    return this.#run()[when] ?? { token: '', hooks: [] };
+  #hookAttempt(when: HookTiming): HookAttempt {
+    return this.#hookRun()[when] ?? { token: '', hooks: [] };
   }
 
-  /** An object that an earlier revision kept installed, and that is a hook now, is no longer to be pruned. */
-  async #begin(when: HookTiming, record: HookRecord): Promise<void> {
-    const round = this.#round(when);
-    await this.#save(when, { ...round, hooks: [...round.hooks, record] });
+  /**
+   * Records a hook before it is created. If an earlier revision had it as an ordinary object, it must not be pruned.
+   */
+  async #recordStart(when: HookTiming, record: HookRecord): Promise<void> {
+    const hookAttempt = this.#hookAttempt(when);
+    await this.#saveAttempt(when, { ...hookAttempt, hooks: [...hookAttempt.hooks, record] });
     const entry = entriesById(this.attempt.ledger).get(idOf(record));
-    if (entry && entry.revision !== this.#run().revision)
+    if (entry && entry.revision !== this.#hookRun().revision)
       await this.attempt.update((ledger) => withEntries(ledger, [], [entry]));
   }
 
-  #note(when: HookTiming, index: number, news: Partial<HookRecord>): Promise<void> {
-    const round = this.#round(when);
-    return this.#save(when, {
-      ...round,
-      hooks: round.hooks.map((record, at) => (at === index ? { ...record, ...news } : record)),
+  #updateHook(when: HookTiming, index: number, fields: Partial<HookRecord>): Promise<void> {
+    const hookAttempt = this.#hookAttempt(when);
+    return this.#saveAttempt(when, {
+      ...hookAttempt,
+      hooks: hookAttempt.hooks.map((record, at) => (at === index ? { ...record, ...fields } : record)),
     });
   }
 
-  #save(when: HookTiming, round: HookAttempt): Promise<void> {
-    const hooks = { ...this.#run(), [when]: round };
+  #saveAttempt(when: HookTiming, hookAttempt: HookAttempt): Promise<void> {
+    const hooks = { ...this.#hookRun(), [when]: hookAttempt };
     return this.attempt.update((ledger) => ({ ...ledger, hooks }));
   }
 }
 
-/** Stops the hooks of an action that will not be finished, so that they never run beside those of the next. */
+/** Stops the hooks of an action that will not be finished, so that they never run beside those of the next action. */
 export async function abandonHooks(target: ApplyTarget, attempt: Attempt): Promise<void> {
   const { pre, post } = attempt.ledger.hooks ?? {};
-  for (const round of [post, pre]) if (round && !round.done) await cleanUp(target, attempt, round, true);
+  for (const hookAttempt of [post, pre])
+    if (hookAttempt && !hookAttempt.done) await applyDeletePolicies(target, attempt, hookAttempt, true);
 }
 
-/** Whether hooks could be created in the namespace. One that may not be read is taken to be there. */
-export async function admitsHooks({ client }: ApplyTarget, name: string): Promise<boolean> {
+/** Whether the namespace exists and is not being deleted. If the addon may not read it, it is assumed to be open. */
+export async function isNamespaceOpen({ client }: ApplyTarget, name: string): Promise<boolean> {
   const path = pathOf(NAMESPACES, { name });
   const open = client.get(path).then((live) => live !== undefined && !live.metadata.deletionTimestamp);
   return (await open.catch(ignoring(403)).catch(rethrowAsFault({ kind: 'Namespace', name }))) ?? true;

@@ -1,10 +1,10 @@
 // Decides which of a chart's hooks an action runs, and in what order. These functions are pure.
 import type { KubeObject } from '../../api/object.js';
-import type { Progress } from '../../api/progress.js';
+import { isFirstInstall, type Progress } from '../../api/progress.js';
 import { HOOK_ANNOTATION, type Release } from '../../api/source.js';
-import type { HelmAction, HookAttempt, HookOutcome, HookRun, HookTiming } from '../../records/hook-runs.js';
+import type { HelmAction, HookAttempt, HookOutcome, HookRun, HookTiming } from '../../records/index.js';
 
-/** By weight and then by name, and within those in the order given. */
+/** The hooks of one event, in Helm's order: by weight, and then by name. */
 export function hooksFor(release: Release | undefined, event: `${HookTiming}-${HelmAction}`): KubeObject[] {
   const weight = ({ metadata }: KubeObject) =>
     Number(/^[-+]?\d+$/.exec(metadata.annotations?.['helm.sh/hook-weight'] ?? '')?.[0] ?? 0);
@@ -32,31 +32,35 @@ function listIn({ metadata }: KubeObject, annotation: string): string[] {
     .filter(Boolean);
 }
 
-export function isUnderWay(round: HookAttempt | undefined): boolean {
-  return round !== undefined && !round.done && round.hooks.every(({ outcome }) => outcome !== 'Failed');
-}
-
-/** One that started before `since` does not count, or a change that was left half way would count for ever. */
-export function isHookRunning(run: HookRun | undefined, since: number): boolean {
-  return [run?.pre, run?.post].some(
-    (round) => isUnderWay(round) && round?.hooks.some(({ startedAt }) => startedAt > since),
+/** Whether the hooks have begun, and have neither finished nor failed. */
+export function isUnderWay(hookAttempt: HookAttempt | undefined): boolean {
+  return (
+    hookAttempt !== undefined && !hookAttempt.done && hookAttempt.hooks.every(({ outcome }) => outcome !== 'Failed')
   );
 }
 
-/** Whether the next apply is still the first install. After one, its hooks have run and its passwords are in use. */
-export function isInstall({ revisions }: Progress): boolean {
-  return revisions.every(({ appliedAt }) => !appliedAt);
+/**
+ * Whether a hook that started after `since` is unfinished. Without that bound, an abandoned change would count for
+ * ever.
+ */
+export function isHookRunning(run: HookRun | undefined, since: number): boolean {
+  return [run?.pre, run?.post].some(
+    (hookAttempt) => isUnderWay(hookAttempt) && hookAttempt?.hooks.some(({ startedAt }) => startedAt > since),
+  );
 }
 
-/** What writing a revision is to Helm. `undefined` if it runs no hooks. */
-export function actionOf(progress: Progress, release: Release | undefined): HelmAction | undefined {
+/**
+ * The Helm action whose hooks an apply runs. There is none for plain manifests, or for taking over an unchanged
+ * release.
+ */
+export function helmActionOf(progress: Progress, release: Release | undefined): HelmAction | undefined {
   if (!release) return undefined;
-  if (!isInstall(progress)) return 'upgrade';
+  if (!isFirstInstall(progress)) return 'upgrade';
   if (!release.takeover) return 'install';
   return release.takeover.unchanged ? undefined : 'upgrade';
 }
 
-/** Whether no event that Fitout has would run it. */
+/** Whether only `helm test` would run the hook. Fitout does not run those. */
 export function isTestHook(hook: KubeObject): boolean {
   return listIn(hook, HOOK_ANNOTATION).every((event) => event.startsWith('test'));
 }

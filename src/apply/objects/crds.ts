@@ -7,14 +7,17 @@ import { pathOf, type Resource } from '../../kube/paths.js';
 import type { ApplyTarget } from '../target.js';
 import type { Crd } from './desired.js';
 
-interface LiveDefinition extends Crd {
+interface LiveCrd extends Crd {
   status?: { storedVersions?: string[]; conditions?: Condition[] | null };
 }
 
 const ESTABLISH_TIMEOUT_MS = 30_000;
 
-/** Refuses a CRD that could no longer read, or would no longer serve, objects that may be stored. */
-export function assertNothingStranded(wanted: Crd, live: LiveDefinition): void {
+/**
+ * Refuses a change to a CRD after which its stored objects could not be read: one that drops a stored version, or
+ * serves none.
+ */
+export function assertStoredVersionsKept(wanted: Crd, live: LiveCrd): void {
   const versions = Array.isArray(wanted.spec?.versions) ? wanted.spec.versions.filter(isRecord) : [];
   const name = describe(refOf(wanted));
   const dropped = (live.status?.storedVersions ?? []).filter(
@@ -43,13 +46,15 @@ export async function awaitEstablished(
   written: KubeObject,
 ): Promise<KubeObject> {
   const deadline = Date.now() + ESTABLISH_TIMEOUT_MS;
-  let live: LiveDefinition = written;
+  let live: LiveCrd = written;
   for (let pause = 20; !isTrue(live.status?.conditions ?? [], 'Established'); pause = Math.min(pause * 2, 1000)) {
-    const clash = live.status?.conditions?.find(({ type, status }) => type === 'NamesAccepted' && status === 'False');
-    if (clash || Date.now() > deadline) {
+    const nameConflict = live.status?.conditions?.find(
+      ({ type, status }) => type === 'NamesAccepted' && status === 'False',
+    );
+    if (nameConflict || Date.now() > deadline) {
       throw refusal(
         'NotEstablished',
-        `${describe(refOf(written))} is not established: ${clash?.message ?? 'timed out'}.`,
+        `${describe(refOf(written))} is not established: ${nameConflict?.message ?? 'timed out'}.`,
       );
     }
     await sleep(pause);

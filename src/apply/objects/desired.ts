@@ -13,26 +13,29 @@ import {
 import { secretsIn } from '../../api/source.js';
 import { rethrowAsFault } from '../../kube/faults.js';
 import type { Resource } from '../../kube/paths.js';
-import type { Manifests } from '../../records/revisions.js';
+import type { Manifests } from '../../records/index.js';
 import { mapConcurrently, type ApplyTarget } from '../target.js';
 import { CLUSTER_ROLE, CRD, WEBHOOKS } from './order.js';
 
-/** One object of a revision, made ready for one cluster. */
+/** One object of a revision, with its namespace and owner label filled in for one cluster. */
 export interface DesiredObject {
   ref: ObjectRef;
   object: KubeObject;
-  /** Absent while neither the cluster nor the revision defines the kind. Until then the namespace is a guess. */
+  /**
+   * Absent while neither the cluster nor the revision defines the kind. Until then, the object is assumed to be
+   * namespaced.
+   */
   resource?: Resource;
   /** The name of its CRD, if that is in the same revision. */
   definedBy?: string;
-  /** Where the render read it from. */
+  /** The file and line that it was rendered from, for messages. */
   origin?: string;
 }
 
 export interface DesiredState {
-  items: DesiredObject[];
+  objects: DesiredObject[];
   targetNamespace: string;
-  /** What the revision's Secrets and secret values hold, so that it can be cut out of messages. */
+  /** The revision's secret values, to redact from messages. */
   secrets: string[];
 }
 
@@ -45,54 +48,62 @@ export interface Crd extends KubeObject {
   };
 }
 
+/**
+ * Finds the API resource of each of a revision's objects, and normalises it. It refuses an object that is defined
+ * twice.
+ */
 export async function resolveDesiredState(
   target: ApplyTarget,
   manifests: Manifests & { origins?: string[] },
 ): Promise<DesiredState> {
   const { objects, origins, targetNamespace } = manifests;
-  const definitions = objects.filter((object): object is Crd => groupKindOf(object) === CRD);
+  const crds = objects.filter((object): object is Crd => groupKindOf(object) === CRD);
   const types = new Map(objects.map((object) => [typeOf(object), object]));
   const resources = new Map(
     await mapConcurrently(
       [...types],
-      async ([type, object]) => [type, await resourceOf(target, object, definitions)] as const,
+      async ([type, object]) => [type, await resourceOf(target, object, crds)] as const,
     ),
   );
 
   const seen = new Map<string, DesiredObject>();
-  const items = objects.map((object, index) => {
-    const item = itemOf(
+  const desiredObjects = objects.map((object, index) => {
+    const desired = desiredObjectOf(
       target,
       { object, origin: origins?.[index], ...resources.get(typeOf(object)) },
       targetNamespace,
     );
-    const twin = seen.get(idOf(item.ref));
-    if (twin) {
-      const places = origins ? `: at ${twin.origin ?? ''}, and at ${item.origin ?? ''}` : '';
-      throw invalid('InvalidManifest', `${describe(item.ref)} is defined twice${places}.`);
+    const duplicate = seen.get(idOf(desired.ref));
+    if (duplicate) {
+      const places = origins ? `: at ${duplicate.origin ?? ''}, and at ${desired.origin ?? ''}` : '';
+      throw invalid('InvalidManifest', `${describe(desired.ref)} is defined twice${places}.`);
     }
-    seen.set(idOf(item.ref), item);
-    return item;
+    seen.set(idOf(desired.ref), desired);
+    return desired;
   });
-  return { items, targetNamespace, secrets: secretsOf(manifests) };
+  return { objects: desiredObjects, targetNamespace, secrets: secretsOf(manifests) };
 }
 
 export function secretsOf({ objects, release, secrets = [] }: Manifests): string[] {
   return [...secrets, ...[...objects, ...(release?.hooks ?? [])].flatMap(secretsIn)];
 }
 
-/** Looks again for the kind of an item that had none. */
+/** Looks up the kind of an object again, if the cluster did not serve it before. */
 export async function rediscover(
   target: ApplyTarget,
-  item: DesiredObject,
+  desired: DesiredObject,
   targetNamespace: string,
 ): Promise<DesiredObject> {
-  return item.resource
-    ? item
-    : itemOf(target, { ...item, ...(await resourceOf(target, item.object, [])) }, targetNamespace);
+  return desired.resource
+    ? desired
+    : desiredObjectOf(target, { ...desired, ...(await resourceOf(target, desired.object, [])) }, targetNamespace);
 }
 
-function itemOf(target: ApplyTarget, given: Omit<DesiredObject, 'ref'>, targetNamespace: string): DesiredObject {
+function desiredObjectOf(
+  target: ApplyTarget,
+  given: Omit<DesiredObject, 'ref'>,
+  targetNamespace: string,
+): DesiredObject {
   const namespace =
     given.resource?.namespaced === false ? undefined : given.object.metadata.namespace || targetNamespace;
   const object = normalise(given.object, { namespace, owner: target.owner });
@@ -102,10 +113,10 @@ function itemOf(target: ApplyTarget, given: Omit<DesiredObject, 'ref'>, targetNa
 async function resourceOf(
   { discovery }: ApplyTarget,
   object: KubeObject,
-  definitions: Crd[],
+  crds: Crd[],
 ): Promise<Pick<DesiredObject, 'resource' | 'definedBy'>> {
   const { apiVersion, kind } = object;
-  const own = definitions.find(({ spec }) => spec?.group === groupOf(apiVersion) && spec.names?.kind === kind);
+  const own = crds.find(({ spec }) => spec?.group === groupOf(apiVersion) && spec.names?.kind === kind);
   const plural = own?.spec?.names?.plural;
   if (own && typeof plural === 'string' && plural) {
     const resource = { apiVersion, kind, plural, namespaced: own.spec?.scope !== 'Cluster' };
@@ -118,9 +129,13 @@ function typeOf({ apiVersion, kind }: KubeObject): string {
   return `${apiVersion}/${kind}`;
 }
 
-/** The manifest as it is sent: placed, labelled, and without what belongs to the server or to other controllers. */
+/**
+ * The manifest as it is sent: with its namespace and owner label, and without fields that the server or a controller
+ * sets.
+ */
 export function normalise(object: KubeObject, { namespace, owner }: { namespace?: string; owner: string }): KubeObject {
-  // Manifests that were exported from a cluster carry these.
+  // Manifests that were exported from a cluster have these fields. The server would reject them, or take them as
+  // preconditions.
   const { uid, resourceVersion, generation, creationTimestamp, deletionTimestamp, managedFields, ...given } =
     object.metadata;
   const metadata = { ...given, namespace, labels: { ...given.labels, [OWNER_LABEL]: owner } };
@@ -142,7 +157,10 @@ function withoutRuntimeFields(object: KubeObject): KubeObject {
   return object;
 }
 
-/** The server turns `stringData` into `data` without tracking it, so a key that left the manifest would stay for ever. */
+/**
+ * Moves a Secret's `stringData` into `data`. The server would do that too, but without tracking who owns the keys, so a
+ * key that left the manifest would never be removed. https://github.com/kubernetes/kubernetes/issues/108008
+ */
 export function withoutStringData({ stringData, ...secret }: KubeObject): KubeObject {
   if (!isRecord(stringData)) return secret;
   const encoded = Object.entries(stringData).map(
@@ -151,7 +169,10 @@ export function withoutStringData({ stringData, ...secret }: KubeObject): KubeOb
   return { ...secret, data: { ...(secret.data as object | undefined), ...Object.fromEntries(encoded) } };
 }
 
-/** A `caBundle` that holds no certificate is there for an injector to fill. Applying it would undo the injection. */
+/**
+ * Drops a `caBundle` that holds no certificate. It is a placeholder for an injector, and applying it would undo the
+ * injection.
+ */
 function withoutPlaceholderBundle<T>(value: T, [step, ...rest]: string[]): T {
   if (!isRecord(value)) return value;
   if (step !== undefined)

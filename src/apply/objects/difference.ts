@@ -3,10 +3,10 @@ import { isRecord, type KubeObject } from '../../api/object.js';
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
-/** What people and manifests decide about an object, without its status and the server's bookkeeping. */
+/** The part of an object that can drift: all but its status and the metadata that the server maintains. */
 export function contentOf({ apiVersion, status, metadata, ...rest }: KubeObject): Record<string, unknown> {
   const { labels, finalizers, ownerReferences } = metadata;
-  const { 'deployment.kubernetes.io/revision': rollouts, ...annotations } = metadata.annotations ?? {};
+  const { 'deployment.kubernetes.io/revision': rolloutNumber, ...annotations } = metadata.annotations ?? {};
   return { ...rest, metadata: { labels: labels ?? {}, annotations, finalizers, ownerReferences } };
 }
 
@@ -15,10 +15,10 @@ export function changedFields(before: KubeObject, after: KubeObject): string[] {
   return compare(contentOf(before), contentOf(after), '');
 }
 
-/** The same, less the marks that taking an object over puts on or takes off. */
-export function changedBeyondMarks(before: KubeObject, after: KubeObject): string[] {
-  const marks = [join('metadata.labels', OWNER_LABEL), join('metadata.annotations', LAST_APPLIED)];
-  return changedFields(before, after).filter((field) => !marks.includes(field));
+/** Like `changedFields`, but without the label and the annotation that adoption itself adds and removes. */
+export function changedFieldsExceptOwnership(before: KubeObject, after: KubeObject): string[] {
+  const ownership = [join('metadata.labels', OWNER_LABEL), join('metadata.annotations', LAST_APPLIED)];
+  return changedFields(before, after).filter((field) => !ownership.includes(field));
 }
 
 export function listFields(fields: string[]): string {

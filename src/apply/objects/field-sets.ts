@@ -1,4 +1,5 @@
-// Set algebra on the trees in `managedFields`. A key with an empty value is a member, and so is a node with a `.` key.
+// Set operations on the `fieldsV1` trees of `managedFields`. A field is in the set if its value is empty, or has a `.`
+// key.
 import { isDeepStrictEqual } from 'node:util';
 import { isRecord, type FieldSet } from '../../api/object.js';
 import { parseJson } from '../../kube/json.js';
@@ -11,7 +12,7 @@ export function union(a: FieldSet, b: FieldSet): FieldSet {
   const both = Object.entries(b).map(([key, child]): [string, FieldSet] => {
     const other = a[key];
     if (!other) return [key, child];
-    // A member that gains children needs its dot to stay a member.
+    // A field that gains children needs a `.` key to stay in the set itself.
     return [key, isEmpty(other) === isEmpty(child) ? union(other, child) : { '.': {}, ...other, ...child }];
   });
   return { ...a, ...Object.fromEntries(both) };
@@ -26,7 +27,7 @@ export function subtract(a: FieldSet, b: FieldSet): FieldSet {
   return Object.fromEntries(left);
 }
 
-/** Whether they share a value. Having fields in the same map or list does not count. */
+/** Whether both sets own the same leaf. Owning different fields of the same map or list does not count. */
 export function overlaps(a: FieldSet, b: FieldSet): boolean {
   return Object.entries(a).some(([key, child]) => {
     const other = b[key];
@@ -34,10 +35,10 @@ export function overlaps(a: FieldSet, b: FieldSet): boolean {
   });
 }
 
-/** The value as it would be if the `dropped` fields were removed, except for those that are `held` too. */
-export function withoutFields(value: unknown, dropped: FieldSet, held: FieldSet | undefined): unknown {
+/** The value without the `dropped` fields, except for those that are also in `retained`. */
+export function withoutFields(value: unknown, dropped: FieldSet, retained: FieldSet | undefined): unknown {
   const visit = (child: unknown, key: string | undefined): unknown[] => {
-    const [gone, stays] = key === undefined ? [] : [dropped[key], held?.[key]];
+    const [gone, stays] = key === undefined ? [] : [dropped[key], retained?.[key]];
     if (!gone) return [child];
     return !stays && (isEmpty(gone) || '.' in gone) ? [] : [withoutFields(child, gone, stays)];
   };
@@ -45,7 +46,7 @@ export function withoutFields(value: unknown, dropped: FieldSet, held: FieldSet 
     return value.flatMap((item) =>
       visit(
         item,
-        Object.keys(dropped).find((key) => identifies(key, item)),
+        Object.keys(dropped).find((key) => keyMatches(key, item)),
       ),
     );
   }
@@ -55,7 +56,7 @@ export function withoutFields(value: unknown, dropped: FieldSet, held: FieldSet 
   );
 }
 
-function identifies(key: string, item: unknown): boolean {
+function keyMatches(key: string, item: unknown): boolean {
   if (key.startsWith('v:')) return isDeepStrictEqual(parseJson(key.slice(2)), item);
   if (!key.startsWith('k:') || !isRecord(item)) return false;
   return Object.entries(parseJson(key.slice(2)) as object).every(([name, value]) =>

@@ -1,7 +1,8 @@
+// Applies the rules of `spec.drift.ignore`.
 import type { DriftRule } from '../../api/addon.js';
 import { isRecord, selects, type KubeObject, type ObjectRef } from '../../api/object.js';
 
-export function isWhollyIgnored(rules: DriftRule[], ref: ObjectRef): boolean {
+export function isObjectIgnored(rules: DriftRule[], ref: ObjectRef): boolean {
   return rules.some((rule) => rule.paths === undefined && selects(rule, ref));
 }
 
@@ -10,9 +11,11 @@ export function ignoredPaths(rules: DriftRule[], ref: ObjectRef): string[] {
 }
 
 /**
- * The manifest with the live object's value at each JSON pointer. Where the live object has none, the manifest's
- * value stays, unless `keepAbsent`. An index counts in the manifest's list, and `*` is every item. The live item is the
- * one with the same `name`, because others may have added items of their own.
+ * The manifest with the live object's value at each JSON pointer. Where the live object has no value, the manifest's
+ * stays, unless `keepAbsent` is set.
+ *
+ * An index in a pointer refers to the manifest's list, and `*` means every item. The live item is found by its `name`,
+ * because other controllers may have added items of their own.
  */
 export function withLiveValues(
   manifest: KubeObject,
@@ -20,30 +23,34 @@ export function withLiveValues(
   pointers: string[],
   keepAbsent: boolean,
 ): KubeObject {
-  const carry = (wanted: unknown, actual: unknown, [step, ...rest]: string[]): unknown => {
-    if (step === undefined) return actual ?? (keepAbsent ? undefined : wanted);
+  const copyLive = (wanted: unknown, actual: unknown, [segment, ...rest]: string[]): unknown => {
+    if (segment === undefined) return actual ?? (keepAbsent ? undefined : wanted);
     if (Array.isArray(wanted)) {
       return wanted.map((item: unknown, index) => {
-        if (step !== '*' && step !== String(index)) return item;
-        return carry(item, counterpart(item, index, actual), rest) ?? item;
+        if (segment !== '*' && segment !== String(index)) return item;
+        return copyLive(item, matchingLiveItem(item, index, actual), rest) ?? item;
       });
     }
     if (!isRecord(wanted)) return wanted;
-    const value = carry(wanted[step], isRecord(actual) && Object.hasOwn(actual, step) ? actual[step] : undefined, rest);
-    return { ...wanted, [step]: value };
+    const value = copyLive(
+      wanted[segment],
+      isRecord(actual) && Object.hasOwn(actual, segment) ? actual[segment] : undefined,
+      rest,
+    );
+    return { ...wanted, [segment]: value };
   };
-  return pointers.reduce((object, pointer) => carry(object, live, stepsOf(pointer)) as KubeObject, manifest);
+  return pointers.reduce((object, pointer) => copyLive(object, live, segmentsOf(pointer)) as KubeObject, manifest);
 }
 
-function counterpart(item: unknown, index: number, list: unknown): unknown {
+function matchingLiveItem(item: unknown, index: number, list: unknown): unknown {
   if (!Array.isArray(list)) return undefined;
   if (!isRecord(item) || item.name === undefined) return list[index];
   return list.find((other) => isRecord(other) && other.name === item.name);
 }
 
-function stepsOf(pointer: string): string[] {
+function segmentsOf(pointer: string): string[] {
   return pointer
     .split('/')
     .slice(1)
-    .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
+    .map((segment) => segment.replaceAll('~1', '/').replaceAll('~0', '~'));
 }

@@ -1,3 +1,4 @@
+// The order in which kinds are applied and removed. Kinds are written as `Kind.group`.
 import { groupKindOf, type ObjectRef } from '../../api/object.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -14,14 +15,16 @@ export const WORKLOADS = ['Deployment.apps', 'DaemonSet.apps', 'StatefulSet.apps
   'CronJob.batch',
 );
 export const WEBHOOKS = [`MutatingWebhookConfiguration.${ADMISSION}`, `ValidatingWebhookConfiguration.${ADMISSION}`];
-/** What can refuse requests for other objects. */
+/** The kinds that can make the API server refuse requests for other objects. */
 export const ADMISSION_KINDS = [
   ...WEBHOOKS,
   `ValidatingAdmissionPolicyBinding.${ADMISSION}`,
   `MutatingAdmissionPolicyBinding.${ADMISSION}`,
 ];
 
-/** Each stage needs only those before it. Removal goes the other way, so a controller outlasts its resources. */
+/**
+ * Each stage depends only on those before it. Removal runs in reverse, so a controller outlives its custom resources.
+ */
 const STAGES: (string[] | 'the rest')[] = [
   [CRD, 'Namespace'],
   [
@@ -32,11 +35,11 @@ const STAGES: (string[] | 'the rest')[] = [
   [...BINDINGS, 'Secret', 'Service', 'PersistentVolumeClaim'],
   WORKLOADS,
   'the rest',
-  // Last, because they take effect at once, while what serves them is still starting.
+  // These come last because they take effect at once, while the pods that serve them are still starting.
   ['APIService.apiregistration.k8s.io', ...ADMISSION_KINDS],
 ];
 
-/** The items in the order to apply them. The order within a stage is kept, and does not matter. */
+/** Groups the items into stages, in the order to apply them. The items of one stage can be applied concurrently. */
 export function inStages<T>(items: T[], refOf: (item: T) => ObjectRef): T[][] {
   const stages = STAGES.map((): T[] => []);
   for (const item of items) {

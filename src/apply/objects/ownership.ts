@@ -1,5 +1,7 @@
-// Server-side apply removes a field that leaves the manifest only if nobody else manages it. So an adopted object
-// behaves as if Fitout had installed it only once the installer's fields have become Fitout's.
+// Moves the ownership of fields to Fitout and back. Server-side apply removes a field that has left the manifest only
+// if no other field manager owns it. So an adopted object behaves as if Fitout had installed it only once the fields of
+// its earlier installer have become Fitout's.
+// https://github.com/kubernetes/kubernetes/issues/99003
 import { FIELD_MANAGER } from '../../api/names.js';
 import type { FieldSet, KubeObject, ManagedFields } from '../../api/object.js';
 import { LAST_APPLIED } from './difference.js';
@@ -7,10 +9,18 @@ import { isEmpty, overlaps, subtract, union, withoutFields } from './field-sets.
 
 const LAST_APPLIED_FIELD: FieldSet = { 'f:metadata': { 'f:annotations': { [`f:${LAST_APPLIED}`]: {} } } };
 
-export interface Takeover {
-  /** To be written before the first apply. */
+/** Marks a hook's object, as `OWNER/TOKEN`. A hook has no owner label: as under Helm, it is not repaired or pruned. */
+export const HOOK_RUN_ANNOTATION = 'fitout.dev/hook-run';
+
+/** Whether the addon created the object as a hook. A later revision may then take it over without adopting it. */
+export function isOwnHook(owner: string, { metadata }: KubeObject): boolean {
+  return metadata.annotations?.[HOOK_RUN_ANNOTATION]?.startsWith(`${owner}/`) ?? false;
+}
+
+export interface Adoption {
+  /** The object's new `managedFields`, which must be written before the first apply. */
   managedFields: ManagedFields[];
-  /** The object less the installer's fields that the manifest lacks, which that apply will remove. */
+  /** The object without the installer's fields that the manifest lacks. The first apply will remove those. */
   stripped: KubeObject;
 }
 
@@ -22,12 +32,14 @@ export function ownFields({ metadata }: KubeObject): FieldSet {
 }
 
 /**
- * An installer is any manager that set a field which the manifest sets too. Autoscalers and injectors are not, and keep
- * what they manage. So do installers' own labels and annotations. `applied` is the result of a dry run.
+ * Plans taking over the fields of the object's installers. An installer is any field manager that owns a field which
+ * the manifest sets too. Other managers, such as autoscalers and injectors, keep their fields, and installers keep
+ * their own labels and annotations. `applied` is the result of a dry run.
  */
-export function planTakeover(live: KubeObject, applied: KubeObject): Takeover {
+export function planAdoption(live: KubeObject, applied: KubeObject): Adoption {
   const ours = ownFields(applied);
-  // The server makes up a manager for an object that has none, at its first apply.
+  // If an object has no managed fields, the server attributes them to `before-first-apply`, which only the dry run
+  // shows.
   const entries = live.metadata.managedFields ?? applied.metadata.managedFields ?? [];
   let taken = union(ours, LAST_APPLIED_FIELD);
   const others = entries.flatMap((entry): ManagedFields[] => {
@@ -36,12 +48,12 @@ export function planTakeover(live: KubeObject, applied: KubeObject): Takeover {
     if (entry.subresource || entry.apiVersion !== applied.apiVersion) return [entry];
     if (!overlaps(fields, ours) && !overlaps(fields, LAST_APPLIED_FIELD)) return [entry];
     const { 'f:metadata': metadata = {}, 'f:status': status, ...body } = fields;
-    const left = subtract({ 'f:metadata': metadata }, union(taken, { 'f:metadata': { '.': {} } }));
+    const remaining = subtract({ 'f:metadata': metadata }, union(taken, { 'f:metadata': { '.': {} } }));
     taken = union(taken, body);
-    return isEmpty(left) ? [] : [{ ...entry, fieldsV1: left }];
+    return isEmpty(remaining) ? [] : [{ ...entry, fieldsV1: remaining }];
   });
 
-  const held = others.reduce((all, entry) => union(all, entry.fieldsV1 ?? {}), ours);
+  const stillOwned = others.reduce((all, entry) => union(all, entry.fieldsV1 ?? {}), ours);
   const own = {
     manager: FIELD_MANAGER,
     operation: 'Apply',
@@ -50,20 +62,23 @@ export function planTakeover(live: KubeObject, applied: KubeObject): Takeover {
   } as const;
   return {
     managedFields: [{ ...own, fieldsV1: taken }, ...others],
-    stripped: withoutFields(applied, taken, held) as KubeObject,
+    stripped: withoutFields(applied, taken, stillOwned) as KubeObject,
   };
 }
 
-/** Gives Fitout's fields to kubectl, so that the next `kubectl apply --server-side` meets no conflict. */
-export function handBack({ metadata: { managedFields = [] } }: KubeObject): ManagedFields[] | undefined {
+/**
+ * For an object that Fitout stops managing: gives its fields to kubectl, so that `kubectl apply --server-side` meets no
+ * conflict.
+ */
+export function managedFieldsOnRelease({ metadata: { managedFields = [] } }: KubeObject): ManagedFields[] | undefined {
   const own = managedFields.find(appliedBy(FIELD_MANAGER));
   if (!own) return undefined;
-  const heir = managedFields.find(appliedBy('kubectl'));
-  const inherited = { ...own, manager: 'kubectl', fieldsV1: union(own.fieldsV1 ?? {}, heir?.fieldsV1 ?? {}) };
-  return [inherited, ...managedFields.filter((entry) => entry !== own && entry !== heir)];
+  const kubectl = managedFields.find(appliedBy('kubectl'));
+  const inherited = { ...own, manager: 'kubectl', fieldsV1: union(own.fieldsV1 ?? {}, kubectl?.fieldsV1 ?? {}) };
+  return [inherited, ...managedFields.filter((entry) => entry !== own && entry !== kubectl)];
 }
 
-/** Who last changed the object, other than Fitout and the writers of status. */
+/** The field manager that last changed the object, other than Fitout and the writers of its status. */
 export function lastEditor({ metadata: { managedFields = [] } }: KubeObject): string | undefined {
   return managedFields
     .filter(({ manager, subresource }) => manager !== FIELD_MANAGER && subresource !== 'status')

@@ -3,67 +3,73 @@ import { describe, groupKindOf, groupOf, idOf, isRecord, type KubeObject } from 
 import { ApiError, hasCode, retryingConflicts } from '../../kube/errors.js';
 import { faultFromApiError, isMalformed } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
-import type { InventoryEntry } from '../../records/ledger.js';
+import type { InventoryEntry } from '../../records/index.js';
 import { mapConcurrently } from '../target.js';
-import { planChange, type ApplyContext, type Change, type ServedObject } from './change.js';
 import type { DesiredObject, DesiredState } from './desired.js';
 import { BINDINGS, CLUSTER_ROLE, CRD, inStages, WEBHOOKS, WORKLOADS } from './order.js';
+import { planChange, type ApplyContext, type PlannedChange, type ServedObject } from './plan-change.js';
 import { validateAsNew } from './requests.js';
 
-/** An item without a change cannot be judged until earlier stages are written. It is inspected when its turn comes. */
-export interface PreflightResult {
-  item: DesiredObject;
-  change?: Change;
+/**
+ * `change` is absent if no dry run is possible until earlier stages are written. It is then planned just before its
+ * write.
+ */
+export interface PlannedObject {
+  desired: DesiredObject;
+  change?: PlannedChange;
 }
 
-/** Kinds in these groups come with the server, so waiting will not bring them. */
+/** Kinds in these groups come with the API server. If one is not served, no CRD will ever add it. */
 const BUILT_IN_GROUP =
   /^([^.]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
 
-const HOOKS_MAY_MEND = ['ImmutableField', 'NotFound', 'StrandedObjects', 'WebhookFailed'];
+/** Before the pre-hooks have run, these faults do not stop the apply, because a hook may remove their cause. */
+const REASONS_HOOKS_MAY_FIX = ['ImmutableField', 'NotFound', 'StrandedObjects', 'WebhookFailed'];
 
-/** Finds, before the first write, every reason that can be known why the revision could not be applied. */
+/** Plans every object's change by dry runs, before the first write. It throws if the revision could not be applied. */
 export async function preflight(
   context: ApplyContext,
-  plan: DesiredState,
+  revision: DesiredState,
   entries: Map<string, InventoryEntry>,
-): Promise<PreflightResult[]> {
+): Promise<PlannedObject[]> {
   const running = [...entries.values()].some((entry) => entry.settled);
+  // The objects of earlier stages that the apply will write, and that a dry run therefore cannot count on.
   const pending = new Set<string>();
-  const intents: PreflightResult[] = [];
-  for (const stage of inStages(plan.items, (item) => item.ref)) {
-    const judged = await mapConcurrently(stage, async (item): Promise<PreflightResult> => {
-      if (!isServed(item)) {
-        if (!mayDefineKind(plan, item, running, context.beforeHooks)) throw unknownKind(item);
-        return { item };
+  const plan: PlannedObject[] = [];
+  for (const stage of inStages(revision.objects, (desired) => desired.ref)) {
+    const planned = await mapConcurrently(stage, async (desired): Promise<PlannedObject> => {
+      if (!isServed(desired)) {
+        if (!mayDefineKind(revision, desired, running, context.beforeHooks)) throw unknownKind(desired);
+        return { desired };
       }
       try {
-        return { item, change: await readAndPlanChange(context, item, entries.get(idOf(item.ref))) };
+        return { desired, change: await readAndPlanChange(context, desired, entries.get(idOf(desired.ref))) };
       } catch (error) {
-        if (pending.size > 0 && isOwnBackendDown(plan, item, error)) return { item };
-        if (error instanceof ApiError && (await dependsOnPending(context, item, error, pending))) return { item };
-        const fault = faultOf(error, item, context.secrets);
-        if (context.beforeHooks && fault instanceof Fault && HOOKS_MAY_MEND.includes(fault.reason)) return { item };
+        if (pending.size > 0 && isOwnWebhookDown(revision, desired, error)) return { desired };
+        if (error instanceof ApiError && (await dependsOnPending(context, desired, error, pending))) return { desired };
+        const fault = faultForObject(error, desired, context.secrets);
+        if (context.beforeHooks && fault instanceof Fault && REASONS_HOOKS_MAY_FIX.includes(fault.reason))
+          return { desired };
         throw fault;
       }
     });
-    for (const { item, change } of judged) if (change?.action !== 'none') pending.add(idOf(item.ref));
-    intents.push(...judged);
+    for (const { desired, change } of planned) if (change?.action !== 'none') pending.add(idOf(desired.ref));
+    plan.push(...planned);
   }
-  return intents;
+  return plan;
 }
 
-export function isServed(item: DesiredObject): item is ServedObject {
-  return item.resource !== undefined;
+export function isServed(desired: DesiredObject): desired is ServedObject {
+  return desired.resource !== undefined;
 }
 
 export function readAndPlanChange(
   context: ApplyContext,
-  item: ServedObject,
+  desired: ServedObject,
   entry: InventoryEntry | undefined,
-): Promise<Change> {
+): Promise<PlannedChange> {
   return retryingConflicts(async () =>
-    planChange(context, item, entry, await context.target.client.get(pathOf(item.resource, item.ref))),
+    planChange(context, desired, entry, await context.target.client.get(pathOf(desired.resource, desired.ref))),
   );
 }
 
@@ -75,69 +81,79 @@ export function unknownKind({ ref }: DesiredObject): Fault {
   );
 }
 
-/** Names the object and, if the manifest is at fault, the place that it came from. */
-export function faultOf(error: unknown, item: DesiredObject, secrets: string[]): unknown {
+/** Turns an API error into a fault that names the object and, if its manifest is wrong, the file that it came from. */
+export function faultForObject(error: unknown, desired: DesiredObject, secrets: string[]): unknown {
   if (!(error instanceof ApiError)) return error;
-  if (error.code === 404 && !error.status.details?.kind) return unknownKind(item);
-  const fault = faultFromApiError(error, item.ref, secrets);
-  return fault.faultClass === 'invalid' && item.origin
-    ? new Fault('invalid', fault.reason, `${fault.message} See ${item.origin}.`)
+  if (error.code === 404 && !error.status.details?.kind) return unknownKind(desired);
+  const fault = faultFromApiError(error, desired.ref, secrets);
+  return fault.faultClass === 'invalid' && desired.origin
+    ? new Fault('invalid', fault.reason, `${fault.message} See ${desired.origin}.`)
     : fault;
 }
 
-/** The addon's own webhook cannot be called. Refusing for that would also refuse the workload that mends it. */
-function isOwnBackendDown({ items }: DesiredState, item: DesiredObject, error: unknown): boolean {
+/**
+ * Whether the addon's own webhook could not be called. Failing preflight for that would also block the fix to the
+ * webhook.
+ */
+function isOwnWebhookDown({ objects }: DesiredState, desired: DesiredObject, error: unknown): boolean {
   if (!(error instanceof ApiError) || error.code < 500 || isMalformed(error)) return false;
   const { message = '' } = error.status;
-  if (item.definedBy && message.includes('conversion webhook')) return true;
+  if (desired.definedBy && message.includes('conversion webhook')) return true;
   const [, failed] = /failed calling webhook "([^"]+)"/.exec(message) ?? [];
-  const hooks = items.flatMap(({ ref, object }) => (WEBHOOKS.includes(groupKindOf(ref)) ? object.webhooks : []));
+  const hooks = objects.flatMap(({ ref, object }) => (WEBHOOKS.includes(groupKindOf(ref)) ? object.webhooks : []));
   return failed !== undefined && hooks.some((hook) => isRecord(hook) && hook.name === failed);
 }
 
 /** Whether the dry run failed only because something else in the revision is not written yet. */
 async function dependsOnPending(
   context: ApplyContext,
-  item: ServedObject,
+  desired: ServedObject,
   error: ApiError,
   pending: Set<string>,
 ): Promise<boolean> {
-  if (item.definedBy && pending.has(`${CRD}//${item.definedBy}`)) return true;
+  if (desired.definedBy && pending.has(`${CRD}//${desired.definedBy}`)) return true;
   if (error.code === 404 && error.status.details?.kind === 'namespaces') {
-    const namespace = item.ref.namespace ?? '';
+    const namespace = desired.ref.namespace ?? '';
     if (!pending.has(`Namespace//${namespace}`) && namespace !== context.targetNamespace) return false;
-    // Validation comes after the namespace is looked up, so a namespace that every cluster has stands in.
-    const standIn = { ...item.object, metadata: { ...item.object.metadata, namespace: 'default' } };
-    await validateAsNew(context.target, item.resource, standIn).catch((second: unknown) => {
-      if (!(second instanceof ApiError) || isMalformed(second)) throw faultOf(second, item, context.secrets);
+    // The server looks the namespace up before it validates, so the manifest is validated in `default` instead.
+    const inDefault = { ...desired.object, metadata: { ...desired.object.metadata, namespace: 'default' } };
+    await validateAsNew(context.target, desired.resource, inDefault).catch((validationError: unknown) => {
+      if (!(validationError instanceof ApiError) || isMalformed(validationError))
+        throw faultForObject(validationError, desired, context.secrets);
     });
     return true;
   }
   if (!hasCode(error, 403, 404)) return false;
   // Admission looks up a binding's role and a pod's ServiceAccount.
-  const kind = groupKindOf(item.ref);
+  const kind = groupKindOf(desired.ref);
   if (kind === 'Pod') return error.status.message?.includes(' is forbidden: User ') === false && pending.size > 0;
-  const { roleRef } = item.object;
+  const { roleRef } = desired.object;
   if (!BINDINGS.includes(kind) || !isRecord(roleRef)) return false;
-  const namespace = roleRef.kind === 'Role' ? item.ref.namespace : undefined;
-  const role = { apiVersion: item.ref.apiVersion, kind: String(roleRef.kind), namespace, name: String(roleRef.name) };
+  const namespace = roleRef.kind === 'Role' ? desired.ref.namespace : undefined;
+  const role = {
+    apiVersion: desired.ref.apiVersion,
+    kind: String(roleRef.kind),
+    namespace,
+    name: String(roleRef.name),
+  };
   return pending.has(idOf(role));
 }
 
 /**
- * Some operators register their CRDs when they start, so their resources can only follow them. A running addon is not
- * changed on that hope unless its own RBAC allows it to come true.
+ * Whether an unknown kind may appear during the apply. Some operators register their CRDs when they start, so their
+ * custom resources must wait for them. An addon that is already running is changed in that hope only if its own RBAC
+ * lets it create CRDs.
  */
 function mayDefineKind(
-  { items }: DesiredState,
+  { objects }: DesiredState,
   { ref }: DesiredObject,
   running: boolean,
   beforeHooks = false,
 ): boolean {
   if (BUILT_IN_GROUP.test(groupOf(ref.apiVersion))) return false;
   if (beforeHooks) return true;
-  const objects = items.map(({ object }) => object);
-  return objects.some((object) => WORKLOADS.includes(groupKindOf(object))) && (!running || objects.some(grantsCrds));
+  const hasWorkload = objects.some(({ object }) => WORKLOADS.includes(groupKindOf(object)));
+  return hasWorkload && (!running || objects.some(({ object }) => grantsCrds(object)));
 }
 
 function grantsCrds(object: KubeObject): boolean {

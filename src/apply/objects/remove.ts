@@ -1,57 +1,51 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { REMOVING } from '../../api/activities.js';
-import { outage } from '../../api/fault.js';
+import { REMOVING, type Waiting } from '../../api/activities.js';
 import { OWNER_LABEL } from '../../api/names.js';
 import { describe, type KubeObject } from '../../api/object.js';
 import { hasCode, ignoring, retryingConflicts } from '../../kube/errors.js';
 import { rethrowAsFault } from '../../kube/faults.js';
 import { pathOf, type Resource } from '../../kube/paths.js';
-import type { Attempt } from '../../records/attempt.js';
-import type { InventoryEntry } from '../../records/ledger.js';
+import type { Attempt, InventoryEntry } from '../../records/index.js';
+import type { ChangeSetEntry } from '../change-set.js';
 import { mapConcurrently, type ApplyTarget } from '../target.js';
 import { isKept } from './keep.js';
 import { inStages } from './order.js';
-import { handBack } from './ownership.js';
+import { managedFieldsOnRelease } from './ownership.js';
 import { deleteObject } from './requests.js';
 
-export interface Removal {
-  entry: InventoryEntry;
-  /**
-   * - `absent`: it was not there, or it belongs to someone else.
-   * - `kept`: it stays, without the owner label, and the addon may take it back.
-   * - `returned`: it was adopted by a change that never succeeded, and is as free as it was before.
-   */
-  result: 'deleted' | 'absent' | 'kept' | 'returned';
+export interface RemovedObject extends ChangeSetEntry {
+  ref: InventoryEntry;
 }
 
-/** How long to wait for finalizers before the workflow takes over the waiting. */
+/**
+ * The activity itself waits this long for finalizers. After that it returns, and the workflow waits on a durable timer.
+ */
 const FINALIZER_WAITS_MS = [50, 200, 750];
 
 /**
- * Removes objects in the reverse of the order they were applied in, each stage only once the one before it is gone.
- * With `orphan`, it deletes nothing.
+ * Removes objects in the reverse of their apply order, each stage only once the previous one is gone. Returns `Waiting`
+ * if finalizers hold a stage up. With `orphan`, it deletes nothing, and only takes the owner label off.
  */
-export async function remove(
+export async function removeObjects(
   target: ApplyTarget,
   attempt: Attempt,
   entries: InventoryEntry[],
   orphan = false,
-): Promise<Removal[]> {
-  const removals: Removal[] = [];
+): Promise<RemovedObject[] | Waiting> {
+  const removed: RemovedObject[] = [];
   for (const stage of inStages(entries, (entry) => entry).reverse()) {
     const outcomes = await mapConcurrently(stage, (entry) =>
       retryingConflicts(() => removeOne(target, attempt, entry, orphan)).catch(rethrowAsFault(entry)),
     );
-    await awaitGone(
-      target,
-      outcomes.flatMap(({ deleted }) => deleted ?? []),
-    );
-    removals.push(...outcomes.map(({ entry, result }) => ({ entry, result })));
+    const deleted = outcomes.flatMap((outcome) => outcome.deleted ?? []);
+    const waiting = await awaitGone(target, deleted);
+    if (waiting) return waiting;
+    removed.push(...outcomes.map(({ ref, action }) => ({ ref, action })));
   }
-  return removals;
+  return removed;
 }
 
-interface Located {
+interface LiveObject {
   resource: Resource;
   live: KubeObject;
 }
@@ -61,27 +55,31 @@ async function removeOne(
   attempt: Attempt,
   entry: InventoryEntry,
   orphan: boolean,
-): Promise<Removal & { deleted?: Located }> {
+): Promise<RemovedObject & { deleted?: LiveObject }> {
   const found = await findLive(target, entry);
-  if (!found) return { entry, result: 'absent' };
+  if (!found) return { ref: entry, action: 'absent' };
   const { resource, live } = found;
   const owner = live.metadata.labels?.[OWNER_LABEL];
-  // Without the label there is doubt about whose it is.
-  if (owner !== target.owner) return { entry, result: owner === undefined && entry.written ? 'kept' : 'absent' };
+  // An object without the addon's owner label may belong to someone else now, so it is never deleted.
+  if (owner !== target.owner) return { ref: entry, action: owner === undefined && entry.written ? 'kept' : 'absent' };
 
-  await attempt.guard();
-  const borrowed = entry.origin === 'adopted' && !entry.settled;
-  if (orphan || borrowed || isKept(live)) {
+  await attempt.checkFence();
+  const adoptedOnly = entry.origin === 'adopted' && !entry.settled;
+  if (orphan || adoptedOnly || isKept(live)) {
     const { resourceVersion } = live.metadata;
-    const metadata = { resourceVersion, labels: { [OWNER_LABEL]: null }, managedFields: handBack(live) };
+    const metadata = { resourceVersion, labels: { [OWNER_LABEL]: null }, managedFields: managedFieldsOnRelease(live) };
     await target.client.patch(pathOf(resource, entry), { metadata }).catch(ignoring(404));
-    return { entry, result: borrowed ? 'returned' : 'kept' };
+    return { ref: entry, action: adoptedOnly ? 'released' : 'kept' };
   }
   if (!live.metadata.deletionTimestamp) await deleteObject(target, resource, live);
-  return { entry, result: 'deleted', deleted: found };
+  return { ref: entry, action: 'deleted', deleted: found };
 }
 
-async function findLive(target: ApplyTarget, entry: InventoryEntry, fresh = false): Promise<Located | undefined> {
+async function findLive(
+  target: ApplyTarget,
+  entry: InventoryEntry,
+  rediscovered = false,
+): Promise<LiveObject | undefined> {
   const { client, discovery } = target;
   const resource = await discovery.findAnyVersion(entry);
   if (!resource) return undefined;
@@ -89,34 +87,32 @@ async function findLive(target: ApplyTarget, entry: InventoryEntry, fresh = fals
     return { resource, live: await client.request({ path: pathOf(resource, entry) }) };
   } catch (error) {
     if (!hasCode(error, 404)) throw error;
-    if (fresh || error.status.details?.name) return undefined;
-    // It is the API version that has gone, and the object may live on in another.
+    if (rediscovered || error.status.details?.name) return undefined;
+    // The 404 is for the API version and not for the object, which may still exist in another version.
     discovery.forget(resource.apiVersion);
     return findLive(target, entry, true);
   }
 }
 
-async function awaitGone({ client }: ApplyTarget, deleted: Located[]): Promise<void> {
-  let left = deleted;
+async function awaitGone({ client }: ApplyTarget, deleted: LiveObject[]): Promise<Waiting | undefined> {
+  let remaining = deleted;
   for (let round = 0; ; round++) {
-    const seen = await mapConcurrently(left, async ({ resource, live }) => {
+    const seen = await mapConcurrently(remaining, async ({ resource, live }) => {
       const now = await client
         .get(pathOf(resource, live.metadata))
         .catch(rethrowAsFault({ kind: live.kind, ...live.metadata }));
       return now && now.metadata.uid === live.metadata.uid ? [{ resource, live: now }] : [];
     });
-    left = seen.flat();
-    const [first] = left;
-    if (!first) return;
+    remaining = seen.flat();
+    const [first] = remaining;
+    if (!first) return undefined;
     const wait = FINALIZER_WAITS_MS[round];
     if (wait === undefined) {
       const { finalizers = [] } = first.live.metadata;
       const held = finalizers.length > 0 ? `, held by the finalizers ${finalizers.join(', ')}` : '';
-      const more = left.length > 1 ? ` So are ${left.length - 1} more.` : '';
-      throw outage(
-        REMOVING,
-        `${describe({ kind: first.live.kind, ...first.live.metadata })} is deleted but still there${held}.${more}`,
-      );
+      const more = remaining.length > 1 ? ` So are ${remaining.length - 1} more.` : '';
+      const name = describe({ kind: first.live.kind, ...first.live.metadata });
+      return { waiting: { reason: REMOVING, message: `${name} is deleted but still there${held}.${more}` } };
     }
     await sleep(wait);
   }

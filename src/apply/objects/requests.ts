@@ -19,14 +19,16 @@ export function serverSideApply(
   });
 }
 
-/** Has the server validate the object as a new one. It does that before it notices that the name is taken. */
+/** Has the server validate the object as if it were new. Validation comes before the check that the name is free. */
 export async function validateAsNew({ client }: ApplyTarget, resource: Resource, object: KubeObject): Promise<void> {
   const path = pathOf(resource, { namespace: object.metadata.namespace });
   const query = { dryRun: 'All', fieldValidation: 'Strict' };
   await client.request({ method: 'POST', path, query, body: object }).catch(ignoring(409));
 }
 
-/** Deletes this object and never a namesake. Its dependants are left to the garbage collector. */
+/**
+ * Deletes the object with this uid, and never a later one of its name. The garbage collector deletes its dependents.
+ */
 export async function deleteObject(
   { client }: ApplyTarget,
   resource: Resource,

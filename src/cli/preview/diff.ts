@@ -1,16 +1,16 @@
 import { structuredPatch } from 'diff';
 import { OWNER_LABEL } from '../../api/names.js';
 import { describe, idOf, refOf, type KubeObject, type ObjectRef } from '../../api/object.js';
-import { isGoingBack, reusableRevision } from '../../apply/candidate.js';
-import { actionOf, hooksFor } from '../../apply/hooks/selection.js';
+import { isRollback, reusableRevision } from '../../apply/candidate.js';
+import { helmActionOf, hooksFor } from '../../apply/hooks/selection.js';
 import { resolveDesiredState, secretsOf, type DesiredState } from '../../apply/objects/desired.js';
-import { isWhollyIgnored } from '../../apply/objects/ignore.js';
+import { isObjectIgnored } from '../../apply/objects/ignore.js';
 import { isKept } from '../../apply/objects/keep.js';
 import { preflight } from '../../apply/objects/preflight.js';
 import { mapConcurrently } from '../../apply/target.js';
 import { redact, redactFault, rethrowAsFault } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
-import { asIfPassed, entriesById } from '../../records/ledger.js';
+import { withHealthyObjectsSettled, entriesById } from '../../records/ledger.js';
 import { RenderCache } from '../../render/cache.js';
 import { toYaml } from '../yaml.js';
 import { manifestsFor, storedManifests } from './manifests.js';
@@ -50,8 +50,8 @@ async function diffOf(preview: Preview, cache: RenderCache): Promise<string> {
   const secrets = [manifests, ...earlier].flatMap((one) => (one ? secretsOf(one) : []));
   const stored = reusableRevision(ledger, inputs.digest);
   const installed = current?.applied === true && stored?.revision === current.revision;
-  const keepCrds = stored !== undefined && isGoingBack(ledger, stored);
-  const action = installed ? undefined : keepCrds ? 'rollback' : actionOf(ledger.progress, manifests.release);
+  const keepCrds = stored !== undefined && isRollback(ledger, stored);
+  const action = installed ? undefined : keepCrds ? 'rollback' : helmActionOf(ledger.progress, manifests.release);
   const hooks = (['pre', 'post'] as const).flatMap((when) =>
     action
       ? hooksFor(manifests.release, `${when}-${action}`).map(
@@ -66,7 +66,7 @@ async function diffOf(preview: Preview, cache: RenderCache): Promise<string> {
       beforeHooks: hooks.some((hook) => hook.startsWith('pre-')),
     });
     const differences = [
-      ...written.filter(({ ref }) => !installed || !isWhollyIgnored(target.policy.drift.ignore, ref)),
+      ...written.filter(({ ref }) => !installed || !isObjectIgnored(target.policy.drift.ignore, ref)),
       ...(await removals(preview, plan)),
     ];
     const lines = [
@@ -89,7 +89,7 @@ async function writes(
   const intents = await preflight(context, plan, entriesById(ledger));
   const all = await mapConcurrently(
     intents,
-    async ({ item: { ref, object, resource }, change }): Promise<Difference[]> => {
+    async ({ desired: { ref, object, resource }, change }): Promise<Difference[]> => {
       if (change?.action === 'none' || (change?.action === 'update' && change.fields.length === 0)) return [];
       // Without a change, no dry run is possible before earlier objects exist, and the manifest stands for the result.
       const before = change
@@ -103,8 +103,8 @@ async function writes(
 }
 
 async function removals({ target, ledger }: Preview, plan: DesiredState): Promise<Difference[]> {
-  const wanted = new Set(plan.items.map(({ ref }) => idOf(ref)));
-  const unwanted = asIfPassed(ledger).entries.filter((entry) => !entry.kept && !wanted.has(idOf(entry)));
+  const wanted = new Set(plan.objects.map(({ ref }) => idOf(ref)));
+  const unwanted = withHealthyObjectsSettled(ledger).entries.filter((entry) => !entry.kept && !wanted.has(idOf(entry)));
   const all = await mapConcurrently(unwanted, async (ref): Promise<Difference[]> => {
     const resource = await target.discovery.findAnyVersion(ref).catch(rethrowAsFault(ref));
     const live = resource && (await target.client.get(pathOf(resource, ref)).catch(rethrowAsFault(ref)));

@@ -1,5 +1,5 @@
 import { describe, refOf } from '../../api/object.js';
-import { pastOf, reusableRevision } from '../../apply/candidate.js';
+import { renderHistoryOf, reusableRevision } from '../../apply/candidate.js';
 import { RevisionStore, type Manifests } from '../../records/revisions.js';
 import type { RenderCache } from '../../render/cache.js';
 import type { Preview } from './session.js';
@@ -9,7 +9,7 @@ export async function manifestsFor(preview: Preview, cache: RenderCache): Promis
   const { addon, target, inputs, ledger } = preview;
   const stored = await storedManifests(preview, reusableRevision(ledger, inputs.digest)?.revision);
   if (stored) return stored;
-  const rendered = await inputs.render({ cluster: target, cache, ...pastOf(ledger) });
+  const rendered = await inputs.render({ cluster: target, cache, ...renderHistoryOf(ledger) });
   for (const warning of rendered.warnings) console.error(`fitout: ${describe(refOf(addon.object))}: ${warning}`);
   return rendered;
 }

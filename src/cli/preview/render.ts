@@ -18,7 +18,7 @@ export async function printRender(options: PreviewOptions): Promise<void> {
   try {
     for await (const preview of previews({ ...options, offline })) {
       const manifests = await manifestsFor(preview, cache);
-      const { items } = await resolveDesiredState(preview.target, manifests);
+      const { objects: items } = await resolveDesiredState(preview.target, manifests);
       const objects = inStages(items, ({ ref }) => ref).flatMap((stage) => stage.map(({ object }) => object));
       const hooks = (manifests.release?.hooks ?? []).filter((hook) => !isTestHook(hook));
       const shown = [...objects, ...hooks].map((object) => masked(object, secretsOf(manifests)));

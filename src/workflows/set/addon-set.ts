@@ -20,11 +20,11 @@ import type { AddonSetStatus } from '../../api/addon-set.js';
 import type { AddonRef } from '../../api/names.js';
 import type { VersionedSetPlan } from '../../api/set-activities.js';
 import { STATUS_QUERY } from '../../api/signals.js';
-import { activities, outcomeOrOutage } from '../calls.js';
-import { ignored } from '../commands.js';
-import { announceContinueAsNew } from '../continue-as-new.js';
-import { Inbox } from '../inbox.js';
-import { acknowledgeRequest, takeRequest } from '../requests.js';
+import { ignoredSignalMessage } from '../commands.js';
+import { activities, outcomeOrOutage } from '../runtime/calls.js';
+import { announceContinueAsNew } from '../runtime/continue-as-new.js';
+import { Inbox } from '../runtime/inbox.js';
+import { acknowledgeRequest, takeRequest } from '../runtime/requests.js';
 import { describeMoves, displaySet } from './display.js';
 import { queueMessage, queueWarning, recordRefusals, type SetState } from './state.js';
 import { nextTimer } from './timers.js';
@@ -59,7 +59,7 @@ export async function addonSet(ref: AddonRef, carried?: SetState): Promise<void>
     const plan = await planAndRunCommand(ref, state);
     if (plan === null) {
       // The set is gone. A signal that has arrived meanwhile may be about a new set of the same name.
-      if (inbox.hasMail()) continue;
+      if (inbox.hasMessages()) continue;
       return;
     }
     if (plan && state.commands.length > 0) continue;
@@ -73,7 +73,7 @@ export async function addonSet(ref: AddonRef, carried?: SetState): Promise<void>
     if (plan && hasNewMoves && (await writeMembers(ref, state, plan))) continue;
 
     const { until, summary } = nextTimer(state, plan, { recheck: wokenBySignal || moves !== '' });
-    wokenBySignal = await condition(() => inbox.hasMail(), Math.max(until - Date.now(), 1), { summary });
+    wokenBySignal = await condition(() => inbox.hasMessages(), Math.max(until - Date.now(), 1), { summary });
   }
 }
 
@@ -102,7 +102,8 @@ async function planAndRunCommand(ref: AddonRef, state: SetState): Promise<Versio
     if ('fault' in outcome && outcome.fault.faultClass === 'outage')
       return valueOrRecordFault<VersionedSetPlan>(ref, state, outcome);
     state.commands.shift();
-    if ('fault' in outcome) queueWarning(state, ignored(command, outcome.fault.message.replace(/\.$/, '')));
+    if ('fault' in outcome)
+      queueWarning(state, ignoredSignalMessage(command, outcome.fault.message.replace(/\.$/, '')));
     if (state.commands.length > 0) return plan;
   }
 }

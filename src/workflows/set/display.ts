@@ -5,8 +5,7 @@ import type { Problem } from '../../api/fault.js';
 import { markdownText as text } from '../../api/markdown.js';
 import { splitKey, type AddonRef } from '../../api/names.js';
 import type { Move } from '../../api/set-activities.js';
-import { headlineOf, signalsHint } from '../details.js';
-import { setSearchAttributes } from '../display.js';
+import { phaseHeading, setSearchAttributes, signalsHelp } from '../runtime/temporal-ui.js';
 
 const VERBS = {
   update: 'Update',
@@ -50,9 +49,9 @@ function detailsOf({ phase, reason, message, revision, wave, waves, failures }: 
     (failure) => `- ${text(failure.cluster)}: ${text(failure.reason)}. ${text(failure.message)}`,
   );
   return [
-    ...headlineOf({ phase, reason, message }),
+    ...phaseHeading({ phase, reason, message }),
     ...(revision ? [`Waves of revision ${revision}:`, lines.join('\n')] : []),
     ...(failed.length > 0 ? ['Failed or unreachable clusters:', failed.join('\n')] : []),
-    signalsHint(['rollback', 'retry', 'suspend', 'resume']),
+    signalsHelp(['rollback', 'retry', 'suspend', 'resume']),
   ];
 }

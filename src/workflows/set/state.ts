@@ -2,8 +2,8 @@ import type { EventRecord } from '../../api/activities.js';
 import type { AddonSetStatus, ClusterFailure } from '../../api/addon-set.js';
 import type { Problem } from '../../api/fault.js';
 import type { Command, Message } from '../../api/signals.js';
-import { ignored } from '../commands.js';
-import type { RequestState } from '../requests.js';
+import { ignoredSignalMessage } from '../commands.js';
+import type { RequestState } from '../runtime/requests.js';
 
 /**
  * The set workflow's state, which is carried through continue-as-new. The rollout's progress is stored in Kubernetes,
@@ -33,7 +33,7 @@ export function queueMessage(state: SetState, message: Message): void {
   if (message.type === 'wake' || message.type === 'reconcile') return;
   if (message.type === 'malformed') queueWarning(state, message.why);
   else if (state.commands.length < MAX_QUEUED.commands) state.commands.push(message);
-  else queueWarning(state, ignored(message, `${MAX_QUEUED.commands} commands are already waiting`));
+  else queueWarning(state, ignoredSignalMessage(message, `${MAX_QUEUED.commands} commands are already waiting`));
 }
 
 /** Queues a Warning event, and drops the oldest if the queue is full. */

@@ -3,7 +3,7 @@
 import { createInterface } from 'node:readline';
 import { isDeepStrictEqual } from 'node:util';
 import { beforeAll, expect, test } from 'vitest';
-import { podProblem, podState } from '../../../src/health/pods.js';
+import { podProblem, podState } from '../../../src/health/pods/status.js';
 import { stepPod } from '../../../src/sandbox/simulator/pod-lifecycle.js';
 import { eventually, isReady } from '../support/addon.js';
 import { kube } from '../support/cluster.js';

@@ -1,6 +1,6 @@
 // The cluster under test, reached only through its Kubernetes API.
 import { tmpdir } from 'node:os';
-import { connectToManagement } from '../../../src/kube/management.js';
+import { connectToManagement } from '../../../src/kube/auth/management.js';
 import { ensurePrograms, PROGRAMS } from '../../../src/sandbox/programs.js';
 import { Kube } from '../../support/kube.js';
 import { output, run } from '../../support/programs.js';

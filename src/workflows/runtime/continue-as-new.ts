@@ -2,7 +2,7 @@
 // Temporal refuses every signal with "workflow is closing" until it has. A run therefore announces its end, and the
 // starters keep their wake-ups for the next run. https://github.com/temporalio/temporal/issues/8097
 import { patched, sleep, upsertMemo, workflowInfo } from '@temporalio/workflow';
-import { CLOSING_RUN_MEMO } from '../api/signals.js';
+import { CLOSING_RUN_MEMO } from '../../api/signals.js';
 
 /** Lets a wake-up arrive that a starter sent just before it could see the memo. */
 const DRAIN_MS = 1000;

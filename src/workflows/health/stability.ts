@@ -1,9 +1,9 @@
-// Follows an addon's health over several verdicts: its progress, its restarts, and the time that it spends unhealthy.
-import type { Settings } from '../api/activities.js';
-import { parseDuration } from '../api/duration.js';
-import { DEFAULT_PROBATION, type Health, type PodCounts } from '../api/health.js';
-import type { Progress } from '../api/progress.js';
-import type { HealthRecord, LoadedState, Stability } from './state.js';
+// Follows an addon's health across checks: its progress, its restarts, and the time that it spends unhealthy.
+import type { Settings } from '../../api/activities.js';
+import { parseDuration } from '../../api/duration.js';
+import { DEFAULT_PROBATION, type Health, type PodCounts } from '../../api/health.js';
+import type { Progress } from '../../api/progress.js';
+import type { HealthRecord, LoadedState, Stability } from '../state.js';
 
 const RECOVERY_MS = 30_000;
 
@@ -12,8 +12,8 @@ export function probationOf({ probation }: Settings): number {
 }
 
 /**
- * How long an addon must stay healthy for its troubles to be over. One whose containers have restarted needs as long
- * as a new revision would, because a crash loop has healthy moments.
+ * How long an addon must stay healthy to count as recovered. If its containers have restarted, it needs as long as a
+ * new revision's probation, because a crash loop has healthy moments.
  */
 export function recoveryTime(settings: Settings, stability: Stability | undefined): number {
   if (stability?.restarts) return Math.max(probationOf(settings), RECOVERY_MS);
@@ -29,14 +29,14 @@ export function withoutElapsedTime(stability: Stability): Stability {
   return { ...stability, unhealthyFor: 0, restarting: undefined };
 }
 
-/** Takes in one verdict. `progressed` means that some workload has more of the revision's pods available than before. */
+/** Adds one check. `progressed` means that some workload has more of the revision's pods available than ever before. */
 export function trackStability(
   state: LoadedState,
   health: Health,
   now: number,
 ): { stability?: Stability; progressed: boolean } {
   const last = state.health;
-  const before = openStability(state, health, now);
+  const before = stabilityToExtend(state, health, now);
   if (!before) return { progressed: false };
 
   const { seen, progressed, restarts } = compareCounts(before.seen, health.podCounts ?? {});
@@ -61,8 +61,10 @@ function restartingAfter(
   return { age, span: restarted ? age : before.span };
 }
 
-/** The record that a verdict adds to. A revision that has passed needs one only from ill health until its recovery. */
-function openStability({ health: last, facts }: LoadedState, health: Health, now: number): Stability | undefined {
+/**
+ * The record that a check adds to. A revision that has passed has one only from turning unhealthy until it recovers.
+ */
+function stabilityToExtend({ health: last, facts }: LoadedState, health: Health, now: number): Stability | undefined {
   const { current } = facts.ledger;
   const earlier = last?.stability;
   const fresh = { unhealthyFor: last?.unhealthyFor ?? 0, restarts: 0, seen: {} };
@@ -71,7 +73,8 @@ function openStability({ health: last, facts }: LoadedState, health: Health, now
   const recovered = now >= (earlier?.stableSince ?? Infinity) + recoveryTime(facts.settings, earlier);
   if (earlier && !recovered) return earlier;
   if (health.healthy) return undefined;
-  // The restarts of a revision that has run for months are no news, and the pods that it has left are no progress.
+  // The revision may have run for months. Its earlier restarts must not count as new ones, and the pods that are still
+  // available must not count as progress.
   const baseline = Object.entries(health.podCounts ?? {}).map(([workload, counts]): [string, PodCounts] => [
     workload,
     { ...(last ? last.podCounts?.[workload] : counts), available: counts.available },
@@ -97,7 +100,7 @@ function compareCounts(
   return result;
 }
 
-/** A pod takes its count with it when it goes, so a later exit shows a restart even where the sum has not risen. */
+/** A deleted pod's restarts drop out of the sum. So a later exit counts as a restart even if the sum has not risen. */
 function newRestarts(before: PodCounts | undefined, { restarts = 0, lastExitAt = 0 }: PodCounts): number {
   return Math.max(restarts - (before?.restarts ?? 0), lastExitAt > (before?.lastExitAt ?? 0) ? 1 : 0);
 }

@@ -5,9 +5,10 @@ import { assertEditable } from '../kinds/spec-edits.js';
 import { retryingConflicts } from '../kube/errors.js';
 import { rethrowAsFault } from '../kube/faults.js';
 import { pathOf } from '../kube/paths.js';
-import { emitEvent, kindOf, loadAddon, type Environment } from './environment.js';
+import { kindOf, loadAddon, type Environment } from './environment.js';
+import { emitEvent } from './events.js';
 
-/** Writes a signal's wish into the resource, so that it stays the one truth. */
+/** Carries out a signal by writing the resource's spec, so that the spec stays the only statement of what is wanted. */
 export async function editSpec(env: Environment, identity: AddonIdentity, edit: SpecEdit): Promise<null> {
   const kind = kindOf(env, identity);
   let addon = await loadAddon(env, identity);
@@ -27,7 +28,7 @@ export async function editSpec(env: Environment, identity: AddonIdentity, edit: 
   return null;
 }
 
-/** Not every kind is suspended by `spec.suspend`, so that field is not named. */
+/** The message does not name `spec.suspend`, because some kinds of resource are suspended by another field. */
 function effectOf(edit: SpecEdit): string {
   if (edit.type === 'upgrade') return `set spec.version to ${edit.version}`;
   return edit.type === 'suspend' ? 'suspended the addon' : 'resumed the addon';

@@ -1,10 +1,12 @@
-// The one place that decides that a revision has turned healthy, has passed or has failed. Activities only report
-// what they see, and record what is decided here.
-import type { Problem } from '../api/fault.js';
-import { hasPassed, isOnProbation, revisionOf, type Conclusion, type CurrentRevision } from '../api/progress.js';
-import { blamedInputs } from './phase.js';
+// The one place that decides that a revision has turned healthy, has passed or has failed. Activities only report what
+// they see, and record what is decided here. A new revision has `health.timeout` to turn healthy, and progress restarts
+// that deadline. It is then on probation, and passes once it has been healthy for `health.probation` with no container
+// restarting. Only a revision that has passed can be the target of a rollback.
+import type { Problem } from '../../api/fault.js';
+import { hasPassed, isOnProbation, revisionOf, type Conclusion, type CurrentRevision } from '../../api/progress.js';
+import { digestToFail } from '../observed.js';
+import type { HealthRecord, LoadedState } from '../state.js';
 import { probationOf, timeTowardsFailure } from './stability.js';
-import type { HealthRecord, LoadedState } from './state.js';
 
 /** What the last health check shows about the current revision, if the ledger does not say so yet. */
 export function verdictOf(state: LoadedState): Conclusion | undefined {
@@ -16,9 +18,9 @@ export function verdictOf(state: LoadedState): Conclusion | undefined {
     return verdict === 'Healthy' && !probationSince ? undefined : { type: 'passed', revision };
   }
   // A revision that has failed on probation recovers only by passing. Otherwise each healthy moment would make it Ready.
-  if (health.healthy && !probationSince) return { type: 'beganProbation', revision };
+  if (health.healthy && !probationSince) return { type: 'probationBegan', revision };
   const cause = verdict === 'Failed' ? undefined : causeOfFailure(state, health);
-  return cause && { type: 'timedOut', revision, cause, digest: blamedInputs(facts) };
+  return cause && { type: 'healthFailed', revision, cause, digest: digestToFail(facts) };
 }
 
 /**
@@ -47,6 +49,9 @@ function passes(
   return health.at >= (health.stability?.stableSince ?? health.at) + probationOf(settings);
 }
 
+/**
+ * A revision fails when it has been unhealthy for `health.timeout`, or has kept restarting on probation for that long.
+ */
 function causeOfFailure({ facts: { ledger, settings } }: LoadedState, health: HealthRecord): Problem | undefined {
   const { healthTimeout } = settings;
   const keepsRestarting =

@@ -1,4 +1,5 @@
-// How workflows call activities. Those return their faults, so Temporal's retries only make up for a worker that died.
+// How workflows call activities. An activity returns a refusal or an outage as a value, and the workflow decides when
+// to try again. Temporal's own retries are therefore only for a worker that dies during an activity.
 import {
   ActivityFailure,
   isCancellation,
@@ -7,10 +8,11 @@ import {
   TemporalFailure,
   type ActivityInterfaceFor,
 } from '@temporalio/workflow';
-import type { LocalActivities, Outcome, RemoteActivities } from '../api/activities.js';
-import type { RequestActivities, SetActivities } from '../api/set-activities.js';
+import type { LocalActivities, RemoteActivities } from '../../api/activities.js';
+import type { ClassifiedProblem } from '../../api/fault.js';
+import type { RequestActivities, SetActivities } from '../../api/set-activities.js';
 
-/** For short work on the management cluster. The summary is what Temporal UI shows. */
+/** Local activities, for short work on the management cluster. Temporal UI shows the summary in the timeline. */
 export function localActivities(summary: string): ActivityInterfaceFor<LocalActivities & RequestActivities> {
   return proxyLocalActivities<LocalActivities & RequestActivities>({
     summary,
@@ -19,7 +21,7 @@ export function localActivities(summary: string): ActivityInterfaceFor<LocalActi
   });
 }
 
-/** For work that may take long, or that should have a row of its own in the history. */
+/** Ordinary activities, for work that may take long or that must not run twice out of order. */
 export function activities(summary: string): ActivityInterfaceFor<RemoteActivities & SetActivities> {
   return proxyActivities<RemoteActivities & SetActivities>({
     summary,
@@ -30,8 +32,8 @@ export function activities(summary: string): ActivityInterfaceFor<RemoteActiviti
   });
 }
 
-/** The activity's outcome, which is an outage if no worker finished it. The workflow's cancellation is passed on. */
-export async function outcomeOrOutage<T>(step: string, call: Promise<Outcome<T>>): Promise<Outcome<T>> {
+/** Awaits an activity, and returns an outage if no worker finished it. The workflow's own cancellation is rethrown. */
+export async function outcomeOrOutage<T>(step: string, call: Promise<T>): Promise<T | { fault: ClassifiedProblem }> {
   try {
     return await call;
   } catch (error) {

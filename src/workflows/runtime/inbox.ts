@@ -1,7 +1,9 @@
 import { defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
-import { parseSignal, SIGNALS, type Message } from '../api/signals.js';
+import { parseSignal, SIGNALS, type Message } from '../../api/signals.js';
 
-/** Collects signals in order. Its handlers only parse and queue, so no input can block or fail the workflow. */
+/**
+ * Queues signals in the order of their arrival. The handlers only parse, so no input can block or fail the workflow.
+ */
 export class Inbox {
   #messages: Message[] = [];
 
@@ -11,7 +13,7 @@ export class Inbox {
     }
   }
 
-  hasMail(): boolean {
+  hasMessages(): boolean {
     this.#collectUnknown();
     return this.#messages.length > 0;
   }
@@ -28,9 +30,11 @@ export class Inbox {
   }
 
   /**
-   * While a default handler is installed, a signal whose name starts with `__temporal_` fails the workflow task for
-   * ever. Without one the SDK buffers unknown signals, and hands them over, or throws, inside the call that installs
-   * it. So it is installed only for that moment, where the error can be caught.
+   * Collects signals with unknown names, so that the user can be told of the mistake.
+   *
+   * The default handler cannot stay installed: with one, a signal whose name starts with `__temporal_` fails the
+   * workflow task on every attempt. Without one the SDK buffers unknown signals, and delivers them, or throws, inside
+   * the call that installs a handler. So the handler is installed only for that call, where the error can be caught.
    */
   #collectUnknown(): void {
     for (let done = false; !done;) {

@@ -1,9 +1,9 @@
 import { defaultPayloadConverter, type Payload, type PayloadConverter } from '@temporalio/common';
-import { UNDECODABLE } from '../api/signals.js';
+import { UNDECODABLE } from '../../api/signals.js';
 
 /**
  * The default converter, except that it never throws on input. Signals are decoded before any handler runs, and an
- * error there would fail the workflow task again on every attempt.
+ * error there would fail the workflow task on every attempt. https://github.com/temporalio/sdk-typescript/issues/1139
  */
 export const payloadConverter: PayloadConverter = {
   toPayload: (value) => defaultPayloadConverter.toPayload(value),

@@ -1,17 +1,25 @@
-import type { Problem } from '../api/fault.js';
-import { workflowIdOf, type AddonRef } from '../api/names.js';
-import { isOnProbation, revisionOf, runningRevision, type Progress, type Revision } from '../api/progress.js';
-import type { AddonStatus, Condition, Phase } from '../api/status.js';
-import { explain, troubleOf } from './explanation.js';
-import { isFight } from './health-loop.js';
-import { heldRevision, phaseOf, standingFailure } from './phase.js';
-import type { LoadedState } from './state.js';
-import { probationEnd } from './verdict.js';
+import type { Problem } from '../../api/fault.js';
+import { workflowIdOf, type AddonRef } from '../../api/names.js';
+import { isOnProbation, revisionOf, runningRevision, type Progress, type Revision } from '../../api/progress.js';
+import type { AddonStatus, Condition, Phase } from '../../api/status.js';
+import { isContested } from '../health/repairs.js';
+import { probationEnd } from '../health/verdict.js';
+import { heldRevision, standingFailure } from '../observed.js';
+import { phaseOf } from '../phases.js';
+import type { LoadedState } from '../state.js';
+import { backoffToReport, explain } from './message.js';
 
-const MOVING: Phase[] = ['Pending', 'Initializing', 'Reinitializing', 'Upgrading', 'RollingBack', 'Terminating'];
+const PROGRESSING_PHASES: Phase[] = [
+  'Pending',
+  'Initializing',
+  'Reinitializing',
+  'Upgrading',
+  'RollingBack',
+  'Terminating',
+];
 const AS_EXPECTED = { reason: 'AsExpected', message: '' };
 
-/** The report on a state. It does not depend on the clock, so the same state never causes a second write. */
+/** The resource's status for a state. It does not read the clock, so an unchanged state never causes another write. */
 export function statusOf(ref: AddonRef, state: LoadedState): AddonStatus {
   const { facts, retries } = state;
   const { ledger } = facts;
@@ -41,6 +49,7 @@ export function statusOf(ref: AddonRef, state: LoadedState): AddonStatus {
   };
 }
 
+/** A revision's outcome in `status.history`. */
 function outcomeOf({ revision, healthyAt, failedAt }: Revision, { current }: Progress): string {
   if (current?.revision === revision && (current.verdict !== 'Pending' || !failedAt)) return current.verdict;
   if (healthyAt) return 'Healthy';
@@ -57,17 +66,19 @@ function conditionsOf(state: LoadedState, phase: Phase, explanation: Problem): C
     observedGeneration: facts.generation,
   });
 
-  const blind = state.stalls.check && troubleOf(state, phase)?.problem;
+  // While health checks fail, the addon's health is unknown, so Ready and Available are Unknown too.
+  const checkFailure = state.stalls.check && backoffToReport(state, phase)?.problem;
   const running = phase === 'Running';
   const ready = running && heldRevision(facts) === undefined;
   const stalled = phase === 'Failed' || phase === 'InvalidConfig';
-  const moving = MOVING.includes(phase) || (phase === 'Checking' && facts.ledger.current?.verdict === 'Pending');
-  const degraded = degradation(state, phase === 'Failed' && !blind ? explanation : undefined);
-  const drift = driftOf(state);
+  const progressing =
+    PROGRESSING_PHASES.includes(phase) || (phase === 'Checking' && facts.ledger.current?.verdict === 'Pending');
+  const degraded = degradedCondition(state, phase === 'Failed' && !checkFailure ? explanation : undefined);
+  const drift = driftedCondition(state);
   return [
-    condition('Ready', ready && blind ? undefined : ready, explanation),
-    condition('Available', ...availability(state, blind)),
-    condition('Progressing', moving && !facts.suspend, moving ? explanation : AS_EXPECTED),
+    condition('Ready', ready && checkFailure ? undefined : ready, explanation),
+    condition('Available', ...availableCondition(state, checkFailure)),
+    condition('Progressing', progressing && !facts.suspend, progressing ? explanation : AS_EXPECTED),
     condition('Degraded', degraded !== undefined, degraded ?? AS_EXPECTED),
     condition('Upgradeable', running, running ? AS_EXPECTED : explanation),
     ...(stalled ? [condition('Stalled', true, explanation)] : []),
@@ -75,22 +86,26 @@ function conditionsOf(state: LoadedState, phase: Phase, explanation: Problem): C
   ];
 }
 
-/** A failure counts as Degraded at once, unless what runs is healthy, as after a rollback. */
-function degradation({ health, facts }: LoadedState, failure: Problem | undefined): Problem | undefined {
-  const runsWell = health?.healthy && facts.ledger.current?.verdict !== 'Failed';
-  return health?.degraded ?? (runsWell ? undefined : failure);
+/** A failure makes the addon Degraded at once, unless what is running is healthy, as it is after a rollback. */
+function degradedCondition({ health, facts }: LoadedState, failure: Problem | undefined): Problem | undefined {
+  const healthy = health?.healthy && facts.ledger.current?.verdict !== 'Failed';
+  return health?.degraded ?? (healthy ? undefined : failure);
 }
 
-function availability({ health, facts }: LoadedState, blind: Problem | undefined): [boolean | undefined, Problem] {
+function availableCondition(
+  { health, facts }: LoadedState,
+  checkFailure: Problem | undefined,
+): [boolean | undefined, Problem] {
   if (facts.ledger.lastHealthy === undefined && !facts.ledger.current?.applied) {
     return [false, { reason: 'NotInstalled', message: 'No revision has been applied in full.' }];
   }
-  if (blind || !health) return [undefined, blind ?? { reason: 'NotChecked', message: 'Health is not known yet.' }];
+  if (checkFailure || !health)
+    return [undefined, checkFailure ?? { reason: 'NotChecked', message: 'Health is not known yet.' }];
   return [health.available, health.available ? AS_EXPECTED : health];
 }
 
-function driftOf({ drift, fights }: LoadedState): Problem | undefined {
-  const contested = fights.filter(isFight).map(({ object }) => object);
+function driftedCondition({ drift, fights }: LoadedState): Problem | undefined {
+  const contested = fights.filter(isContested).map(({ object }) => object);
   if (drift.length === 0 && contested.length === 0) return undefined;
   const listed = drift.slice(0, 5).map(({ object, detail }) => `${object}: ${detail}.`);
   if (drift.length > listed.length) listed.push(`And ${drift.length - listed.length} more.`);

@@ -1,16 +1,19 @@
-import type { AddonRef } from '../api/names.js';
-import { parseRequest, type Message } from '../api/signals.js';
+// A request is a command that a user makes through the Kubernetes API, in the annotation `fitout.dev/request`, so it
+// needs no access to Temporal. The starter sees the annotation and sends the signal `request`. The workflow then reads
+// the annotation, carries the command out, and removes the annotation.
+import type { AddonRef } from '../../api/names.js';
+import { parseRequest, type Message } from '../../api/signals.js';
 import { localActivities, outcomeOrOutage } from './calls.js';
 
-/** Crosses continue-as-new. */
+/** This state crosses continue-as-new, so its keys are never renamed. */
 export interface RequestState {
-  /** The starter has said that there is one. */
+  /** The starter has signalled a request that has not been read yet. */
   announced?: boolean;
-  /** The one that has been taken up, until its annotation is removed. */
+  /** Identifies the request that was read last, until its annotation is removed. */
   token?: string;
 }
 
-/** Takes up the command in the annotation `fitout.dev/request`, once. After a failure the next call tries again. */
+/** Returns the requested command, once. If the annotation cannot be read, the next call tries again. */
 export async function takeRequest(ref: AddonRef, state: RequestState): Promise<Message | undefined> {
   if (!state.announced) return undefined;
   state.announced = false;
@@ -24,7 +27,10 @@ export async function takeRequest(ref: AddonRef, state: RequestState): Promise<M
   return parseRequest(outcome.value);
 }
 
-/** Call once the status shows the command's effect, since those who wait take the annotation's removal to mean that. */
+/**
+ * Removes the annotation. Call it once the status shows the command's effect, because the CLI takes the removal to mean
+ * that.
+ */
 export async function acknowledgeRequest(ref: AddonRef, state: RequestState): Promise<void> {
   if (state.token === undefined) return;
   const outcome = await outcomeOrOutage(

@@ -1,0 +1,52 @@
+import type { CheckResult, PeriodicCheckResult } from '../api/activities.js';
+import { describe } from '../api/object.js';
+import { checkRevisionHealth, repairRevision } from '../apply/index.js';
+import { superseded } from '../records/index.js';
+import { connectTarget, loadRevision, type ActivityContext } from './context.js';
+import { emitEvent } from './events.js';
+import { observeState } from './read.js';
+
+/** Bounds the size of the result in workflow history. */
+const MAX_DRIFT = 50;
+
+/**
+ * One turn of the health loop: repairs drift, and reports the addon's health. It only reports. The workflow decides
+ * whether the revision has passed or failed.
+ */
+export async function checkAndRepair(activity: ActivityContext, skipRepairs: string[]): Promise<CheckResult> {
+  const context = await connectTarget(activity);
+  const { env, addon, attempt } = context;
+  const { current, lastHealthy } = attempt.ledger.progress;
+  // While a change is half applied, the revision to look after is the last one that passed.
+  const revision = current?.applied ? current.revision : lastHealthy;
+  if (revision === undefined) throw superseded('nothing is installed');
+  const manifests = await loadRevision(context, revision);
+  const suspended = addon.spec.suspend;
+
+  const mayRepair = (object: string) => !suspended && !skipRepairs.includes(object);
+  const repair = await repairRevision(context, { revision, manifests }, mayRepair);
+  const repaired = repair.drift.filter(({ action }) => action === 'Repaired');
+  if (repaired.length > 0) {
+    const message = `Repaired ${repaired.map(({ object, detail }) => `${object}: ${detail}.`).join(' ')}`;
+    await emitEvent(env, addon, { type: 'Normal', reason: 'DriftRepaired', message });
+  }
+
+  const { health, deletedPods } = await checkRevisionHealth(context, repair, { suspended });
+  for (const pod of deletedPods) {
+    const message = `Deleted ${describe(pod)}, which belonged to an abandoned revision and blocked its StatefulSet.`;
+    await emitEvent(env, addon, { type: 'Normal', reason: 'StuckPodDeleted', message });
+  }
+  return { health, drift: repair.drift.slice(0, MAX_DRIFT) };
+}
+
+/** Reads the addon as `readAddon` does, and then checks it. */
+export async function readCheckAndRepair(
+  context: ActivityContext,
+  skipRepairs: string[],
+): Promise<PeriodicCheckResult> {
+  const { env, addon, attempt } = context;
+  const { deletionTimestamp, resourceVersion } = addon.object.metadata;
+  if (deletionTimestamp) throw superseded('the addon is deleted');
+  const facts = await observeState(env, addon, attempt.ledger);
+  return { ...(await checkAndRepair(context, skipRepairs)), facts, resourceVersion };
+}

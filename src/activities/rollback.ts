@@ -1,0 +1,25 @@
+import { isWaiting, type ApplyResult, type Waiting } from '../api/activities.js';
+import { revisionOf, type Conclusion } from '../api/progress.js';
+import { applyRevision, removeNewAdmissionControl } from '../apply/index.js';
+import { summarise, superseded } from '../records/index.js';
+import { assertActive, connectTarget, loadRevision, type ActivityContext } from './context.js';
+import { publishChanges } from './events.js';
+
+/** Applies a stored revision again. It renders nothing, so it works even if the revision's source is gone. */
+export async function rollBack(
+  activity: ActivityContext,
+  number: number,
+  onReplace?: Conclusion,
+): Promise<ApplyResult | Waiting> {
+  assertActive(activity.addon);
+  const context = await connectTarget(activity);
+  const manifests = await loadRevision(context, number);
+  const revision = revisionOf(context.attempt.ledger.progress, number);
+  if (!revision) throw superseded('the revision is gone');
+
+  const removing = await removeNewAdmissionControl(context, manifests);
+  if (removing) return removing;
+  const candidate = { revision, manifests, restored: true, onReplace };
+  const health = await publishChanges(context, await applyRevision(context, candidate));
+  return isWaiting(health) ? health : { ledger: summarise(context.attempt.ledger), health };
+}

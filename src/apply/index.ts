@@ -1,0 +1,27 @@
+// Takes a rendered revision to a target cluster, and keeps it there. Activities call the functions below. Each may be
+// interrupted and called again, because it records in the ledger what it is about to do before it does it.
+//
+//   apply-revision.ts   writes a revision, for an install, an upgrade or a rollback
+//   candidate.ts        whether a stored revision can be reused, and which hooks it runs
+//   prune.ts            removes objects that are no longer wanted, or that a failed change left behind
+//   uninstall.ts        removes everything, with the chart's delete hooks
+//   change-set.ts       what those three return: each object, and what was done to it
+//   check/              finds and repairs drift, and gathers the evidence from which `health` judges a revision
+//   hooks/              selects and runs a chart's hooks
+//   objects/            work on single objects: desired state, dry runs, order, adoption, writes and deletes
+
+export { applyRevision } from './apply-revision.js';
+export { isRollback, renderHistoryOf, reusableRevision, type Candidate } from './candidate.js';
+export type { ChangeReport, ChangeSet, ChangeSetEntry } from './change-set.js';
+export { DriftDetector } from './check/drift.js';
+export { checkRevisionHealth, repairRevision } from './check/revision.js';
+export { helmActionOf, hooksFor, isTestHook } from './hooks/selection.js';
+export { resolveDesiredState, secretsOf, withoutStringData, type DesiredState } from './objects/desired.js';
+export { contentOf, LAST_APPLIED } from './objects/difference.js';
+export { isObjectIgnored } from './objects/ignore.js';
+export { isKept } from './objects/keep.js';
+export { inStages } from './objects/order.js';
+export { preflight } from './objects/preflight.js';
+export { pruneOlderRevisions, removeFailedInstall, removeNewAdmissionControl } from './prune.js';
+export { mapConcurrently, readClusterUid, type ApplyTarget, type RevisionContext } from './target.js';
+export { uninstallObjects } from './uninstall.js';

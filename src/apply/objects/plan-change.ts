@@ -1,0 +1,255 @@
+// Works out, by server-side dry runs, what writing one object would change, and whether Fitout may make that change.
+import { isDeepStrictEqual } from 'node:util';
+import { refusal, type Fault } from '../../api/fault.js';
+import { FIELD_MANAGER, OWNER_LABEL } from '../../api/names.js';
+import { describe, groupKindOf, type KubeObject, type ManagedFields } from '../../api/object.js';
+import { jobOutcome } from '../../health/rules/jobs.js';
+import { ApiError, hasCode } from '../../kube/errors.js';
+import { causesOf, faultFromApiError, isMalformed } from '../../kube/faults.js';
+import { pathOf, type Resource } from '../../kube/paths.js';
+import type { InventoryEntry } from '../../records/index.js';
+import type { ApplyTarget } from '../target.js';
+import { assertStoredVersionsKept } from './crds.js';
+import type { DesiredObject, DesiredState } from './desired.js';
+import { changedFields, changedFieldsExceptOwnership, listFields } from './difference.js';
+import { ignoredPaths, withLiveValues } from './ignore.js';
+import { deletedJobOutcome, jobDigest } from './jobs.js';
+import { isProtected } from './keep.js';
+import { CRD } from './order.js';
+import { isOwnHook, ownFields, planAdoption } from './ownership.js';
+import { serverSideApply, validateAsNew } from './requests.js';
+
+/** A desired object whose kind the cluster serves. */
+export type ServedObject = DesiredObject & { resource: Resource };
+
+/** What planning and writing the objects of one revision have in common. */
+export interface ApplyContext {
+  target: ApplyTarget;
+  /** A repair only puts back what was applied before. It starts nothing new, such as another run of a failed Job. */
+  purpose: 'apply' | 'repair';
+  /** A rollback leaves existing CRDs alone, because stored objects may need the CRDs' newer versions. */
+  keepCrds: boolean;
+  /** Pre-hooks have still to run. They may define a kind, create a namespace or delete an immutable object. */
+  beforeHooks?: boolean;
+  targetNamespace: string;
+  /** Values to redact from messages. */
+  secrets: string[];
+}
+
+export function applyContextOf(
+  target: ApplyTarget,
+  desired: DesiredState,
+  how: Pick<ApplyContext, 'purpose' | 'keepCrds'>,
+): ApplyContext {
+  return { target, targetNamespace: desired.targetNamespace, secrets: desired.secrets, ...how };
+}
+
+/** What has to be done to bring one object to its desired state. */
+export interface PlannedChange {
+  desired: ServedObject;
+  action: 'none' | 'create' | 'update' | 'recreate';
+  live?: KubeObject;
+  /** The manifest to send. */
+  object: KubeObject;
+  /** The object as it would be, if a dry run has shown that. */
+  result?: KubeObject;
+  /** The fields that it would change. */
+  fields: string[];
+  /**
+   * Present when the object is adopted from another tool. These are written first, to make that tool's fields Fitout's.
+   */
+  managedFields?: ManagedFields[];
+  /**
+   * Present for a Namespace that another addon owns. Each addon that shares it applies under a field manager of its
+   * own.
+   */
+  fieldManager?: string;
+}
+
+/** Plans the change to one object, and writes nothing. It throws a `Fault`, or the `ApiError` of a dry run. */
+export async function planChange(
+  context: ApplyContext,
+  desired: ServedObject,
+  entry?: InventoryEntry,
+  live?: KubeObject,
+): Promise<PlannedChange> {
+  const { target, purpose } = context;
+  const change: PlannedChange = { desired, action: 'none', live, object: desired.object, fields: [] };
+  if (!live) {
+    const ended = deletedJobOutcome(desired, entry);
+    if (ended === 'Complete' || (ended && purpose === 'repair')) return change;
+    const result =
+      purpose === 'apply'
+        ? await serverSideApply(target, desired.resource, desired.object, { dryRun: true })
+        : undefined;
+    return { ...change, action: 'create', result };
+  }
+
+  const owner = live.metadata.labels?.[OWNER_LABEL];
+  if (owner !== undefined && owner !== target.owner) return planSharedObject(context, change, owner);
+  if (groupKindOf(desired.ref) === CRD) {
+    if (context.keepCrds && owner !== undefined) return change;
+    assertStoredVersionsKept(desired.object, live);
+  }
+  if (purpose === 'repair' && jobDigest(desired) !== undefined && jobOutcome(live)) return change;
+  return planUpdate(context, { ...change, live }, entry);
+}
+
+type ChangeToExisting = PlannedChange & { live: KubeObject };
+
+async function planUpdate(
+  context: ApplyContext,
+  unchanged: ChangeToExisting,
+  entry?: InventoryEntry,
+): Promise<PlannedChange> {
+  const { target, purpose } = context;
+  const { desired, live } = unchanged;
+  const unowned = isUnowned(target, live, entry);
+  const adoption = unowned ? target.policy.adoption : 'Always';
+  if (adoption === 'Never') throw adoptionRefused(desired, 'spec.adoption is Never');
+
+  const object = manifestForUpdate(context, unchanged);
+  const applied = await serverSideApply(target, desired.resource, object, { dryRun: true }).catch(
+    async (error: unknown) => {
+      if (hasCode(error, 422) && (await isImmutableChange(target, desired, error))) return error;
+      throw error;
+    },
+  );
+  if (applied instanceof ApiError) return planRecreate(context, unchanged, applied, adoption);
+
+  const update: PlannedChange = {
+    ...unchanged,
+    action: 'update',
+    object,
+    result: applied,
+    fields: changedFields(live, applied),
+  };
+  if (unowned || entry?.kept) {
+    const { managedFields, stripped } = planAdoption(live, applied);
+    if (adoption === 'IfUnchanged') await assertUnchanged(target, unchanged, { applied, stripped });
+    return { ...update, managedFields };
+  }
+  if (purpose === 'repair') return update.fields.length > 0 ? update : unchanged;
+  if (jobDigest(desired) !== undefined && jobOutcome(live) === 'Failed') return { ...unchanged, action: 'recreate' };
+  return update.fields.length > 0 || !isDeepStrictEqual(ownFields(live), ownFields(applied)) ? update : unchanged;
+}
+
+/** Whether the object would have to be adopted: it has no owner label, and this addon never wrote it. */
+function isUnowned(target: ApplyTarget, live: KubeObject, entry: InventoryEntry | undefined): boolean {
+  return (
+    live.metadata.labels?.[OWNER_LABEL] === undefined &&
+    !entry?.written &&
+    !entry?.kept &&
+    !isOwnHook(target.owner, live)
+  );
+}
+
+/**
+ * The manifest with the live values of ignored fields. Its uid keeps the write from reaching a later object of the same
+ * name, and its resourceVersion keeps the write from undoing a newer change to an ignored field.
+ */
+function manifestForUpdate({ target, purpose }: ApplyContext, { desired, live }: ChangeToExisting): KubeObject {
+  const pointers = ignoredPaths(target.policy.drift.ignore, desired.ref);
+  const wanted = withLiveValues(desired.object, live, pointers, purpose === 'repair');
+  const { uid, resourceVersion } = live.metadata;
+  return { ...wanted, metadata: { ...wanted.metadata, uid, ...(pointers.length > 0 && { resourceVersion }) } };
+}
+
+function planRecreate(
+  { target, secrets }: ApplyContext,
+  unchanged: ChangeToExisting,
+  error: ApiError,
+  adoption: string,
+): PlannedChange {
+  const { desired, live } = unchanged;
+  const fields = causesOf(error).map(({ field = '' }) => field);
+  if (adoption === 'IfUnchanged') throw wouldChange(desired, fields);
+  if (target.policy.upgrade.recreate && !isProtected(live)) return { ...unchanged, action: 'recreate', fields };
+  throw immutableField(faultFromApiError(error, desired.ref, secrets), live);
+}
+
+/** For an object that another addon owns. Addons may share a Namespace, and anything else is a conflict. */
+async function planSharedObject(
+  { target, purpose }: ApplyContext,
+  change: PlannedChange,
+  owner: string,
+): Promise<PlannedChange> {
+  const { desired, live } = change;
+  if (groupKindOf(desired.ref) !== 'Namespace') {
+    const advice = `Remove it from one of the two, or remove its label ${OWNER_LABEL} if that addon is gone`;
+    throw refusal('OwnershipConflict', `${describe(desired.ref)} belongs to the addon ${owner}. ${advice}.`);
+  }
+  if (purpose === 'repair' || !live) return change;
+  const { [OWNER_LABEL]: own, ...labels } = desired.object.metadata.labels ?? {};
+  const object = { ...desired.object, metadata: { ...desired.object.metadata, labels } };
+  const fieldManager = `${FIELD_MANAGER}:${target.owner}`;
+  const fields = changedFields(
+    live,
+    await serverSideApply(target, desired.resource, object, { dryRun: true, fieldManager }),
+  );
+  return { ...change, action: fields.length > 0 ? 'update' : 'none', object, fields, fieldManager };
+}
+
+/**
+ * Whether an update was rejected because it changes an immutable field. That is so only if the same manifest is valid
+ * as a new object, so a typo in a manifest never leads to a deletion.
+ */
+async function isImmutableChange(target: ApplyTarget, desired: ServedObject, error: ApiError): Promise<boolean> {
+  if (!isMalformed(error)) return false;
+  try {
+    await validateAsNew(target, desired.resource, desired.object);
+    return true;
+  } catch (createError) {
+    if (!hasCode(createError, 422)) throw createError;
+    // As a new object, a Service with a fixed address or port collides with the Service that it would replace.
+    if (
+      causesOf(createError).length > 0 &&
+      causesOf(createError).every(({ message }) => message?.includes('already allocated'))
+    ) {
+      return !causesOf(error).some(({ message }) => message?.includes('already allocated'));
+    }
+    throw createError;
+  }
+}
+
+/** For `adoption: IfUnchanged`. It refuses the adoption if applying would change a field, or remove one. */
+async function assertUnchanged(
+  { client }: ApplyTarget,
+  { desired, live }: ChangeToExisting,
+  { applied, stripped }: { applied: KubeObject; stripped: KubeObject },
+): Promise<void> {
+  let fields = changedFieldsExceptOwnership(live, applied);
+  if (fields.length > 0) throw wouldChange(desired, fields);
+  fields = changedFieldsExceptOwnership(live, stripped);
+  if (fields.length === 0) return;
+  // Most fields that the installer set and the manifest lacks are defaults. A dry run shows which of them the server
+  // would put back.
+  const request = {
+    method: 'PUT',
+    path: pathOf(desired.resource, desired.ref),
+    query: { dryRun: 'All' },
+    body: stripped,
+  } as const;
+  try {
+    fields = changedFieldsExceptOwnership(live, await client.request(request));
+  } catch (error) {
+    if (!hasCode(error, 422)) throw error;
+  }
+  if (fields.length > 0) throw wouldChange(desired, fields);
+}
+
+function wouldChange(desired: DesiredObject, fields: string[]): Fault {
+  const advice = 'Make the manifest match, or set spec.adoption to Always';
+  return adoptionRefused(desired, `applying would change ${listFields(fields)}. ${advice}`);
+}
+
+function adoptionRefused({ ref }: DesiredObject, why: string): Fault {
+  return refusal('AdoptionRefused', `${describe(ref)} exists and belongs to no addon, and ${why}.`);
+}
+
+function immutableField({ message }: Fault, live: KubeObject): Fault {
+  const advice = isProtected(live)
+    ? 'Fitout never recreates it, since that could lose data.'
+    : 'Set spec.upgrade.recreate to have it deleted and made again.';
+  return refusal('ImmutableField', `${message} ${advice}`);
+}

@@ -1,0 +1,27 @@
+// What Fitout stores about each addon, in Secrets beside its resource. These records, and not Temporal's history, say
+// what is installed, so they outlast the loss of Temporal's database. Their keys are released formats and never change.
+//
+//   ledger.ts        the ledger: an addon's progress, and the inventory of the objects that it may have written
+//   transitions.ts   how that progress changes
+//   hook-runs.ts     the part of the ledger that tracks a chart's hooks
+//   revisions.ts     the rendered manifests of each revision, which repairs and rollbacks reuse
+//   attempt.ts       fencing, so that only one worker at a time changes an addon
+//   secrets.ts       reads and writes the Secrets. Sets keep their records through it too
+
+export { Attempt, superseded } from './attempt.js';
+export type { HelmAction, HookAttempt, HookOutcome, HookRecord, HookRun, HookTiming } from './hook-runs.js';
+export {
+  emptyLedger,
+  entriesById,
+  entriesToPrune,
+  summarise,
+  withConclusion,
+  withEntries,
+  withHealthyObjectsSettled,
+  withProgress,
+  type InventoryEntry,
+  type Ledger,
+} from './ledger.js';
+export { packRevision, RevisionStore, type Manifests, type PackedRevision } from './revisions.js';
+export { addonOfLedger, decodeLedger, LEDGER_SELECTOR, pack, payloadOf, Records, unpack } from './secrets.js';
+export { beginApply, dropRevision, finishApply, resetForNewCluster } from './transitions.js';

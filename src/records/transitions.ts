@@ -1,0 +1,158 @@
+// How a ledger's `Progress` changes: when an apply begins or ends, and when the workflow concludes something. These
+// functions are pure. The workflow decides what has happened, and they only record it.
+import type { Problem } from '../api/fault.js';
+import {
+  hasPassed,
+  isOnProbation,
+  revisionOf,
+  rollbackTargets,
+  type Conclusion,
+  type CurrentRevision,
+  type Progress,
+  type Revision,
+} from '../api/progress.js';
+
+const MAX_REVISIONS = 10;
+
+/** Records one of the workflow's conclusions. One about a revision that is no longer current changes nothing. */
+export function applyConclusion(progress: Progress, conclusion: Conclusion, now: string): Progress {
+  const { current } = progress;
+  const cleared = { ...progress, failure: undefined, hold: undefined, rollbackFailure: undefined };
+  switch (conclusion.type) {
+    case 'probationBegan':
+    case 'passed':
+      if (current?.revision !== conclusion.revision || !current.applied) return progress;
+      return conclusion.type === 'passed'
+        ? pass(progress, current, conclusion, now)
+        : turnHealthy(progress, { ...current, probationSince: current.probationSince ?? now });
+    case 'healthFailed':
+      return current?.revision === conclusion.revision ? failHealth(progress, current, conclusion, now) : progress;
+    case 'retriesExhausted': {
+      const { failure } = conclusion;
+      const begun = current && revisionOf(progress, current.revision)?.digest === failure.digest;
+      return { ...(begun ? updateRevision(progress, current.revision, { failedAt: now }) : progress), failure };
+    }
+    case 'rollbackRetriesExhausted':
+      return { ...progress, rollbackFailure: conclusion.cause };
+    case 'hold':
+      return { ...cleared, hold: { digest: conclusion.digest, revision: conclusion.revision } };
+    case 'inputsChanged':
+      return cleared;
+    case 'retry':
+      return { ...cleared, retriedAt: now, current: current?.verdict === 'Failed' ? toApplyAgain(current) : current };
+  }
+}
+
+/** After `retry`, a failed revision counts as not applied, so the workflow applies it again. */
+function toApplyAgain({ startedAt, probationSince, ...current }: CurrentRevision): CurrentRevision {
+  return { ...current, applied: false, verdict: 'Pending' };
+}
+
+function pass(progress: Progress, current: CurrentRevision, { early }: { early?: boolean }, now: string): Progress {
+  if (early && !isOnProbation(progress)) return progress;
+  const { probationSince, ...passed } = current;
+  const updated = updateRevision(progress, current.revision, { healthyAt: now, probationCutShort: early });
+  return { ...turnHealthy(updated, passed), lastHealthy: current.revision };
+}
+
+function turnHealthy(progress: Progress, current: CurrentRevision): Progress {
+  const recovered = progress.failure?.digest === revisionOf(progress, current.revision)?.digest;
+  const { hold, rollbackFailure } = progress;
+  return {
+    ...progress,
+    current: { ...current, verdict: 'Healthy' },
+    failure: recovered ? undefined : progress.failure,
+    // If the held revision could not be restored, that failure stands even when another revision turns healthy.
+    rollbackFailure: hold && hold.revision !== current.revision ? rollbackFailure : undefined,
+  };
+}
+
+/** Marks the current revision as failed. The workflow's `rollbackTarget` then decides whether to roll back. */
+function failHealth(
+  progress: Progress,
+  current: CurrentRevision,
+  why: { cause: Problem; digest?: string },
+  now: string,
+): Progress {
+  const { cause, digest } = why;
+  const onProbation = current.probationSince !== undefined;
+  const failed: Progress = {
+    ...updateRevision(onProbation ? revokeEarlyPass(progress, current.revision) : progress, current.revision, {
+      failedAt: now,
+    }),
+    current: { ...current, verdict: 'Failed' },
+  };
+  if (digest !== undefined) return { ...failed, failure: { digest, cause, ...(onProbation && { onProbation }) } };
+  // If a restored revision fails, the rollback has failed. The exception is one that fails on probation: the addon then
+  // goes back further, unless a user holds this revision or there is no earlier one.
+  const lastResort = onProbation ? progress.hold || failed.lastHealthy === undefined : current.verdict === 'Pending';
+  return current.restored && lastResort ? { ...failed, rollbackFailure: cause } : failed;
+}
+
+/** A revision that fails on probation stops being a rollback target, even if it once passed by being replaced. */
+function revokeEarlyPass(progress: Progress, revision: number): Progress {
+  const revoked = updateRevision(progress, revision, { healthyAt: undefined, probationCutShort: undefined });
+  return progress.lastHealthy === revision
+    ? { ...revoked, lastHealthy: rollbackTargets(revoked)[0]?.revision }
+    : revoked;
+}
+
+/**
+ * Makes the revision current, before its first write. It also drops the oldest revisions that no rollback could need.
+ */
+export function beginApply(progress: Progress, revision: Revision, restored: boolean, now: string): Progress {
+  // Clearing `failedAt` lets the following attempts reuse this revision instead of rendering it again.
+  const all = revisionOf(progress, revision.revision)
+    ? updateRevision(progress, revision.revision, { failedAt: undefined }).revisions
+    : [...progress.revisions, revision];
+  const { current, lastHealthy, hold } = progress;
+  const needed = [revision.revision, lastHealthy, rollbackTargets(progress).find(hasPassed)?.revision, hold?.revision];
+  const startedAt = (current?.revision === revision.revision && current.startedAt) || now;
+  const surplus = all
+    .filter((stored) => !needed.includes(stored.revision))
+    .slice(0, Math.max(all.length - MAX_REVISIONS, 0));
+  return {
+    ...progress,
+    revisions: all.filter((stored) => !surplus.includes(stored)),
+    current: {
+      revision: revision.revision,
+      applied: false,
+      startedAt,
+      verdict: 'Pending',
+      ...(restored && { restored }),
+    },
+    rollbackFailure: undefined,
+  };
+}
+
+/** Marks the current revision as applied, after its last write. */
+export function finishApply(progress: Progress, now: string): Progress {
+  const { current } = progress;
+  if (!current) return progress;
+  return { ...updateRevision(progress, current.revision, { appliedAt: now }), current: { ...current, applied: true } };
+}
+
+/** For a target that has been replaced by another cluster. Only a user's hold still applies there. */
+export function resetForNewCluster(progress: Progress): Progress {
+  const held = revisionOf(progress, progress.hold?.revision);
+  return held ? { revisions: [held], hold: progress.hold } : { revisions: [] };
+}
+
+/** Forgets a revision whose stored manifests are lost. If it was current, the workflow applies the inputs again. */
+export function dropRevision(progress: Progress, lost: number): Progress {
+  const { revisions, current, lastHealthy, hold } = progress;
+  return {
+    ...progress,
+    revisions: revisions.filter(({ revision }) => revision !== lost),
+    current: current?.revision === lost ? undefined : current,
+    lastHealthy: lastHealthy === lost ? undefined : lastHealthy,
+    hold: hold?.revision === lost ? undefined : hold,
+  };
+}
+
+function updateRevision(progress: Progress, revision: number, fields: Partial<Revision>): Progress {
+  const revisions = progress.revisions.map((stored) =>
+    stored.revision === revision ? { ...stored, ...fields } : stored,
+  );
+  return { ...progress, revisions };
+}

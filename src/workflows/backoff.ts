@@ -1,0 +1,80 @@
+// The waits before a step is taken again after an outage, or while a hook or a deletion is unfinished. They go on for
+// as long as it takes, and never count towards the retry limit.
+import { HOOK_RUNNING, REMOVING, SUPERSEDED } from '../api/activities.js';
+import { backoff } from '../api/duration.js';
+import { markdownText } from '../api/markdown.js';
+import type { Backoff, BackoffKey, State } from './state.js';
+import type { Step, Timer } from './steps.js';
+
+const FIRST_WAIT_MS = 1000;
+/** The longest wait for the management cluster. For the target cluster, it is the spec's `retry.maxInterval`. */
+const MAX_MANAGEMENT_WAIT_MS = 30_000;
+/** A running hook is checked again after a quarter of the time that it has taken so far, within these bounds. */
+const HOOK_POLL_MS = { min: 1000, max: 15_000 };
+
+/** The backoff that each step starts when it fails, and clears when it succeeds. */
+export const BACKOFF_KEYS: Record<Step['type'], BackoffKey | undefined> = {
+  read: 'home',
+  record: 'home',
+  editSpec: 'home',
+  deleteRecords: 'home',
+  report: 'report',
+  apply: 'change',
+  restore: 'change',
+  prune: 'change',
+  cleanUpFailedInstall: 'change',
+  uninstall: 'change',
+  check: 'check',
+  readAndCheck: undefined,
+  dropCommand: undefined,
+  wait: undefined,
+};
+
+type Cause = Pick<Backoff, 'step' | 'problem'>;
+
+/** Starts a backoff, or doubles the one that is running. */
+export function backOff(state: State, key: BackoffKey, cause: Cause, now: number): State {
+  const { count = 0, since = now } = state.stalls[key] ?? {};
+  // A superseded step was out of date. The first time, a fresh read is enough, so there is no wait.
+  const immediate = cause.problem.reason === SUPERSEDED && count === 0;
+  const wait = immediate ? 0 : backoff(count + 1, FIRST_WAIT_MS, maxWait(state, key));
+  return withBackoff(state, key, { ...cause, count: count + 1, since, at: now, until: now + wait });
+}
+
+/** Sets the time of the next look at a running hook. That is no failure, so it leaves the count of failures alone. */
+export function pollHook(state: State, cause: Cause, now: number): State {
+  const { count = 0, since = now } = state.stalls.change ?? {};
+  const quarter = Math.round((now - since) / 4);
+  const wait = Math.min(Math.max(quarter, HOOK_POLL_MS.min), HOOK_POLL_MS.max, maxWait(state, 'change'));
+  return withBackoff(state, 'change', { ...cause, count, since, at: now, until: now + wait });
+}
+
+export function clearBackoff<S extends State>(state: S, key: BackoffKey | undefined): S {
+  return key ? withBackoff(state, key, undefined) : state;
+}
+
+/** Ends the waits for the target cluster, so the next step runs now: whatever has changed may have ended the outage. */
+export function expireBackoffs(state: State): State {
+  const { change, check } = state.stalls;
+  const stalls = { ...state.stalls, change: change && { ...change, until: 0 }, check: check && { ...check, until: 0 } };
+  return { ...state, stalls };
+}
+
+const SUMMARIES: Partial<Record<string, string>> = {
+  [HOOK_RUNNING]: 'Wait for a hook to finish',
+  [REMOVING]: 'Wait for deleted objects to go',
+  [SUPERSEDED]: 'Try again shortly',
+};
+
+export function backoffTimer({ until, problem: { reason } }: Backoff): Timer {
+  return { until, summary: SUMMARIES[reason] ?? `Try again after ${markdownText(reason)}` };
+}
+
+function maxWait({ facts }: State, key: BackoffKey): number {
+  const specMax = facts?.settings.maxRetryInterval ?? Infinity;
+  return key === 'home' || key === 'report' ? Math.min(MAX_MANAGEMENT_WAIT_MS, specMax) : specMax;
+}
+
+function withBackoff<S extends State>(state: S, key: BackoffKey, running: Backoff | undefined): S {
+  return { ...state, stalls: { ...state.stalls, [key]: running } };
+}

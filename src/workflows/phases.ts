@@ -1,0 +1,133 @@
+// The phases of an addon, and the step that the workflow takes in each.
+//
+//                            refused                   retry limit
+//   Pending ──► Initializing ───────► Reinitializing ─────────────────────────► Failed
+//                    │ applied              │ applied                           ▲    ▲
+//                    ▼                      │                                   │    │
+//      ┌───────► Checking ◄─────────────────┘                                   │    │
+//      │         │  ▲   ├── health deadline, with no revision to go back to ────┘    │
+//      │ healthy │  │   └── health deadline ────────────► RollingBack ───────────────┘
+//      │         ▼  │ unhealthy                              ▲   ▲     restored, or failed too
+//      │         Running ── fails on probation ──────────────┘   │
+//      │            │ (the health loop repeats here)             │
+//      │ applied    ▼ the inputs change                          │
+//      └──────── Upgrading ── retry limit, if half applied ──────┘
+//
+// - After an automatic rollback the old revision runs and the phase is Failed, because the version in the spec failed.
+//   After a user's rollback the phase is Running.
+// - An upgrade that reaches the retry limit before its first write goes straight to Failed.
+// - Failed lasts until the inputs change, a user sends `retry`, or the failed revision is still in place and recovers.
+// - Wrong inputs lead to InvalidConfig, and deleting the resource leads to Terminating, from any phase.
+//
+// To add a phase, name it in PHASES (api/status.ts), and give it a rule in `phaseOf` and a function in `STEP_OF_PHASE`.
+// The compiler then asks for its message in status/message.ts. status/status.ts says which conditions it sets.
+import { isFirstInstall, isOnProbation } from '../api/progress.js';
+import type { Phase } from '../api/status.js';
+import { backoffTimer } from './backoff.js';
+import { healthLoop } from './health/loop.js';
+import { verdictOnReplacing } from './health/verdict.js';
+import { heldRevision, invalidInputs, isCurrentDesired, standingFailure, waitsForDependency } from './observed.js';
+import { retryTimer } from './retries.js';
+import { rollbackTarget } from './rollback.js';
+import type { LoadedState } from './state.js';
+import type { Step } from './steps.js';
+
+/**
+ * Works out the phase from the resource, its ledger and the last health check. The phase is never stored, so a
+ * workflow that starts with no history, as after the loss of Temporal's database, arrives at the same phase.
+ */
+export function phaseOf(state: LoadedState): Phase {
+  const { facts } = state;
+  const { current, rollbackFailure } = facts.ledger;
+  const held = heldRevision(facts) !== undefined;
+  if (facts.deleting) return 'Terminating';
+  if (rollbackTarget(state) !== undefined) return 'RollingBack';
+  if (invalidInputs(state)) return 'InvalidConfig';
+  if (standingFailure(facts) || (held && rollbackFailure)) return 'Failed';
+  if (!held && !(isCurrentDesired(facts) && current?.applied)) {
+    if (waitsForDependency(facts)) return 'Pending';
+    if (!isFirstInstall(facts.ledger)) return 'Upgrading';
+    return state.retries ? 'Reinitializing' : 'Initializing';
+  }
+  if (current?.verdict === 'Failed') return 'Failed';
+  return current?.verdict === 'Healthy' && state.health?.healthy !== false ? 'Running' : 'Checking';
+}
+
+const STEP_OF_PHASE: Record<Phase, (state: LoadedState, now: number) => Step> = {
+  /** Waits for a dependency to be Ready. The starter wakes the workflow when it is. */
+  Pending: pruneOrWatch,
+
+  /** Renders and applies the first revision. */
+  Initializing: applyInputs,
+
+  /** Applies the first revision again after a refusal, until the retry limit in retries.ts is reached. */
+  Reinitializing: applyInputs,
+
+  /** Checks health until the revision is healthy, or misses its deadline. health/verdict.ts decides which. */
+  Checking: pruneOrWatch,
+
+  /** Prunes what only older revisions had, and then repeats the health loop: a durable timer, and a check. */
+  Running: pruneOrWatch,
+
+  /** Renders and applies a new revision, with the same retry limit as an install. */
+  Upgrading: applyInputs,
+
+  /** Writes an earlier revision again, and then checks health until it has a verdict. rollback.ts picks the revision. */
+  RollingBack(state, now) {
+    const { current } = state.facts.ledger;
+    const revision = rollbackTarget(state) ?? 0;
+    const restored = current?.revision === revision && current.applied;
+    return restored ? healthLoop(state, now) : writeWhenAllowed(state, now, { type: 'restore', revision });
+  },
+
+  /** Removes what an unfinished first install created. Anything else stays, and is still checked and repaired. */
+  Failed(state, now) {
+    const halfInstalled = state.facts.ledger.current && isFirstInstall(state.facts.ledger);
+    return halfInstalled ? writeWhenAllowed(state, now, { type: 'cleanUpFailedInstall' }) : pruneOrWatch(state, now);
+  },
+
+  /** Waits for the inputs to be corrected. What was installed before is still checked and repaired. */
+  InvalidConfig: pruneOrWatch,
+
+  /** Uninstalls, once the addons that depend on this one are gone. */
+  Terminating(state, now) {
+    return state.facts.waitingFor ? healthLoop(state, now) : writeWhenAllowed(state, now, { type: 'uninstall' });
+  },
+};
+
+export function stepOfPhase(state: LoadedState, now: number): Step {
+  return STEP_OF_PHASE[phaseOf(state)](state, now);
+}
+
+function applyInputs(state: LoadedState, now: number): Step {
+  const { digest = '', version } = state.facts;
+  return writeWhenAllowed(state, now, { type: 'apply', digest, version });
+}
+
+/** Prunes older revisions' objects only once the current revision is seen to be healthy. Otherwise it checks health. */
+function pruneOrWatch(state: LoadedState, now: number): Step {
+  const { current, leftovers } = state.facts.ledger;
+  const healthy = current?.verdict === 'Healthy' && state.health?.healthy && !state.stalls.check;
+  return leftovers && healthy ? writeWhenAllowed(state, now, { type: 'prune' }) : healthLoop(state, now);
+}
+
+/**
+ * Returns a step that writes to the target cluster, unless the addon is suspended or a backoff or retry timer is still
+ * running. In those cases the health loop goes on until the step is allowed.
+ */
+function writeWhenAllowed(state: LoadedState, now: number, step: Step): Step {
+  const { facts, stalls } = state;
+  if (facts.suspend && !facts.deleting) return healthLoop(state, now);
+  if (stalls.change && stalls.change.until > now) return healthLoop(state, now, backoffTimer(stalls.change));
+  if (step.type !== 'apply' && step.type !== 'restore') return step;
+
+  const retry = retryTimer(state);
+  if (retry && retry.until > now) return healthLoop(state, now, retry);
+  if (state.beforeProbation || !isOnProbation(facts.ledger)) return step;
+
+  // The revision that is about to be replaced is on probation, and its verdict needs a fresh health check. But a check
+  // that keeps failing on a cluster which can be reached must not hold the change up.
+  const mustCheckFirst = stalls.check ? stalls.check.problem.reason === 'ClusterUnreachable' : state.checkDue;
+  if (mustCheckFirst) return healthLoop(state, now);
+  return stalls.check ? step : { ...step, onReplace: verdictOnReplacing(state) };
+}

@@ -1,0 +1,157 @@
+// The status's reason and message for each phase: what the addon is waiting for, why, and what a user can do about it.
+import { HOOK_RUNNING, REMOVING, SUPERSEDED, type ObservedState } from '../../api/activities.js';
+import { formatDuration } from '../../api/duration.js';
+import { RETRY_ADVICE, type Problem } from '../../api/fault.js';
+import { isFirstInstall, revisionOf, runningRevision, type Failure } from '../../api/progress.js';
+import type { Phase } from '../../api/status.js';
+import { probationOf } from '../health/stability.js';
+import { probationEnd } from '../health/verdict.js';
+import { hasObjectsToCheck, heldRevision, invalidInputs, standingFailure } from '../observed.js';
+import { rollbackTarget } from '../rollback.js';
+import type { Backoff, LoadedState } from '../state.js';
+
+const ORPHAN_ADVICE = 'To let go and leave the objects, set spec.deletionPolicy to Orphan.';
+/** Finalizers usually finish in moments, so an uninstall is reported as blocked only after this long. */
+const FINALIZER_GRACE_MS = 30_000;
+
+/** An outage or a running hook takes the place of the phase's own message, or is added to that of a failure. */
+export function explain(state: LoadedState, phase: Phase): Problem {
+  if (phase === 'Terminating') return explainRemoval(state);
+  const ofPhase = explainPhase(state, phase);
+  const delay = backoffToReport(state, phase)?.problem;
+  if (phase === 'Failed' || phase === 'InvalidConfig') {
+    return delay && delay.message !== ofPhase.message
+      ? problem(ofPhase.reason, ofPhase.message, 'Also:', delay.message)
+      : ofPhase;
+  }
+  if (state.facts.suspend) {
+    return problem(
+      'Suspended',
+      'Nothing is written while spec.suspend is true.',
+      delay?.message ?? state.health?.message,
+    );
+  }
+  if (delay?.reason === HOOK_RUNNING) return delay;
+  return delay ? problem(delay.reason, delay.message, 'Fitout keeps trying, and this spends no retry.') : ofPhase;
+}
+
+/** The backoff that the status should mention, if any. A superseded step is harmless, so it is left out. */
+export function backoffToReport({ stalls, facts }: LoadedState, phase: Phase): Backoff | undefined {
+  const changing = ['Initializing', 'Reinitializing', 'Upgrading', 'RollingBack', 'Terminating'].includes(phase);
+  const removing = facts.ledger.leftovers || (facts.ledger.current && isFirstInstall(facts.ledger));
+  return [changing || removing ? stalls.change : undefined, hasObjectsToCheck(facts) ? stalls.check : undefined].find(
+    (backoff) => backoff && backoff.problem.reason !== SUPERSEDED,
+  );
+}
+
+function explainPhase(state: LoadedState, phase: Exclude<Phase, 'Terminating'>): Problem {
+  const { facts, health } = state;
+  const { current } = facts.ledger;
+  const verdict = health ?? problem('Progressing', 'Waiting for the first health check.');
+  switch (phase) {
+    case 'Pending':
+      return facts.waitingFor ?? verdict;
+    case 'InvalidConfig':
+      return invalidInputs(state) ?? verdict;
+    case 'Initializing':
+    case 'Reinitializing':
+      return explainRefusal(state) ?? problem('Installing', `Installing version ${facts.version}.`);
+    case 'Upgrading':
+      return explainRefusal(state) ?? problem('Upgrading', `Applying version ${facts.version}.`);
+    case 'Checking':
+      return problem(verdict.reason, verdict.message);
+    case 'RollingBack': {
+      const target = rollbackTarget(state);
+      const cause = standingFailure(facts)?.cause ?? invalidInputs(state);
+      const waiting = current?.revision === target ? health?.message : undefined;
+      const why = cause && `Version ${facts.version} failed: ${cause.message}`;
+      return explainRefusal(state) ?? problem('RollingBack', `Restoring ${revisionName(state, target)}.`, waiting, why);
+    }
+    case 'Running': {
+      const held = heldRevision(facts);
+      return held === undefined
+        ? problem('Healthy', health?.message, probationNote(state))
+        : problem(
+            'RolledBack',
+            `Holding ${revisionName(state, held)} in place of version ${facts.version}.`,
+            RETRY_ADVICE,
+          );
+    }
+    case 'Failed':
+      return explainFailure(state);
+  }
+}
+
+function probationNote(state: LoadedState): string | undefined {
+  const end = probationEnd(state);
+  if (end === undefined) return undefined;
+  const restart = state.health?.lastRestart;
+  return `On probation until ${end.replace(/\.\d+Z$/, 'Z')}${restart ? `. ${restart}` : ''}`;
+}
+
+function explainFailure(state: LoadedState): Problem {
+  const { facts } = state;
+  const { current, rollbackFailure } = facts.ledger;
+  const running = runningRevision(facts.ledger);
+  const failure = standingFailure(facts);
+  const cause = failure && describeFailure(facts, failure);
+  const stored = revisionOf(facts.ledger, current?.revision);
+
+  if (rollbackFailure)
+    return problem('RollbackFailed', cause, `The rollback failed: ${rollbackFailure.message}`, RETRY_ADVICE);
+  if (isFirstInstall(facts.ledger)) return problem('RetriesExhausted', cause, RETRY_ADVICE);
+  if (failure && stored?.digest !== failure.digest && current?.revision === running && facts.settings.rollback) {
+    const outcome = current?.restored
+      ? `Rolled back to ${revisionName(state, running)}; any CRDs stay at their newer version.`
+      : `Nothing was changed, and the cluster keeps ${revisionName(state, running)}.`;
+    return problem('UpgradeRolledBack', cause, outcome, RETRY_ADVICE);
+  }
+  const replaced = facts.ledger.revisions.some((other) => other.appliedAt && other !== stored);
+  if (failure && (failure.refusals || (replaced && !stored?.healthyAt)))
+    return problem('UpgradeFailed', cause, RETRY_ADVICE);
+  return explainUnhealthy(state, cause);
+}
+
+function explainUnhealthy({ facts, health }: LoadedState, cause: string | undefined): Problem {
+  const recovery = 'The objects are left in place, and the addon recovers by itself if they';
+  if (!facts.ledger.current?.probationSince) return problem('Unhealthy', health?.message, `${recovery} turn healthy.`);
+  const probation = formatDuration(probationOf(facts.settings));
+  return problem('Unhealthy', cause ?? health?.message, `${recovery} stay healthy for ${probation} with no restart.`);
+}
+
+function describeFailure({ version, settings }: ObservedState, { refusals, cause, onProbation }: Failure): string {
+  if (onProbation) return `Version ${version} turned healthy but failed on probation: ${cause.message}`;
+  const times = refusals?.count ? `${refusals.count + 1} times` : 'once';
+  const outcome = refusals
+    ? `was explainRefusal ${times}`
+    : `was not healthy within ${formatDuration(settings.healthTimeout)}`;
+  return `Version ${version} ${outcome}: ${cause.message}`;
+}
+
+function explainRemoval(state: LoadedState): Problem {
+  const { waitingFor } = state.facts;
+  if (waitingFor) return problem('UninstallBlocked', waitingFor.message, ORPHAN_ADVICE);
+  const delay = backoffToReport(state, 'Terminating');
+  if (!delay) return problem('Uninstalling', "Removing the addon's objects.");
+  if (delay.problem.reason === HOOK_RUNNING) return delay.problem;
+  const grace = Math.min(FINALIZER_GRACE_MS, state.facts.settings.healthTimeout);
+  return delay.problem.reason === REMOVING && delay.at - delay.since < grace
+    ? problem('Uninstalling', delay.problem.message)
+    : problem('UninstallBlocked', delay.problem.message, ORPHAN_ADVICE);
+}
+
+function explainRefusal({ retries, facts }: LoadedState): Problem | undefined {
+  if (!retries) return undefined;
+  const { reason, message } = retries.problem;
+  return problem(reason, message, `Retry ${retries.refusals} of ${facts.settings.maxRetries} follows.`);
+}
+
+function revisionName({ facts }: LoadedState, revision: number | undefined): string {
+  return `revision ${revision ?? 0} (version ${revisionOf(facts.ledger, revision)?.version ?? 'unknown'})`;
+}
+
+/** Joins the sentences that are present, and ends each with a full stop. */
+function problem(reason: string, ...sentences: (string | undefined)[]): Problem {
+  const ended = sentences.flatMap((text) => (text ? [/[.:!?]$/.test(text) ? text : `${text}.`] : []));
+  return { reason, message: ended.join(' ') };
+}
