@@ -16,7 +16,7 @@
  *
  * To add a kind of source:
  *
- * 1. Add its field to `spec.source` in api/addon.ts.
+ * 1. Add its field to `spec.source` in api/source.ts.
  * 2. Write a function that returns a `RemoteSource` in remote-source.ts, with the download itself in fetch/. For a
  *    source that is not on a server, return a `Source` from source.ts instead.
  * 3. Add a line for it to `resolveSource` in source.ts.

@@ -1,12 +1,14 @@
 import { gunzipSync } from 'node:zlib';
 import { invalid } from '../api/fault.js';
+import { readChartIndex } from './helm/repository-index.js';
 import { LIMITS, tooLarge, tooManyObjects } from './limits.js';
 import { eachManifest, readDocuments, type ManifestFile } from './manifests.js';
 import type { Scope } from './placeholders.js';
 
 /** A request to parse files. It is plain data, because it may be sent to a worker thread. */
 export interface ParseJob {
-  as: 'manifests' | 'documents';
+  /** What to read from the files: their manifests, their documents, or one chart's entries in a Helm index. */
+  as: 'manifests' | 'documents' | { chart: string };
   /** How messages name the files together. */
   name: string;
   files: ManifestFile[];
@@ -23,6 +25,10 @@ export function* runParseJob({ as, name, files, scope }: ParseJob): Generator {
     const unzipped = gunzipIfNeeded(file);
     bytes += unzipped.content.length;
     if (bytes > LIMITS.sourceBytes) throw tooLarge(name);
+    if (typeof as === 'object') {
+      yield* readChartIndex(unzipped, as.chart);
+      continue;
+    }
     for (const item of as === 'manifests' ? eachManifest(unzipped, scope) : readDocuments(unzipped, scope)) {
       if (++count > LIMITS.objects) throw tooManyObjects(name);
       yield item;

@@ -3,6 +3,7 @@ import { Worker } from 'node:worker_threads';
 import { legacyHookDecode as decodeText } from '@exodus/bytes/encoding-lite.js';
 import pLimit from 'p-limit';
 import { invalid } from '../api/fault.js';
+import type { ChartEntry } from './helm/repository-index.js';
 import { LIMITS, MIB, tooMuchMemory, tooSlow } from './limits.js';
 import type { Manifest, ManifestFile } from './manifests.js';
 import { isGzip, runParseJob, type ParseJob } from './parse-job.js';
@@ -29,6 +30,11 @@ export function parseManifests(name: string, files: ManifestFile[], scope?: Scop
 export async function parseDocuments(file: ManifestFile, scope?: Scope): Promise<unknown[]> {
   const documents = await parse({ as: 'documents', name: file.name, files: [file], scope });
   return (documents as { value: unknown }[]).map(({ value }) => value);
+}
+
+/** Like `parseManifests`, for one chart's entries in a Helm repository's index. */
+export function parseChartIndex(file: ManifestFile, chart: string): Promise<ChartEntry[]> {
+  return parse({ as: { chart }, name: file.name, files: [file] }) as Promise<ChartEntry[]>;
 }
 
 async function parse(job: ParseJob): Promise<unknown[]> {

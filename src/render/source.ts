@@ -1,5 +1,6 @@
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
+import { legacyHookDecode as decodeText } from '@exodus/bytes/encoding-lite.js';
 import type { AddonSpec } from '../api/addon.js';
 import { invalid } from '../api/fault.js';
 import { objectName } from '../api/fields.js';
@@ -136,6 +137,5 @@ async function clusterPlaceholdersInFile(content: string | Buffer, scope: Scope)
   const unzipped = isGzip(content)
     ? await promisify(gunzip)(content, { maxOutputLength: LIMITS.sourceBytes }).catch(() => '')
     : content;
-  // Placeholders are ASCII, so dropping NUL bytes exposes them in UTF-16 too. Stored digests depend on this exact scan.
-  return clusterPlaceholdersIn(unzipped.toString('latin1').replaceAll('\0', ''), scope);
+  return clusterPlaceholdersIn(typeof unzipped === 'string' ? unzipped : decodeText(unzipped), scope);
 }

@@ -1,7 +1,7 @@
 import semver from 'semver';
 import { invalid } from '../../api/fault.js';
 import { sha256 } from '../cache.js';
-import { readChartEntries } from '../helm/repository-index.js';
+import { parseChartIndex } from '../parser.js';
 import { anonymous, type Access } from './access.js';
 import { download } from './http.js';
 import { Registry } from './registry.js';
@@ -27,14 +27,15 @@ export async function fetchChart(address: ChartAddress, access: Access): Promise
     return registry.pull(range && !semver.valid(version) ? choose(await registry.versions(), address) : version);
   }
 
-  const listed = await readChartEntries(address, await download(below(repository, 'index.yaml'), access));
+  const indexUrl = below(repository, 'index.yaml');
+  const listed = await parseChartIndex({ name: shown(indexUrl), content: await download(indexUrl, access) }, chart);
   const chosen = choose(
-    listed.map((entry) => String(entry.version)),
+    listed.map((entry) => entry.version),
     address,
   );
-  const { urls, digest } = listed.find((entry) => String(entry.version) === chosen) ?? {};
+  const { url: location, digest = '' } = listed.find((entry) => entry.version === chosen) ?? {};
   const where = `${shown(repository)}: the address of ${chart} ${chosen}`;
-  const url = parseUrl(Array.isArray(urls) ? String(urls[0]) : 'none:', where, CHART_SCHEMES, below(repository, ''));
+  const url = parseUrl(location || 'none:', where, CHART_SCHEMES, below(repository, ''));
   if (url.protocol === 'oci:') {
     const [reference = '', tag = chosen] = url.href.split(/:(?=[^/]+$)/);
     return new Registry(new URL(reference), url.host === repository.host ? access : anonymous(access)).pull(tag);
@@ -43,7 +44,7 @@ export async function fetchChart(address: ChartAddress, access: Access): Promise
   const near = isSameServer(repository, url);
   if (near) url.search ||= repository.search;
   const archive = await download(url, near ? access : anonymous(access));
-  const [promised] = /[0-9a-f]{64}$/.exec(String(digest)) ?? [];
+  const [promised] = /[0-9a-f]{64}$/.exec(digest) ?? [];
   if (promised && promised !== sha256(archive)) {
     throw invalid('ChecksumMismatch', `${shown(url)} does not have the digest that the repository's index gives.`);
   }
