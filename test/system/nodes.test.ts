@@ -56,19 +56,26 @@ describe.concurrent('a node that was down before the change', () => {
     await addon.reaches('Failed', { reason: 'UpgradeRolledBack', version: 'v2', Degraded: 'False' });
   });
 
-  test.each([
-    ['maxUnavailable', { maxUnavailable: 1 }],
-    ['maxSurge', { maxUnavailable: 0, maxSurge: 1 }],
-  ])('and uses up %s makes the upgrade wait, and nothing is rolled back', async (field, rollingUpdate) => {
-    const name = field.toLowerCase();
+  async function runningWithDeadNode(name, rollingUpdate) {
     const [dead] = await addNodes(name, 3);
     const addon = await rig.running(name, { source: onPool('DaemonSet', name, limit(rollingUpdate)), health: HEALTH });
     await addon.passes('v1');
     await rig.home.cluster.nodes.kill(dead);
     await addon.reaches('Running', { message: expect.stringContaining(dead), Ready: 'True' });
+    return { addon, dead };
+  }
 
+  test('does not hold up an upgrade that surges', async () => {
+    const { addon, dead } = await runningWithDeadNode('surge', { maxUnavailable: 0, maxSurge: 1 });
     await addon.patch({ version: 'v2' });
-    const message = expect.stringContaining(`node ${dead} is NotReady, which uses up ${field}`);
+    expect((await addon.passes('v2')).message).toContain(`node ${dead} is NotReady`);
+  });
+
+  test('and uses up maxUnavailable makes the upgrade wait, and nothing is rolled back', async () => {
+    const name = 'unavailable';
+    const { addon, dead } = await runningWithDeadNode(name, { maxUnavailable: 1 });
+    await addon.patch({ version: 'v2' });
+    const message = expect.stringContaining(`node ${dead} is NotReady, which uses up maxUnavailable`);
     await addon.reaches('Checking', { reason: 'NodeNotReady', message });
     await throughout(LONGER_THAN_TIMEOUT, async () => expect(await liveImage('DaemonSet', name)).toBe('app:v2'));
     await rig.home.cluster.nodes.remove(dead);

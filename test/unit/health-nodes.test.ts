@@ -72,6 +72,7 @@ const BLOCKED = { healthy: false, failing: false, blocked: true, reason: 'NodeNo
 const BLAMED = { healthy: false, failing: true, reason: 'NodeNotReady' };
 const WAITING = { healthy: false, reason: 'Progressing' };
 const CANNOT_START = { healthy: false, reason: 'ImagePullBackOff' };
+const surging = { spec: { updateStrategy: { rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } } } };
 const halfMayBeUnavailable = { spec: { updateStrategy: { rollingUpdate: { maxUnavailable: '50%' } } } };
 
 describe('a DaemonSet', () => {
@@ -88,6 +89,7 @@ describe('a DaemonSet', () => {
     ['that turned NotReady under a Ready pod', [[node('False', 50), READY], HEALTHY_NODE], {}, BLAMED],
     ['that is dead, beside a pod that fails', [[node('Unknown'), NEVER_STARTED], [node(), CANNOT_PULL], HEALTHY_NODE], {}, CANNOT_START],
     ['that is dead and uses up maxUnavailable', [[node('Unknown'), UNREADY, 1], [node(), READY, 1], HEALTHY_NODE], {}, BLOCKED],
+    ['that is dead, during a surge', [[node('Unknown'), NEVER_STARTED], [node(), READY, 1], HEALTHY_NODE], surging, WAITING],
     ['that is dead, within maxUnavailable', [[node('Unknown'), UNREADY, 1], [node(), READY, 1], HEALTHY_NODE], halfMayBeUnavailable, WAITING],
     ['that is dead, as most are', [[node('Unknown'), NEVER_STARTED], [node('Unknown'), NEVER_STARTED], HEALTHY_NODE], {}, BLOCKED],
     ['that is dead and not counted, while a pod is missing', [[node('Unknown', 5000, taint('unreachable')), UNREADY, 1], HEALTHY_NODE], { status: { currentNumberScheduled: 1 } }, WAITING],

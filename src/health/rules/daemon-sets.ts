@@ -74,9 +74,12 @@ function judgeByNodes(live: KubeObject, nodes: NodeTally, { change }: Evidence):
   if (!change || unavailable.length > 0 || Object.values(nodes).flat().length < replicas.desired) return undefined;
   const stuck = `${describeRollout(replicas)}; ${describeNodes(down, 'NotReady')}`;
   if (old.length > 0) {
-    const limit = rollingUpdateLimit(live, 'maxSurge') > 0 ? 'maxSurge' : 'maxUnavailable';
-    if (down.length < Math.max(rollingUpdateLimit(live, limit), 1)) return undefined;
-    return blocked(`${stuck}, which uses up ${limit}. The rollout waits until that is mended, or ${limit} is raised`);
+    // A dead node never holds up a surge: the controller deletes its old pod, and then stops counting that node.
+    if (rollingUpdateLimit(live, 'maxSurge') > 0) return undefined;
+    if (down.length < Math.max(rollingUpdateLimit(live, 'maxUnavailable'), 1)) return undefined;
+    return blocked(
+      `${stuck}, which uses up maxUnavailable. The rollout waits until that is mended, or the limit is raised`,
+    );
   }
   if (down.length > done.length) return blocked(`${stuck}, so most of its pods do not run`);
   // A revision must show one working pod before it may pass.
