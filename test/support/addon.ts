@@ -124,6 +124,25 @@ export class AddonHandle {
     return histories;
   }
 
+  /** The names that Temporal UI's timeline gives the activities and timers of every run. */
+  async timeline() {
+    const summaries = (await this.histories())
+      .flatMap(({ events }) => events)
+      .map((event) => event.userMetadata?.summary);
+    return summaries.filter(Boolean).map(({ data }) => JSON.parse(Buffer.from(data).toString()));
+  }
+
+  /** What the activities of this name have returned. */
+  async resultsOf(activity) {
+    return (await this.histories()).flatMap(({ events }) =>
+      events.flatMap(({ activityTaskCompletedEventAttributes: completed }) => {
+        const scheduled = completed && events[Number(completed.scheduledEventId) - 1];
+        if (scheduled?.activityTaskScheduledEventAttributes.activityType.name !== activity) return [];
+        return [JSON.parse(Buffer.from(completed.result.payloads[0].data).toString())];
+      }),
+    );
+  }
+
   /** How many health checks have been scheduled. */
   async checks() {
     const events = (await this.histories()).flatMap(({ events }) => events);

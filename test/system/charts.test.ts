@@ -84,6 +84,10 @@ describe.concurrent('charts', () => {
     expect(await rig.home.get('ConfigMap', 'slow/main')).toBeUndefined();
     await addon.patch({ version: '2.0.0', health: { timeout: '1h' } });
     await addon.reaches('Initializing', { reason: 'HookRunning', retryCount: 0 });
+    expect(await addon.resultsOf('applyInputs')).toContainEqual({
+      waiting: { reason: 'HookRunning', message: expect.stringContaining('Job slow/task-2') },
+    });
+    expect(await addon.timeline()).toContain('Wait for a hook to finish');
     await addon.patch({ version: '3.0.0' });
     await addon.reaches('Running');
     expect(await rig.home.get('Job', 'slow/task-2')).toBeUndefined();
