@@ -1,4 +1,3 @@
-import type { IncomingMessage } from 'node:http';
 import type { Agent } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Fault, outage } from '../api/fault.js';
@@ -6,21 +5,29 @@ import { FIELD_MANAGER } from '../api/names.js';
 import { isRecord, type KubeObject } from '../api/object.js';
 import { ApiError, ignoring, isSchemaMismatch } from './errors.js';
 import type { CircuitBreaker } from './http/circuit-breaker.js';
-import { createPool, readBody, send, type Credentials, type Request } from './http/transport.js';
+import { errorCodeOf } from './http/dispatcher.js';
+import {
+  ConnectionPool,
+  readBody,
+  send,
+  type Credentials,
+  type Request,
+  type ResponseStream,
+} from './http/transport.js';
 import { parseJson } from './json.js';
 
 export interface ClientOptions {
   /** How messages name the cluster, such as `cluster edge-1`. */
   name: string;
-  /** A function is asked before every request, so it may rotate them. */
+  /** A function is called before every request, so that it can rotate the credentials. */
   credentials: Credentials | (() => Promise<Credentials>);
-  pool?: Agent;
+  pool?: ConnectionPool | Agent;
   breaker?: CircuitBreaker;
-  /** Called when the server turns the credentials down. */
+  /** Called when the server rejects the credentials with 401. */
   onUnauthorized?(): void;
   /** A user to impersonate. */
   user?: string;
-  /** Ends every request of this client. */
+  /** Aborts every request of this client. */
   signal?: AbortSignal;
 }
 
@@ -29,7 +36,7 @@ export interface List<T> {
   resourceVersion: string;
 }
 
-/** Headers for a list that leaves the objects' content out. */
+/** Request headers that make a list return only each object's metadata. */
 export const METADATA_ONLY = { accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1' };
 
 const READ_TIMEOUT_MS = 15_000;
@@ -37,67 +44,79 @@ const READ_TIMEOUT_MS = 15_000;
 const WRITE_TIMEOUT_MS = 40_000;
 const PROBE_TIMEOUT_MS = 5000;
 const RETRY_DELAYS_MS = [100, 400];
-/** The Date header has whole seconds and takes time to arrive, so a smaller difference means nothing. */
+const MAX_RETRY_AFTER_MS = 2000;
+/** A smaller clock skew is ignored, because the Date header has whole seconds only and takes time to arrive. */
 const MIN_CLOCK_SKEW_MS = 3000;
 const PAGE_SIZE = 500;
+/** A list that goes past either limit is taken to be endless. */
 const MAX_ITEMS = 200_000;
+const MAX_PAGES = 2000;
 
 /**
- * One identity on one API server. Every method throws either an `ApiError`, when a working server refuses, or an
- * outage `Fault`, when the server is out of reach, overloaded, not ready, or does not accept the credentials.
+ * A client for one API server and one identity. Objects are sent and returned as raw JSON.
+ *
+ * Every method throws an `ApiError` when a working server refuses the request, and an outage `Fault` when the server is
+ * unreachable, overloaded or not ready, or rejects the credentials.
  */
 export class KubeClient {
   readonly name: string;
-  /** How far the server's clock was ahead of ours at this client's last answer, in milliseconds. */
+  /** How far the server's clock was ahead of ours at this client's last response, in milliseconds. */
   clockSkew = 0;
-  readonly #options: ClientOptions & { pool: Agent };
+  readonly #options: ClientOptions & { pool: ConnectionPool | Agent };
 
   constructor(options: ClientOptions) {
     this.name = options.name;
-    this.#options = { ...options, pool: options.pool ?? createPool() };
+    this.#options = { ...options, pool: options.pool ?? new ConnectionPool() };
   }
 
-  /** A client on the same connections. */
+  /** Returns a client with another user or signal, which shares this one's connections and circuit breaker. */
   with(options: Pick<ClientOptions, 'user' | 'signal'>): KubeClient {
     return new KubeClient({ ...this.#options, ...options });
   }
 
-  /** A client whose requests all end this long from now. Ending them does not mark the cluster as unreachable. */
+  /** Returns a client whose requests are all aborted `ms` from now. That does not open the circuit breaker. */
   within(ms: number): KubeClient {
     const { signal } = this.#options;
-    return this.with({ signal: AbortSignal.any([AbortSignal.timeout(ms), ...(signal ? [signal] : [])]) });
+    // On Node 20, an `AbortSignal.timeout` that only `AbortSignal.any` refers to can be garbage collected before it
+    // fires: https://github.com/nodejs/node/pull/57867
+    const deadline = new AbortController();
+    setTimeout(() => deadline.abort(), ms).unref();
+    return this.with({ signal: AbortSignal.any([deadline.signal, ...(signal ? [signal] : [])]) });
   }
 
+  /** Sends a request and returns the parsed response. A reset connection, a 429 or a 5xx is retried twice. */
   async request<T = KubeObject>(request: Request): Promise<T> {
     for (let attempt = 0; ; attempt++) {
       const delay = RETRY_DELAYS_MS[attempt];
-      let answer;
+      let response, text;
       try {
-        const response = await this.#send(request);
-        answer = { code: response.statusCode ?? 0, headers: response.headers, text: await readBody(response) };
+        response = await this.#send(request);
+        text = await readBody(response);
       } catch (error) {
-        // A pooled connection that the server has closed in the meantime fails in this way.
-        if (delay !== undefined && ['ECONNRESET', 'EPIPE'].includes(codeOf(error))) continue;
+        // These codes usually mean that the server had closed an idle connection of the pool, so retry at once.
+        if (delay !== undefined && ['ECONNRESET', 'EPIPE'].includes(errorCodeOf(error))) continue;
         throw this.unreachable(error);
       }
-      const body = tolerantParse(answer.text);
-      if (answer.code < 300) {
+      const body = tryParseJson(text);
+      if (response.statusCode < 300) {
         if (!isRecord(body)) throw this.#outage('its answer is not Kubernetes JSON');
         return body as T;
       }
-      const error = new ApiError(answer.code, body);
-      const passing = error.code === 429 || (error.code >= 500 && !isSchemaMismatch(error));
-      if (!passing || delay === undefined) throw await this.#classify(error);
-      await sleep(Math.min(Number(answer.headers['retry-after'] ?? 0) * 1000, 2000) || delay);
+      const error = new ApiError(response.statusCode, body);
+      const isTransient = error.code === 429 || (error.code >= 500 && !isSchemaMismatch(error));
+      if (!isTransient || delay === undefined) throw await this.#classify(error);
+      await sleep(Math.min(Number(response.headers['retry-after'] ?? 0) * 1000, MAX_RETRY_AFTER_MS) || delay);
     }
   }
 
-  /** `undefined` if there is no such object. */
+  /** Reads one object. Returns `undefined` if it does not exist. */
   get<T = KubeObject>(path: string): Promise<T | undefined> {
     return this.request<T>({ path }).catch(ignoring(404));
   }
 
-  /** Every page, compressed if it is large. Items get the `apiVersion` and `kind` that the server leaves out. */
+  /**
+   * Reads all pages of a list, with gzip allowed. It adds the `apiVersion` and `kind` that the server omits from items.
+   */
   async list<T = KubeObject>(request: Pick<Request, 'path' | 'query' | 'headers'>): Promise<List<T>> {
     type Page = KubeObject & { items?: object[] | null; metadata: { continue?: string; resourceVersion: string } };
     const items: T[] = [];
@@ -110,38 +129,43 @@ export class KubeClient {
       const type = { apiVersion: page.apiVersion, kind: page.kind.replace(/List$/, '') };
       for (const item of page.items ?? []) items.push({ ...type, ...item } as T);
       next = page.metadata.continue;
-      if (items.length > MAX_ITEMS || ++pages > MAX_ITEMS / 100) throw this.#outage('a list does not end');
+      if (items.length > MAX_ITEMS || ++pages > MAX_PAGES) throw this.#outage('a list does not end');
       if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
     }
   }
 
-  /** A JSON merge patch. A `metadata.resourceVersion` in it makes it a compare-and-swap. */
+  /**
+   * Sends a JSON merge patch. If the patch holds `metadata.resourceVersion`, it fails with 409 when the object has
+   * changed.
+   */
   patch<T = KubeObject>(path: string, body: object): Promise<T> {
     const query = { fieldManager: FIELD_MANAGER };
     return this.request<T>({ method: 'PATCH', path, query, body, contentType: 'application/merge-patch+json' });
   }
 
-  /** The open response to a watch. */
-  async stream(request: Request): Promise<IncomingMessage> {
+  /** Sends a request whose response is read as it arrives, such as a watch. It is not retried. */
+  async stream(request: Request): Promise<ResponseStream> {
     let error;
     try {
       const response = await this.#send(request);
       if (response.statusCode === 200) return response;
-      error = new ApiError(response.statusCode ?? 0, tolerantParse(await readBody(response)));
+      error = new ApiError(response.statusCode, tryParseJson(await readBody(response)));
     } catch (cause) {
       throw this.unreachable(cause);
     }
     throw await this.#classify(error);
   }
 
-  /** The outage for a broken connection. It gives the error's code only, as a message could quote credentials. */
+  /**
+   * Turns a connection error into an outage. Only the error's code is shown, since its message could quote credentials.
+   */
   unreachable(error: unknown): Fault {
     if (error instanceof Fault) return error;
-    const code = codeOf(error);
+    const code = errorCodeOf(error);
     return this.#outage(code === 'ETIMEDOUT' ? 'it did not answer in time' : `the connection failed with ${code}`);
   }
 
-  async #send(request: Request): Promise<IncomingMessage> {
+  async #send(request: Request): Promise<ResponseStream> {
     const { credentials: source, pool, breaker, user, signal } = this.#options;
     const credentials = typeof source === 'function' ? await source() : source;
     const call = () =>
@@ -154,28 +178,31 @@ export class KubeClient {
     const probe = async () => readBody(await send(pool, credentials, { path: '/readyz', timeoutMs: PROBE_TIMEOUT_MS }));
     const response = await (breaker ? breaker.run(call, probe) : call());
     if (response.statusCode === 401) this.#options.onUnauthorized?.();
-    const skew = Date.parse(response.headers.date ?? '') - Date.now();
+    const skew = Date.parse(String(response.headers.date)) - Date.now();
     this.clockSkew = Math.abs(skew) > MIN_CLOCK_SKEW_MS ? skew : 0;
     return response;
   }
 
+  /** Returns an outage if the error says nothing about the request itself, and otherwise the error as it is. */
   async #classify(error: ApiError): Promise<Error> {
     if (error.code === 401) return this.#outage('it does not accept the credentials (401)');
     if (error.code === 429) return this.#outage('it is overloaded (429)');
-    // An answer without a Status comes from something before the server, and a bare 404 from a path not served.
+    // An error without a Status object comes from a proxy or a load balancer. The exception is 404, which the API
+    // server itself sends without one for a path that it does not serve.
     if (error.code !== 404 && error.status.message === undefined) {
       return this.#outage(`something other than its API server answered ${error.code}`);
     }
-    // A server that is starting also says Forbidden, until it has loaded its RBAC rules.
-    const doubtful = error.code === 403 || (error.code >= 500 && !isSchemaMismatch(error));
-    return doubtful && !(await this.#isReady()) ? this.#outage(`it is not ready (${error.code})`) : error;
+    // An API server that is starting answers 403 until it has loaded its RBAC rules, so check that it is ready.
+    const mayBeStarting = error.code === 403 || (error.code >= 500 && !isSchemaMismatch(error));
+    return mayBeStarting && !(await this.#isReady()) ? this.#outage(`it is not ready (${error.code})`) : error;
   }
 
+  /** Asks `/readyz`. If that path is forbidden or missing, the server is assumed to be ready. */
   async #isReady(): Promise<boolean> {
     try {
       const response = await this.#send({ path: '/readyz', timeoutMs: PROBE_TIMEOUT_MS });
       await readBody(response);
-      return [200, 403, 404].includes(response.statusCode ?? 0);
+      return [200, 403, 404].includes(response.statusCode);
     } catch {
       return false;
     }
@@ -186,11 +213,7 @@ export class KubeClient {
   }
 }
 
-function codeOf(error: unknown): string {
-  return isRecord(error) && typeof error.code === 'string' ? error.code : 'an unknown error';
-}
-
-function tolerantParse(text: string): unknown {
+function tryParseJson(text: string): unknown {
   try {
     return parseJson(text);
   } catch {

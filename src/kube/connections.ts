@@ -4,56 +4,70 @@ import { KubeClient } from './client.js';
 import { Discovery } from './discovery.js';
 import { assertRemoteLiteral, remoteLookup } from './http/addresses.js';
 import { CircuitBreaker } from './http/circuit-breaker.js';
-import { createPool, type Credentials } from './http/transport.js';
+import { ConnectionPool, type Credentials } from './http/transport.js';
 import { digestOf } from './json.js';
 
-/** One identity on one cluster. */
+/** The client and the discovery cache for one identity on one cluster. */
 export interface Connection {
-  /** The same for two connections only if what one may see, the other may too. */
+  /**
+   * Identifies the cluster and the identity. Connections with the same key may see the same objects, and share watches.
+   */
   key: string;
-  /** Of the API server. Empty for the management cluster. */
+  /** The API server's URL. Empty for the management cluster. */
   address: string;
   client: KubeClient;
   discovery: Discovery;
 }
 
-/** Shares sockets and discovery between addons. Changed credentials have another key, so nothing stale is used. */
+/** Caches connections, so that addons share sockets and discovery. Changed credentials get a new connection. */
 export class Connections {
   readonly #cache = new LRUCache<string, Connection>({ max: 5000, ttl: 60 * 60_000, updateAgeOnGet: true });
-  // Two pools, so that a tenant is never handed a socket that was opened without the address check.
-  readonly #pools = { trusted: createPool(), tenant: createPool(remoteLookup) };
+  // Tenants have a pool of their own, so that they never reuse a socket that was opened without the address check.
+  readonly #pools = { trusted: new ConnectionPool(), tenant: new ConnectionPool(remoteLookup) };
 
   constructor(private readonly managementClient: KubeClient) {}
 
-  /** The management cluster, as the operator or as the given user. */
+  /** Connects to the management cluster as the operator, or impersonating the given user. */
   management(user?: string): Connection {
-    return this.#share({ key: `home/${user ?? ''}`, address: '' }, '', () => this.managementClient.with({ user }));
+    return this.#getOrCreate({ key: `management/${user ?? ''}`, address: '' }, '', () =>
+      this.managementClient.with({ user }),
+    );
   }
 
-  /** Unless it is `trusted`, the server may not be at a local address. A `login` replaces the given identity. */
-  remote(name: string, given: Credentials, trusted: boolean, login?: Login): Connection {
-    if (!trusted) assertRemoteLiteral(given.server);
-    return this.#share({ key: digestOf([given, trusted, login?.key]), address: given.server }, name, () => {
-      const credentials = login ? async () => ({ ...given, ...(await login.get()) }) : given;
-      const pool = trusted ? this.#pools.trusted : this.#pools.tenant;
-      return new KubeClient({
-        name,
-        credentials,
-        pool,
-        breaker: new CircuitBreaker(),
-        onUnauthorized: () => login?.expire(),
-      });
-    });
+  /**
+   * Connects to a target cluster. Unless the caller is `trusted`, the server must not be at a local address. With a
+   * `login`, the exec plugin's token or certificate replaces that in the kubeconfig.
+   */
+  remote(name: string, kubeconfig: Credentials, trusted: boolean, login?: Login): Connection {
+    if (!trusted) assertRemoteLiteral(kubeconfig.server);
+    return this.#getOrCreate(
+      { key: digestOf([kubeconfig, trusted, login?.key]), address: kubeconfig.server },
+      name,
+      () => {
+        const credentials = login ? async () => ({ ...kubeconfig, ...(await login.get()) }) : kubeconfig;
+        const pool = trusted ? this.#pools.trusted : this.#pools.tenant;
+        return new KubeClient({
+          name,
+          credentials,
+          pool,
+          breaker: new CircuitBreaker(),
+          onUnauthorized: () => login?.expire(),
+        });
+      },
+    );
   }
 
-  /** Two names for one cluster and identity have one key, and so share watches, but each has its own in messages. */
-  #share(identity: Pick<Connection, 'key' | 'address'>, name: string, connect: () => KubeClient): Connection {
-    const slot = `${identity.key}/${name}`;
-    let connection = this.#cache.get(slot);
+  /**
+   * Caches by name as well as by key, because two TargetClusters may have the same key but need their own name in
+   * messages.
+   */
+  #getOrCreate(identity: Pick<Connection, 'key' | 'address'>, name: string, connect: () => KubeClient): Connection {
+    const cacheKey = `${identity.key}/${name}`;
+    let connection = this.#cache.get(cacheKey);
     if (!connection) {
       const client = connect();
       connection = { ...identity, client, discovery: new Discovery(client) };
-      this.#cache.set(slot, connection);
+      this.#cache.set(cacheKey, connection);
     }
     return connection;
   }

@@ -1,3 +1,4 @@
+// Finds the operator's own kubeconfig and picks a context from it, by kubectl's rules.
 import { existsSync, readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
@@ -12,6 +13,7 @@ import {
 import { parse } from 'yaml';
 import { invalid } from '../../api/fault.js';
 
+/** The flags `--kubeconfig` and `--context`. */
 export interface ManagementOptions {
   kubeconfig?: string;
   context?: string;
@@ -20,39 +22,44 @@ export interface ManagementOptions {
 export interface ChosenContext {
   cluster: Cluster;
   user: User;
-  /** Holds a bearer token that rotates. */
+  /** A file that holds a bearer token. The token may rotate, so the file must be read again from time to time. */
   tokenFile?: string;
   namespace?: string;
 }
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
-/** From the first of: the given file, `KUBECONFIG`, the pod's ServiceAccount and `~/.kube/config`. */
+/**
+ * Picks the context from the first of these: `--kubeconfig`, `KUBECONFIG`, the pod's ServiceAccount and
+ * `~/.kube/config`.
+ */
 export function chooseContext(options: ManagementOptions, env = process.env): ChosenContext {
   const files = namedFiles(options, env);
   if (files.length === 0 && !options.context && env.KUBERNETES_SERVICE_HOST) {
-    return podContext(env.KUBERNETES_SERVICE_HOST, env.KUBERNETES_SERVICE_PORT);
+    return inClusterContext(env.KUBERNETES_SERVICE_HOST, env.KUBERNETES_SERVICE_PORT);
   }
   const candidates = files.length > 0 ? files : [defaultFile()];
-  const parts = candidates.filter((file) => existsSync(file)).map(loadFile);
-  if (parts.length === 0) {
+  const configs = candidates.filter((file) => existsSync(file)).map(loadFile);
+  if (configs.length === 0) {
     const where = candidates.join(' or ');
     throw invalid('NoCluster', `There is no kubeconfig at ${where}. Set KUBECONFIG or pass --kubeconfig.`);
   }
 
-  // As in kubectl, the first file to set something wins.
-  const wanted = options.context ?? parts.find(({ current }) => current)?.current ?? '';
-  const context = parts.flatMap(({ contexts }) => contexts).find(({ name }) => name === wanted);
-  const cluster = parts.flatMap(({ clusters }) => clusters).find(({ name }) => name === context?.cluster);
+  // As in kubectl, the first file that sets a value or defines a name wins.
+  const contextName = options.context ?? configs.find(({ current }) => current)?.current ?? '';
+  const context = configs.flatMap(({ contexts }) => contexts).find(({ name }) => name === contextName);
+  const cluster = configs.flatMap(({ clusters }) => clusters).find(({ name }) => name === context?.cluster);
   if (!context || !cluster)
-    throw invalid('NoCluster', `The kubeconfig has no usable context "${wanted}". Pass --context.`);
-  const { tokenFile, ...user } = parts.flatMap(({ users }) => users).find(({ name }) => name === context.user) ?? {
+    throw invalid('NoCluster', `The kubeconfig has no usable context "${contextName}". Pass --context.`);
+  const { tokenFile, ...user } = configs.flatMap(({ users }) => users).find(({ name }) => name === context.user) ?? {
     name: '',
   };
   return { cluster, user, tokenFile, namespace: context.namespace };
 }
 
-/** Whether anything points at a cluster, be it usable or not. */
+/**
+ * Whether a flag, the environment or a kubeconfig file names a cluster. It does not check that the cluster is usable.
+ */
 export function hasKubeconfig(options: ManagementOptions, env = process.env): boolean {
   if (options.kubeconfig ?? options.context ?? env.KUBERNETES_SERVICE_HOST) return true;
   const files = namedFiles(options, env);
@@ -67,7 +74,7 @@ function defaultFile(): string {
   return join(homedir(), '.kube', 'config');
 }
 
-function podContext(host: string, port = '443'): ChosenContext {
+function inClusterContext(host: string, port = '443'): ChosenContext {
   const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
   const namespace = join(SERVICE_ACCOUNT, 'namespace');
   return {
@@ -86,22 +93,22 @@ interface RawKubeconfig {
 }
 
 function loadFile(file: string) {
-  const beside = (path: string | undefined) => path && resolve(dirname(file), path);
+  const relativeToFile = (path: string | undefined) => path && resolve(dirname(file), path);
   try {
     const raw = (parse(readFileSync(file, 'utf8'), { merge: true, logLevel: 'error' }) ?? {}) as RawKubeconfig;
     return {
       current: raw['current-context'],
       contexts: newContexts(raw.contexts),
-      clusters: newClusters(raw.clusters).map((cluster) => ({ ...cluster, caFile: beside(cluster.caFile) })),
+      clusters: newClusters(raw.clusters).map((cluster) => ({ ...cluster, caFile: relativeToFile(cluster.caFile) })),
       users: newUsers(raw.users).map((user, index): User & { tokenFile?: string } => ({
         ...user,
-        certFile: beside(user.certFile),
-        keyFile: beside(user.keyFile),
-        tokenFile: beside(raw.users?.[index]?.user?.tokenFile),
+        certFile: relativeToFile(user.certFile),
+        keyFile: relativeToFile(user.keyFile),
+        tokenFile: relativeToFile(raw.users?.[index]?.user?.tokenFile),
       })),
     };
   } catch {
-    // The parser's message would quote the file.
+    // The parser's message is dropped, because it would quote the file and so perhaps a credential.
     throw invalid('NoCluster', `${file} cannot be read as a kubeconfig. Check it with "kubectl config view".`);
   }
 }

@@ -1,17 +1,16 @@
-// A kubeconfig from a Secret may not run programs. Clusters that need one, as on EKS and GKE, name a command that the
-// admin has defined, and choose only its declared parameters.
-import { execFile } from 'node:child_process';
+// Exec credential plugins for target clusters, as EKS and GKE need. A kubeconfig from a Secret may not run programs, so
+// the admin defines the commands in the --exec-plugins file. A TargetCluster names one, and sets only its parameters.
 import { readFileSync } from 'node:fs';
-import { promisify } from 'node:util';
+import { addAbortSignal } from 'node:stream';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { invalid, outage } from '../../api/fault.js';
-import { isRecord } from '../../api/object.js';
 import type { Credentials } from '../http/transport.js';
 import { digestOf } from '../json.js';
 
+/** A regular expression that must match the whole of a value. */
 const pattern = z.string().transform((source, context) => {
   try {
     return new RegExp(`^(?:${source})$`);
@@ -55,21 +54,23 @@ const execCredential = z.object({
   }),
 });
 
+/** A TargetCluster's request to use a plugin. */
 export interface PluginUse {
   plugin: string;
   params: Record<string, string>;
   /** The namespace of the TargetCluster, unless that is the operator's. */
   tenant?: string;
   server: string;
-  /** Starts error messages. */
+  /** Names the TargetCluster at the start of error messages. */
   where: string;
 }
 
-/** Credentials that have to be fetched, and fetched again. */
+/** The credentials that one command prints, cached until they expire. */
 export interface Login {
+  /** Identifies the command, with its arguments and environment. */
   key: string;
   get(): Promise<Partial<Credentials>>;
-  /** The server has turned them down. */
+  /** Drops the cached credentials, after the server has rejected them. */
   expire(): void;
 }
 
@@ -80,19 +81,30 @@ interface Invocation {
 }
 
 const TIMEOUT_MS = 20_000;
-const LIFETIME = { withoutExpiry: 10 * 60_000, margin: 60_000, least: 5000 };
+const MAX_OUTPUT_BYTES = 2 ** 20;
+/** The lifetime of credentials that have no `expirationTimestamp`. */
+const DEFAULT_LIFETIME_MS = 10 * 60_000;
+/** Credentials are renewed this long before they expire. */
+const RENEWAL_MARGIN_MS = 60_000;
+/**
+ * Every result is cached for at least this long, even a failure, so that a broken command is not run for every request.
+ */
+const MIN_CACHE_MS = 5000;
 
+/** The plugins that the --exec-plugins file defines. */
 export class ExecPlugins {
   readonly #plugins: Map<string, z.output<typeof plugin>>;
   readonly #logins = new LRUCache<string, Login>({ max: 5000 });
-  /** Cloud tools are heavy, and a whole fleet logs in when the operator starts. */
+  /** Limits the commands that run at once: cloud CLIs are heavy, and a whole fleet logs in when the operator starts. */
   readonly #limit = pLimit(8);
 
   constructor(file?: string) {
-    this.#plugins = new Map(Object.entries(file === undefined ? {} : load(file)));
+    this.#plugins = new Map(Object.entries(file === undefined ? {} : loadPlugins(file)));
   }
 
-  /** Throws an `invalid` fault for a use that the admin has not allowed. It runs nothing yet. */
+  /**
+   * Returns the login for a request, or throws an `invalid` fault if the admin has not allowed it. No command runs yet.
+   */
   login({ plugin: name, params, tenant, server, where }: PluginUse): Login {
     const refuse = (why: string) => invalid('InvalidKubeconfig', `${where}: spec.auth${why}.`);
     const defined = this.#plugins.get(name);
@@ -116,13 +128,13 @@ export class ExecPlugins {
     const env = Object.fromEntries(Object.entries(defined.env).map(([key, value]) => [key, fill(value)]));
     const invocation = { command: defined.command, args: defined.args.map(fill), env };
     const key = digestOf([name, invocation]);
-    const login = this.#logins.get(key) ?? cached(key, () => this.#limit(() => run(name, invocation)));
+    const login = this.#logins.get(key) ?? cachedLogin(key, () => this.#limit(() => runPlugin(name, invocation)));
     this.#logins.set(key, login);
     return login;
   }
 }
 
-function load(file: string): Record<string, z.output<typeof plugin>> {
+function loadPlugins(file: string): Record<string, z.output<typeof plugin>> {
   let document: unknown;
   try {
     document = parse(readFileSync(file, 'utf8'), { logLevel: 'error' });
@@ -135,8 +147,8 @@ function load(file: string): Record<string, z.output<typeof plugin>> {
   throw invalid('InvalidFlag', `--exec-plugins: ${file}: ${issues.join('; ')}.`);
 }
 
-/** Runs the command once for all who ask. A failure is remembered for a moment too, so that it is not run in a storm. */
-function cached(key: string, fetch: () => Promise<{ credentials: Partial<Credentials>; expires: number }>): Login {
+/** Caches the result of `fetch`. Callers that arrive while it is running share that run. */
+function cachedLogin(key: string, fetch: () => Promise<{ credentials: Partial<Credentials>; expires: number }>): Login {
   let last: { credentials: Promise<Partial<Credentials>>; at: number; until: number } | undefined;
   return {
     key,
@@ -144,22 +156,22 @@ function cached(key: string, fetch: () => Promise<{ credentials: Partial<Credent
       if (last && Date.now() < last.until) return last.credentials;
       const fetching = fetch();
       const entry = { credentials: fetching.then(({ credentials }) => credentials), at: Date.now(), until: Infinity };
-      const settle = (until: number) => (entry.until = Math.max(until, Date.now() + LIFETIME.least));
+      const cacheUntil = (until: number) => (entry.until = Math.max(until, Date.now() + MIN_CACHE_MS));
       fetching.then(
-        ({ expires }) => settle(expires - LIFETIME.margin),
-        () => settle(0),
+        ({ expires }) => cacheUntil(expires - RENEWAL_MARGIN_MS),
+        () => cacheUntil(0),
       );
       last = entry;
       return entry.credentials;
     },
     expire() {
-      if (last && last.until !== Infinity) last.until = Math.min(last.until, last.at + LIFETIME.least);
+      if (last && last.until !== Infinity) last.until = Math.min(last.until, last.at + MIN_CACHE_MS);
     },
   };
 }
 
-/** The command's output and errors may hold the credentials, so neither is shown. */
-async function run(
+/** Runs a plugin and parses its ExecCredential. Its output may hold credentials, so errors quote none of it. */
+async function runPlugin(
   name: string,
   { command, args, env }: Invocation,
 ): Promise<{ credentials: Partial<Credentials>; expires: number }> {
@@ -169,17 +181,24 @@ async function run(
     kind: 'ExecCredential',
     spec: { interactive: false },
   };
-  const options = {
-    env: { ...process.env, KUBERNETES_EXEC_INFO: JSON.stringify(request), ...env },
-    timeout: TIMEOUT_MS,
-    killSignal: 'SIGKILL' as const,
-  };
-  const running = promisify(execFile)(command, args, options);
-  running.child.stdin?.end();
-  const { stdout } = await running.catch((error: unknown) => {
-    const { killed, code } = isRecord(error) ? error : {};
-    throw fail(killed ? 'did not finish in time' : `failed (${String(code)})`);
+  // execa takes 0.1 s to import, which commands that use no plugin need not spend.
+  const { execa } = await import('execa');
+  const timeout = AbortSignal.timeout(TIMEOUT_MS);
+  const subprocess = execa(command, args, {
+    env: { KUBERNETES_EXEC_INFO: JSON.stringify(request), ...env },
+    stdin: 'ignore',
+    stderr: 'ignore',
+    maxBuffer: MAX_OUTPUT_BYTES,
+    cancelSignal: timeout,
+    killSignal: 'SIGKILL',
+    reject: false,
   });
+  // execa waits for stdout to close, and a child of the killed command may hold it open, so the timeout closes it too.
+  addAbortSignal(timeout, subprocess.stdout);
+  const { stdout, failed, isMaxBuffer, exitCode, code, signal } = await subprocess;
+  if (timeout.aborted) throw fail('did not finish in time');
+  if (isMaxBuffer) throw fail('printed more than 1 MiB');
+  if (failed) throw fail(`failed (${String(exitCode ?? code ?? signal)})`);
   let status;
   try {
     ({ status } = execCredential.parse(JSON.parse(stdout)));
@@ -191,6 +210,6 @@ async function run(
   const headers: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
   return {
     credentials: { headers, cert, key },
-    expires: Date.parse(expirationTimestamp) || Date.now() + LIFETIME.withoutExpiry,
+    expires: Date.parse(expirationTimestamp) || Date.now() + DEFAULT_LIFETIME_MS,
   };
 }

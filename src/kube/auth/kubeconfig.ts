@@ -1,10 +1,11 @@
+// Parses a target cluster's kubeconfig, which comes from a Secret and is not trusted. A kubeconfig can run programs,
+// read files and redirect requests, and client libraries do some of that while loading it. So it is parsed here, and
+// any field that the schemas below do not list is refused.
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { invalid } from '../../api/fault.js';
 import type { Credentials } from '../http/transport.js';
 
-// A kubeconfig can run programs, read files and redirect requests, and client libraries do some of that while they
-// load it. So one that comes from a Secret is read here, and any field that is not listed is refused.
 const text = z.string().nullish();
 const extensions = z.unknown().optional();
 
@@ -43,7 +44,10 @@ const kubeconfig = z.strictObject({
   contexts: z.array(z.strictObject({ name: z.string(), context })),
 });
 
-/** The credentials of the current, or the only, context. Errors start with `where`, and name fields but no values. */
+/**
+ * Returns the credentials of the current context, or of the only one. Errors start with `where`, and never quote a
+ * value.
+ */
 export function parseKubeconfig(source: string, where: string): Credentials {
   const refuse = (why: string) => invalid('InvalidKubeconfig', `${where}: ${why}.`);
   let document: unknown;
@@ -55,35 +59,37 @@ export function parseKubeconfig(source: string, where: string): Credentials {
   const { data, error } = kubeconfig.safeParse(document);
   if (!data) throw refuse(error.issues.slice(0, 5).map(describeIssue).join('; '));
 
-  const wanted = data['current-context'];
-  const chosen = data.contexts.find(({ name }) => (wanted ? name === wanted : data.contexts.length === 1))?.context;
+  const currentName = data['current-context'];
+  const chosen = data.contexts.find(({ name }) =>
+    currentName ? name === currentName : data.contexts.length === 1,
+  )?.context;
   if (!chosen) throw refuse('current-context names none of its contexts');
   const endpoint = data.clusters.find(({ name }) => name === chosen.cluster)?.cluster;
   if (!endpoint) throw refuse('the current context names none of its clusters');
-  const who = data.users?.find(({ name }) => name === chosen.user);
-  if (chosen.user && !who) throw refuse('the current context names none of its users');
+  const namedUser = data.users?.find(({ name }) => name === chosen.user);
+  if (chosen.user && !namedUser) throw refuse('the current context names none of its users');
   if (!isPlainHttps(endpoint.server)) throw refuse('server must be an https URL with no user, query or fragment');
 
   return {
     server: endpoint.server,
     servername: endpoint['tls-server-name'] || undefined,
     ca: decode(endpoint['certificate-authority-data']),
-    ...identity(who?.user ?? {}),
+    ...userCredentials(namedUser?.user ?? {}),
   };
 }
 
-function identity(given: z.output<typeof user>): Partial<Credentials> {
-  const basic = given.username && Buffer.from(`${given.username}:${given.password ?? ''}`).toString('base64');
-  const authorization = given.token ? `Bearer ${given.token}` : basic && `Basic ${basic}`;
+function userCredentials(fields: z.output<typeof user>): Partial<Credentials> {
+  const basic = fields.username && Buffer.from(`${fields.username}:${fields.password ?? ''}`).toString('base64');
+  const authorization = fields.token ? `Bearer ${fields.token}` : basic && `Basic ${basic}`;
   return {
-    cert: decode(given['client-certificate-data']),
-    key: decode(given['client-key-data']),
+    cert: decode(fields['client-certificate-data']),
+    key: decode(fields['client-key-data']),
     headers: authorization ? { authorization } : {},
   };
 }
 
 function decode(base64: string | null | undefined): string | undefined {
-  return base64 ? Buffer.from(base64, 'base64').toString() : undefined;
+  return base64 ? new TextDecoder().decode(Buffer.from(base64, 'base64')) : undefined;
 }
 
 function isPlainHttps(server: string): boolean {
@@ -94,15 +100,15 @@ function isPlainHttps(server: string): boolean {
 
 function describeIssue(issue: z.core.$ZodIssue): string {
   if (issue.code !== 'unrecognized_keys') {
-    return issue.path.length > 0 ? `${dotted(issue.path)}: ${issue.message}` : 'it is not a kubeconfig';
+    return issue.path.length > 0 ? `${fieldPath(issue.path)}: ${issue.message}` : 'it is not a kubeconfig';
   }
-  // A line of a token or a key can end up as a field's name in a damaged file.
+  // In a damaged file, a line of a token or a key can be parsed as a field's name, so only plausible names are shown.
   const names = issue.keys.map((key) => (/^[a-z][a-zA-Z-]{0,30}$/.test(key) ? key : '(an unknown field)'));
-  const fields = names.map((name) => dotted([...issue.path, name]));
+  const fields = names.map((name) => fieldPath([...issue.path, name]));
   return `${fields.join(', ')} is not allowed, since only inline credentials are`;
 }
 
-function dotted(path: PropertyKey[]): string {
+function fieldPath(path: PropertyKey[]): string {
   return path
     .map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`))
     .join('')

@@ -1,32 +1,40 @@
 import { readFile } from 'node:fs/promises';
-import type { Agent, RequestOptions } from 'node:https';
+import type { RequestOptions } from 'node:https';
+import { urlToHttpOptions } from 'node:url';
 import { invalid, outage } from '../../api/fault.js';
 import { KubeClient } from '../client.js';
 import type { Credentials } from '../http/transport.js';
 import { chooseContext, type ChosenContext, type ManagementOptions } from './contexts.js';
 
-/** Tokens and certificates on disk rotate, but reading them for every request is costly. */
+/**
+ * How long loaded credentials are reused. Tokens and certificates on disk rotate, but are too costly to read for every
+ * request.
+ */
 const REFRESH_MS = 10_000;
 
-/** The cluster that holds the Addons. Its kubeconfig belongs to whoever runs Fitout, so it may name files and commands. */
+/**
+ * Returns a client for the management cluster, and the context's namespace. This kubeconfig belongs to whoever runs
+ * Fitout, so unlike a target cluster's it may name files, commands and a proxy.
+ */
 export function connectToManagement(options: ManagementOptions = {}): { client: KubeClient; namespace?: string } {
   const context = chooseContext(options);
   const { cluster, user, namespace } = context;
   if (!cluster.server.startsWith('https://')) throw invalid('NoCluster', "The kubeconfig's server must be https.");
 
-  const isPlain = !cluster.proxyUrl && !user.exec && !user.authProvider && !user.username && !user.impersonateUser;
-  const load = isPlain ? () => plainCredentials(context) : throughLibrary(context);
+  const isStatic = !user.exec && !user.authProvider && !user.username && !user.impersonateUser;
+  const load = isStatic ? () => loadStaticCredentials(context) : clientNodeLoader(context);
   let cached: { credentials: Promise<Credentials>; until: number } | undefined;
   const credentials = () => {
     if (!cached || Date.now() > cached.until) {
-      cached = { credentials: load().catch(didNotLoad), until: Date.now() + REFRESH_MS };
+      cached = { credentials: load().catch(throwLoadFailure), until: Date.now() + REFRESH_MS };
     }
     return cached.credentials;
   };
   return { client: new KubeClient({ name: 'the management cluster', credentials }), namespace };
 }
 
-async function plainCredentials(context: ChosenContext): Promise<Credentials> {
+/** Loads a token or a client certificate, from the kubeconfig itself or from the files that it names. */
+async function loadStaticCredentials(context: ChosenContext): Promise<Credentials> {
   const { cluster, user } = context;
   const read = async (file?: string, data?: string) =>
     file ? readFile(file, 'utf8') : data ? Buffer.from(data, 'base64').toString() : undefined;
@@ -37,12 +45,16 @@ async function plainCredentials(context: ChosenContext): Promise<Credentials> {
     key: await read(user.keyFile, user.keyData),
     servername: cluster.tlsServerName,
     rejectUnauthorized: !cluster.skipTLSVerify,
-    headers: await bearerOf(context),
+    headers: { ...basicHeader(loginInUrl(cluster.server)), ...(await bearerHeader(context)) },
+    proxy: cluster.proxyUrl,
   };
 }
 
-/** The file's token wins, and a file that cannot be read matters only to a user who has nothing else. */
-async function bearerOf({ user, tokenFile }: ChosenContext): Promise<Record<string, string>> {
+/**
+ * Returns the bearer token's header. A token file wins over an inline token, and may be unreadable if there are other
+ * credentials.
+ */
+async function bearerHeader({ user, tokenFile }: ChosenContext): Promise<Record<string, string>> {
   let { token } = user;
   try {
     if (tokenFile) token = (await readFile(tokenFile, 'utf8')).trim();
@@ -52,8 +64,20 @@ async function bearerOf({ user, tokenFile }: ChosenContext): Promise<Record<stri
   return token ? { authorization: `Bearer ${token}` } : {};
 }
 
-/** `KubeConfig` imports every generated API, which takes 0.6 s and 60 MB, so only logins that need it load it. */
-function throughLibrary(context: ChosenContext): () => Promise<Credentials> {
+function basicHeader(login: string | null | undefined): Record<string, string> {
+  return login ? { authorization: `Basic ${Buffer.from(login).toString('base64')}` } : {};
+}
+
+/** Returns the `user:password` of a server URL that has one. */
+function loginInUrl(server: string): string | null | undefined {
+  return urlToHttpOptions(new URL(server)).auth;
+}
+
+/**
+ * Loads credentials with @kubernetes/client-node, which handles exec plugins, OIDC, basic auth and impersonation. It is
+ * imported only for those, because its `KubeConfig` imports every generated API, which takes 0.6 s and 60 MB.
+ */
+function clientNodeLoader(context: ChosenContext): () => Promise<Credentials> {
   const { cluster, user } = context;
   const loading = import('@kubernetes/client-node/dist/config.js').then(({ KubeConfig }) => {
     const config = new KubeConfig();
@@ -63,7 +87,10 @@ function throughLibrary(context: ChosenContext): () => Promise<Credentials> {
   return async () => {
     const options: RequestOptions = {};
     await (await loading).applyToHTTPSOptions(options);
-    const basic = options.auth && { authorization: `Basic ${Buffer.from(options.auth).toString('base64')}` };
+    // The library capitalises header names. undici would send such a header twice if it is also set in lower case.
+    const headers = Object.entries(options.headers ?? {}).map(
+      ([name, value]) => [name.toLowerCase(), String(value)] as const,
+    );
     const pem = (value: unknown) => (value as Buffer | string | undefined)?.toString();
     return {
       server: cluster.server,
@@ -72,12 +99,17 @@ function throughLibrary(context: ChosenContext): () => Promise<Credentials> {
       key: pem(options.key),
       servername: options.servername,
       rejectUnauthorized: options.rejectUnauthorized ?? true,
-      headers: { ...basic, ...(options.headers as Record<string, string>), ...(await bearerOf(context)) },
-      agent: cluster.proxyUrl ? (options.agent as Agent) : undefined,
+      headers: {
+        ...basicHeader(options.auth ?? loginInUrl(cluster.server)),
+        ...Object.fromEntries(headers),
+        ...(await bearerHeader(context)),
+      },
+      proxy: cluster.proxyUrl,
     };
   };
 }
 
-function didNotLoad(): never {
+/** Replaces the error from loading credentials, whose message could quote them. */
+function throwLoadFailure(): never {
   throw outage('ClusterUnreachable', "Cannot reach the management cluster: its kubeconfig's credentials did not load.");
 }

@@ -1,21 +1,28 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
+import { errorCodeOf, errorWithCode } from './dispatcher.js';
 
-const REQUESTS_AT_ONCE = 64;
-/** How long a caller waits for the probe. A cluster that is back answers within this, so nobody is turned away from it. */
-const PATIENCE_MS = 750;
+const MAX_CONCURRENT_REQUESTS = 64;
+/** How long a request waits for the probe. A cluster that has recovered answers sooner, so the request goes through. */
+const PROBE_WAIT_MS = 750;
 
-/** Bounds what one cluster can take of a process, and stops calling one that has let a request time out. */
+/**
+ * Keeps one slow cluster from tying up the process. It limits the requests in flight, and opens when one of them times
+ * out. While it is open, requests fail quickly, until a probe shows that the cluster has stopped hanging.
+ */
 export class CircuitBreaker {
-  readonly #limit = pLimit(REQUESTS_AT_ONCE);
+  readonly #limit = pLimit(MAX_CONCURRENT_REQUESTS);
   #open = false;
-  #probing?: { done: Promise<unknown>; patience: Promise<unknown> };
+  #probing?: { done: Promise<unknown>; waitOver: Promise<unknown> };
 
-  /** `probe` is a harmless request. Any answer to it, or a quick failure, shows that calls no longer hang. */
+  /**
+   * Runs `call` unless the breaker is open. `probe` is a harmless request: any outcome but a timeout closes the
+   * breaker.
+   */
   async run<T>(call: () => Promise<T>, probe: () => Promise<unknown>): Promise<T> {
     return this.#limit(async () => {
       if (this.#open) await this.#awaitProbe(probe);
-      if (this.#open) throw Object.assign(new Error('still no answer'), { code: 'ETIMEDOUT' });
+      if (this.#open) throw errorWithCode('ETIMEDOUT');
       return call().catch((error: unknown) => {
         this.#open ||= isTimeout(error);
         throw error;
@@ -25,7 +32,7 @@ export class CircuitBreaker {
 
   async #awaitProbe(probe: () => Promise<unknown>): Promise<void> {
     this.#probing ??= {
-      patience: sleep(PATIENCE_MS),
+      waitOver: sleep(PROBE_WAIT_MS),
       done: probe()
         .then(() => false, isTimeout)
         .then((open) => {
@@ -33,10 +40,10 @@ export class CircuitBreaker {
           this.#probing = undefined;
         }),
     };
-    await Promise.race([this.#probing.done, this.#probing.patience]);
+    await Promise.race([this.#probing.done, this.#probing.waitOver]);
   }
 }
 
 function isTimeout(error: unknown): boolean {
-  return (error as { code?: unknown } | undefined)?.code === 'ETIMEDOUT';
+  return errorCodeOf(error) === 'ETIMEDOUT';
 }

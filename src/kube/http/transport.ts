@@ -1,95 +1,157 @@
-import type { IncomingMessage } from 'node:http';
-import { Agent, request } from 'node:https';
+import type { Agent } from 'node:https';
 import type { LookupFunction } from 'node:net';
-import { pipeline } from 'node:stream';
+import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
+import { LRUCache } from 'lru-cache';
+import type { Dispatcher } from 'undici';
 import { stringifyJson } from '../json.js';
+import { createDispatcher, errorWithCode, sendRequest, type TlsOptions } from './dispatcher.js';
 
-export interface Credentials {
-  /** An https URL, perhaps with a path prefix. */
+/** Where an API server is, and how to authenticate to it. */
+export interface Credentials extends TlsOptions {
+  /** An https URL, which may have a path prefix. */
   server: string;
-  ca?: string;
-  cert?: string;
-  key?: string;
-  servername?: string;
-  rejectUnauthorized?: boolean;
+  /**
+   * Sent with every request, such as `authorization`. Names must be in lower case, so that a request can override them.
+   */
   headers?: Record<string, string>;
-  /** Replaces the pool, for a kubeconfig that names a proxy. */
-  agent?: Agent;
+  /** The kubeconfig's `proxy-url`. */
+  proxy?: string;
 }
 
 export interface Request {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   query?: Record<string, string | number | boolean | undefined>;
+  /** Sent as JSON. */
   body?: unknown;
   contentType?: string;
   headers?: Record<string, string>;
   signal?: AbortSignal;
-  /** For the whole exchange, body included. */
+  /** The time allowed for the whole exchange, from connecting to the end of the response's body. */
   timeoutMs?: number;
 }
 
-/** For the connection, the handshake and sending the request. */
-const CONNECT_TIMEOUT_MS = 15_000;
+/** A response's body, with its status and headers. The caller must read it to the end or destroy it. */
+export type ResponseStream = Readable & Pick<Dispatcher.ResponseData, 'statusCode' | 'headers'>;
 
-/** Kept-alive connections. Node pools them by address and TLS material, so rotated credentials get their own. */
-export function createPool(lookup?: LookupFunction): Agent {
-  return new Agent({ keepAlive: true, keepAliveMsecs: 15_000, maxFreeSockets: 32, timeout: 60_000, lookup });
+/** Connecting has a timeout of its own, because the timeout of a watch is minutes long. */
+const CONNECT_TIMEOUT_MS = 15_000;
+const IDLE_SOCKET_MS = 60_000;
+const MAX_BODY_BYTES = 128 * 2 ** 20;
+
+/**
+ * Keep-alive connections to API servers. An undici dispatcher has fixed TLS settings, so the pool keeps a dispatcher
+ * for each set of them, and a rotated certificate gets new connections.
+ */
+export class ConnectionPool {
+  /** An evicted dispatcher needs no closing: its requests finish, and its idle sockets time out. */
+  readonly #dispatchers = new LRUCache<string, Dispatcher>({ max: 5000 });
+
+  constructor(private readonly lookup?: LookupFunction) {}
+
+  dispatcherFor({ server, headers, proxy, ...tls }: Credentials): Dispatcher {
+    const cacheKey = JSON.stringify([tls, proxy]);
+    let dispatcher = this.#dispatchers.get(cacheKey);
+    if (!dispatcher) {
+      dispatcher = createDispatcher({
+        tls,
+        proxy,
+        lookup: this.lookup,
+        connectTimeout: CONNECT_TIMEOUT_MS,
+        keepAliveTimeout: IDLE_SOCKET_MS,
+      });
+      this.#dispatchers.set(cacheKey, dispatcher);
+    }
+    return dispatcher;
+  }
+
+  /** Closes every connection, which fails the requests in flight. */
+  destroy(): void {
+    for (const dispatcher of this.#dispatchers.values()) void dispatcher.destroy();
+    this.#dispatchers.clear();
+  }
 }
 
-/** Sends raw JSON and resolves once the headers are in. It follows no redirect. */
-export function send(pool: Agent, credentials: Credentials, what: Request): Promise<IncomingMessage> {
-  const { server, headers, agent = pool, ...tls } = credentials;
-  const url = new URL(server.replace(/\/+$/, '') + what.path);
-  for (const [name, value] of Object.entries(what.query ?? {})) {
+/** Creates a pool for a caller that declares it as an `https.Agent`. Of that type it has only `destroy`. */
+export function createPool(): Agent {
+  return new ConnectionPool() as unknown as Agent;
+}
+
+/** Sends a request to an API server, and resolves once the response's headers have arrived. It follows no redirect. */
+export async function send(
+  pool: ConnectionPool | Agent,
+  credentials: Credentials,
+  request: Request,
+): Promise<ResponseStream> {
+  const url = new URL(credentials.server.replace(/\/+$/, '') + request.path);
+  for (const [name, value] of Object.entries(request.query ?? {})) {
     if (value !== undefined) url.searchParams.set(name, String(value));
   }
-  const body = what.body === undefined ? undefined : Buffer.from(stringifyJson(what.body));
-  return new Promise((resolve, reject) => {
-    let response: IncomingMessage | undefined;
-    const outgoing = request(url, {
-      ...tls,
-      // As for kubectl, the given authority need not be a root.
-      allowPartialTrustChain: true,
-      agent,
-      method: what.method ?? 'GET',
-      signal: what.signal,
+  const json = request.body === undefined ? undefined : stringifyJson(request.body);
+  const deadline = startDeadline(request);
+  try {
+    const { statusCode, headers, body } = await sendRequest((pool as ConnectionPool).dispatcherFor(credentials), {
+      origin: url.origin,
+      path: url.pathname + url.search,
+      method: request.method ?? 'GET',
       headers: {
         accept: 'application/json',
         'user-agent': 'fitout',
-        ...(body && { 'content-type': what.contentType ?? 'application/json', 'content-length': body.length }),
-        ...headers,
-        ...what.headers,
+        ...(json && { 'content-type': request.contentType ?? 'application/json' }),
+        ...credentials.headers,
+        ...request.headers,
       },
+      body: json,
+      signal: deadline.signal,
+      // The deadline replaces undici's own timeouts, which would end a watch that has no events.
+      headersTimeout: 0,
+      bodyTimeout: 0,
     });
-    const expire = () =>
-      (response ?? outgoing).destroy(Object.assign(new Error('no answer in time'), { code: 'ETIMEDOUT' }));
-    const timer = setTimeout(expire, what.timeoutMs);
-    // A watch may rightly take minutes, but not to connect.
-    const connecting = setTimeout(expire, CONNECT_TIMEOUT_MS);
-    outgoing.on('finish', () => clearTimeout(connecting));
-    outgoing.on('close', () => [timer, connecting].forEach(clearTimeout));
-    // An answer that switches protocols gives neither a response nor an error.
-    outgoing.on('close', () => reject(Object.assign(new Error('closed'), { code: 'EPROTO' })));
-    outgoing.on('error', reject);
-    outgoing.on('response', (incoming) => resolve((response = incoming)));
-    outgoing.end(body);
-  });
+    // Destroying an unfinished body emits an error, which must not crash the process. Readers still get it.
+    body.on('error', () => undefined).on('close', deadline.clear);
+    return Object.assign(body, { statusCode, headers });
+  } catch (error) {
+    deadline.clear();
+    throw error;
+  }
 }
 
-const MAX_BODY_BYTES = 128 * 2 ** 20;
+/**
+ * Returns a signal that aborts with `ETIMEDOUT` at the request's timeout, or with `ABORT_ERR` if the caller cancels.
+ */
+function startDeadline({ signal, timeoutMs }: Request): { signal: AbortSignal; clear: () => void } {
+  const controller = new AbortController();
+  const cancel = () => controller.abort(errorWithCode('ABORT_ERR'));
+  const timer = setTimeout(() => controller.abort(errorWithCode('ETIMEDOUT')), timeoutMs);
+  if (signal?.aborted) cancel();
+  signal?.addEventListener('abort', cancel);
+  return {
+    signal: controller.signal,
+    clear: () => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', cancel);
+    },
+  };
+}
 
-export async function readBody(response: IncomingMessage): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  // An error in either stream ends the loop below, so the callback has nothing to do.
+/**
+ * Reads a response's body as text. It fails with `EMSGSIZE` if the body, once decompressed, is over the limit.
+ *
+ * undici's `maxResponseSize` would also end a busy watch, and get-stream raises the CPU time of a small GET from 0.44
+ * ms to 0.70 ms, so the chunks are counted here.
+ */
+export async function readBody(response: ResponseStream): Promise<string> {
+  // undici's decompress interceptor is experimental, and prints a warning that says so in every process that uses it.
+  // The pipeline's callback is empty because the loop throws the same error.
   const body =
     response.headers['content-encoding'] === 'gzip' ? pipeline(response, createGunzip(), () => undefined) : response;
+  const chunks: Buffer[] = [];
+  let size = 0;
   for await (const chunk of body as AsyncIterable<Buffer>) {
     size += chunk.length;
-    if (size > MAX_BODY_BYTES) throw Object.assign(new Error('the answer is too large'), { code: 'EMSGSIZE' });
+    if (size > MAX_BODY_BYTES) throw errorWithCode('EMSGSIZE');
     chunks.push(chunk);
   }
-  return Buffer.concat(chunks).toString();
+  return new TextDecoder().decode(Buffer.concat(chunks));
 }

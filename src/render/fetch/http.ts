@@ -1,48 +1,57 @@
-import http, { type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
-import https from 'node:https';
-import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
+// Downloads sources over HTTP, with the checks of addresses and redirects, the size limit, and the proxy settings.
 import { getProxyForUrl } from 'proxy-from-env';
+import type { Dispatcher } from 'undici';
 import { Fault, invalid, outage } from '../../api/fault.js';
 import { assertRemoteLiteral, isLocalAddress, remoteAddresses, remoteLookup } from '../../kube/http/addresses.js';
+import { createDispatcher, errorCodeOf, errorWithCode, sendRequest } from '../../kube/http/dispatcher.js';
 import { LIMITS, tooLarge } from '../limits.js';
 import { authoritiesOf, authorizationOf, type Access } from './access.js';
 import { hostOf, isSameServer, parseUrl, shown } from './url.js';
 
 export interface Answer {
-  /** Where the redirects ended. */
+  /** The URL of the last request, after any redirects. */
   url: URL;
   code: number;
-  headers: IncomingHttpHeaders;
+  headers: Record<string, string | undefined>;
   /** Empty unless the code is 200, so that an error page can never reach a message. */
   body: Buffer;
-  /** The Authorization header that the last request had. */
+  /** The Authorization header of the last request. */
   authorization?: string;
 }
 
-const MAX_REDIRECTS = 10;
-const REDIRECTS = [301, 302, 303, 307, 308];
+/** A header whose value is `undefined` is not sent. */
+type RequestHeaders = Record<string, string | undefined>;
 
-/** The body of a 200. Throws an outage if trying again may help, and otherwise an `invalid` fault. */
+const MAX_REDIRECTS = 10;
+const REDIRECT_CODES = [301, 302, 303, 307, 308];
+/** The response headers that Fitout reads as comma-separated lists, which a server may also send on several lines. */
+const LIST_HEADERS = ['link', 'www-authenticate'];
+
+/** Downloads a file. Throws an outage if a retry may help, and otherwise an `invalid` fault. */
 export async function download(url: URL, access: Access): Promise<Buffer> {
-  const answer = await get(url, access, { authorization: authorizationOf(access) });
-  assertOk(answer, shown(url));
-  return answer.body;
+  const response = await get(url, access, { authorization: authorizationOf(access) });
+  assertOk(response, shown(url));
+  return response.body;
 }
 
-/** Follows redirects under the address rules. The Authorization header is dropped for good at another server. */
-export async function get(first: URL, access: Access, given: Record<string, string | undefined>): Promise<Answer> {
+/**
+ * Sends a GET and follows redirects. Once a redirect leads to another server, the Authorization header is not sent
+ * again.
+ *
+ * undici's redirect interceptor does not fit: each hop needs its own address check and proxy, a redirect from HTTPS to
+ * HTTP must be refused, and one from HTTP to HTTPS on the same host must keep the credentials.
+ */
+export async function get(first: URL, access: Access, headers: RequestHeaders): Promise<Answer> {
   const signal = AbortSignal.timeout(LIMITS.fetchMs);
   let url = first;
-  let { authorization } = given;
+  let { authorization } = headers;
   try {
     for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
-      const response = await send(url, access, { ...given, authorization }, signal);
-      const { statusCode: code = 0, headers } = response;
-      const body = code === 200 ? await readBody(response, shown(first)) : Buffer.alloc(0);
-      response.destroy();
-      if (!REDIRECTS.includes(code) || !headers.location) return { url, code, headers, body, authorization };
+      const response = await getOnce(url, access, { ...headers, authorization }, signal);
+      const { location } = response.headers;
+      if (!REDIRECT_CODES.includes(response.code) || !location) return response;
 
-      const next = parseUrl(headers.location, `A redirect from ${shown(url)}`, ['https', 'http'], url);
+      const next = parseUrl(location, `A redirect from ${shown(url)}`, ['https', 'http'], url);
       if (url.protocol === 'https:' && next.protocol === 'http:') {
         throw invalid('NotAllowed', `${shown(url)} redirects from HTTPS to HTTP.`);
       }
@@ -50,14 +59,15 @@ export async function get(first: URL, access: Access, given: Record<string, stri
       url = next;
     }
   } catch (error) {
-    throw error instanceof Fault ? error : unavailable(shown(first), causeOf(error, signal));
+    throw error instanceof Fault ? error : faultFromCode(signal.aborted ? 'ETIMEDOUT' : errorCodeOf(error), first);
   }
   throw invalid('SourceNotFound', `${shown(first)} redirects more than ${MAX_REDIRECTS} times.`);
 }
 
+/** Throws unless the status is 200: an outage if a retry may help, and otherwise an `invalid` fault. */
 export function assertOk({ code, headers, authorization }: Answer, name: string): void {
   if (code === 200) return;
-  // GitHub says 403 for its rate limit.
+  // GitHub reports its rate limit with 403.
   const throttled = code === 403 && (headers['retry-after'] !== undefined || headers['x-ratelimit-remaining'] === '0');
   if (code >= 500 || [408, 425, 429].includes(code) || throttled) throw unavailable(name, `it answered ${code}`);
   if ([401, 403, 407].includes(code)) {
@@ -72,65 +82,83 @@ export function unavailable(name: string, cause: string): Fault {
   return outage('SourceUnavailable', `Cannot fetch ${name}: ${cause}.`);
 }
 
-/** The proxy that HTTPS_PROXY, HTTP_PROXY and NO_PROXY give. As in Go, the machine's own addresses have none. */
+/** Returns the proxy for a URL, by HTTPS_PROXY, HTTP_PROXY and NO_PROXY. As in Go, a local host is never proxied. */
 export function proxyFor(url: URL): string | undefined {
-  return isOwnHost(url) ? undefined : getProxyForUrl(url.href) || undefined;
+  return isLocalHost(url) ? undefined : getProxyForUrl(url.href) || undefined;
 }
 
-export function isOwnHost(url: URL): boolean {
+export function isLocalHost(url: URL): boolean {
   return url.hostname === 'localhost' || isLocalAddress(hostOf(url));
 }
 
-async function send(
-  url: URL,
-  access: Access,
-  given: Record<string, string | undefined>,
-  signal: AbortSignal,
-): Promise<IncomingMessage> {
-  const secure = url.protocol === 'https:';
+/**
+ * Sends one GET on a connection of its own, so that it never reuses a socket that was opened without the address check.
+ */
+async function getOnce(url: URL, access: Access, headers: RequestHeaders, signal: AbortSignal): Promise<Answer> {
   const proxy = proxyFor(url);
   if (!access.trusted) assertRemoteLiteral(url.href);
   if (!access.trusted && proxy) {
-    // The proxy resolves the name itself, and may know names that are unknown here.
+    // The proxy resolves the name, so check it here first. A name that only the proxy can resolve is allowed.
     await remoteAddresses(hostOf(url)).catch((error: unknown) => {
       if (error instanceof Fault) throw error;
     });
   }
-  const timeout = LIMITS.silenceMs;
-  const headers = Object.entries({ 'user-agent': 'fitout', ...given } as typeof given).filter(([, value]) => value);
-  return new Promise((resolve, reject) => {
-    let response: IncomingMessage | undefined;
-    const request = (secure ? https : http).get(url, {
-      headers: Object.fromEntries(headers),
-      // No socket is kept, so none that was opened under other rules is ever used.
-      agent: proxy ? new (secure ? HttpsProxyAgent : HttpProxyAgent)({ proxy, timeout }) : false,
-      lookup: access.trusted || proxy ? undefined : remoteLookup,
-      // As for Helm and Git, a ca.crt need not be a root.
-      ...(secure && { ca: authoritiesOf(access), allowPartialTrustChain: true }),
-      signal,
-      timeout,
-    });
-    request.on('timeout', () => (response ?? request).destroy(Object.assign(new Error(), { code: 'ETIMEDOUT' })));
-    // An answer that switches protocols gives neither a response nor an error.
-    request.on('close', () => reject(Object.assign(new Error(), { code: 'ECONNRESET' })));
-    request.on('error', reject).on('response', (incoming) => resolve((response = incoming)));
+  const dispatcher = createDispatcher({
+    tls: { ca: authoritiesOf(access) },
+    proxy,
+    lookup: access.trusted ? undefined : remoteLookup,
+    connectTimeout: LIMITS.silenceMs,
+    maxResponseSize: LIMITS.sourceBytes,
   });
-}
-
-async function readBody(response: IncomingMessage, name: string): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (Math.max(size, Number(response.headers['content-length'] ?? 0)) > LIMITS.sourceBytes) throw tooLarge(name);
-    chunks.push(chunk);
+  try {
+    const response = await sendRequest(dispatcher, {
+      origin: url.origin,
+      path: url.pathname + url.search,
+      method: 'GET',
+      headers: { 'user-agent': 'fitout', ...headers },
+      signal,
+      headersTimeout: LIMITS.silenceMs,
+      bodyTimeout: LIMITS.silenceMs,
+    });
+    return {
+      url,
+      code: response.statusCode,
+      headers: flattenHeaders(response.headers),
+      body: response.statusCode === 200 ? await readBody(response) : Buffer.alloc(0),
+      authorization: headers.authorization,
+    };
+  } finally {
+    await dispatcher.destroy();
   }
-  return Buffer.concat(chunks);
 }
 
-function causeOf(error: unknown, signal: AbortSignal): string {
-  const { code = 'an unknown error' } = error as NodeJS.ErrnoException;
-  if (signal.aborted || code === 'ETIMEDOUT') return 'it did not answer in time';
-  if (/CERT|SIGNATURE/.test(code)) return `its certificate is not trusted (${code}); secretRef may give a ca.crt`;
-  return `the connection failed with ${code}`;
+/**
+ * Reads a body. One whose Content-Length is over the limit is refused without waiting for undici to count the bytes.
+ */
+async function readBody({ headers, body }: Dispatcher.ResponseData): Promise<Buffer> {
+  if (Number(headers['content-length']) > LIMITS.sourceBytes) throw errorWithCode('EMSGSIZE');
+  return Buffer.from(await body.arrayBuffer());
+}
+
+/**
+ * Gives each header one value, where undici has an array for a repeated header. A list is joined, and otherwise the
+ * first wins.
+ */
+function flattenHeaders(headers: Dispatcher.ResponseData['headers']): Answer['headers'] {
+  return Object.fromEntries(
+    Object.entries(headers).map(([name, value]) => {
+      const values = [value].flat();
+      return [name, LIST_HEADERS.includes(name) ? values.join(', ') : values[0]];
+    }),
+  );
+}
+
+function faultFromCode(code: string, url: URL): Fault {
+  const name = shown(url);
+  if (code === 'EMSGSIZE') return tooLarge(name);
+  if (code === 'ETIMEDOUT') return unavailable(name, 'it did not answer in time');
+  if (/CERT|SIGNATURE/.test(code)) {
+    return unavailable(name, `its certificate is not trusted (${code}); secretRef may give a ca.crt`);
+  }
+  return unavailable(name, `the connection failed with ${code}`);
 }

@@ -2,18 +2,22 @@ import { Fault, invalid } from '../../api/fault.js';
 import { isRecord } from '../../api/object.js';
 import { sha256 } from '../cache.js';
 import { authorizationOf, type Access } from './access.js';
-import { assertOk, get, isOwnHost, unavailable, type Answer } from './http.js';
+import { assertOk, get, isLocalHost, unavailable, type Answer } from './http.js';
 import { isSameServer, parseUrl, shown } from './url.js';
 
-const MANIFEST = 'application/vnd.oci.image.manifest.v1+json';
-/** The second is what Helm pushed before 3.7. */
-const CHART_LAYERS: unknown[] = ['application/vnd.cncf.helm.chart.content.v1.tar+gzip', 'application/tar+gzip'];
+const MANIFEST_TYPE = 'application/vnd.oci.image.manifest.v1+json';
+/** The media types of a chart's layer. Helm before 3.7 pushed the second. */
+const CHART_LAYER_TYPES: unknown[] = ['application/vnd.cncf.helm.chart.content.v1.tar+gzip', 'application/tar+gzip'];
 const TAG = /^\w[\w.-]{0,127}$/;
-/** ECR refuses a larger page, and other registries cut one short. */
+/** Limits for listing tags. ECR refuses a larger page, and other registries truncate one. */
 const TAGS = { perPage: 1000, pages: 100 };
+/** Captures the query of the next page from a Link header. */
 const NEXT_PAGE = /<[^>?]*\?([^>]*)>\s*;\s*rel="?next\b/;
 
-/** One repository of an OCI registry. https://github.com/opencontainers/distribution-spec/blob/main/spec.md#pull */
+/**
+ * A client for one chart's repository in an OCI registry.
+ * See https://github.com/opencontainers/distribution-spec/blob/main/spec.md#pull
+ */
 export class Registry {
   readonly #root: URL;
   readonly #repository: string;
@@ -25,8 +29,8 @@ export class Registry {
     private readonly access: Access,
     plainHttp = false,
   ) {
-    const docker = reference.host === 'docker.io';
-    const host = docker ? 'registry-1.docker.io' : reference.host;
+    const isDockerHub = reference.host === 'docker.io';
+    const host = isDockerHub ? 'registry-1.docker.io' : reference.host;
     this.#repository = reference.pathname.slice(1);
     this.#root = parseUrl(`http${plainHttp ? '' : 's'}://${host}/v2/${this.#repository}/`, shown(reference), [
       'https',
@@ -34,30 +38,31 @@ export class Registry {
     ]);
   }
 
+  /** Lists the repository's tags as chart versions. */
   async versions(): Promise<string[]> {
     const name = shown(this.reference);
     const pages: unknown[][] = [];
     for (let query: string | undefined = `n=${TAGS.perPage}`; query !== undefined;) {
       if (pages.length === TAGS.pages) throw invalid('TooLarge', `${name} has more than ${TAGS.pages} pages of tags.`);
       const { body, headers }: Answer = await this.#get(`tags/list?${query}`, name);
-      const { tags } = this.#json(body);
+      const { tags } = this.#parseJson(body);
       pages.push(Array.isArray(tags) ? tags : []);
-      // Only the query is taken from the link, so that it cannot lead the credentials elsewhere.
+      // Only the query is taken from the link, so that the link cannot send the credentials to another server.
       query = NEXT_PAGE.exec(String(headers.link))?.[1];
     }
     return pages.flat().map((tag) => String(tag).replaceAll('_', '+'));
   }
 
-  /** The chart's archive. */
+  /** Downloads the chart's archive, and verifies its digest. */
   async pull(version: string): Promise<Buffer> {
     // A tag cannot hold a plus sign, so Helm pushes it as an underscore.
     const tag = version.replaceAll('+', '_');
     const name = `${shown(this.reference)}:${tag}`;
     if (!TAG.test(tag)) throw invalid('SourceNotFound', `${name}: the version must be an exact one, not a range.`);
-    const { layers } = this.#json((await this.#get(`manifests/${tag}`, name, MANIFEST)).body);
+    const { layers } = this.#parseJson((await this.#get(`manifests/${tag}`, name, MANIFEST_TYPE)).body);
     const layer = (Array.isArray(layers) ? layers : [])
       .filter(isRecord)
-      .find(({ mediaType }) => CHART_LAYERS.includes(mediaType));
+      .find(({ mediaType }) => CHART_LAYER_TYPES.includes(mediaType));
     const [digest, hash] = /^sha256:([0-9a-f]{64})$/.exec(String(layer?.digest)) ?? [];
     if (!digest) throw invalid('InvalidChart', `${name} is not a Helm chart.`);
     const { body: archive } = await this.#get(`blobs/${digest}`, name);
@@ -65,47 +70,53 @@ export class Registry {
     return archive;
   }
 
+  /**
+   * Gets a path of the repository, and authenticates if the registry asks for that. Throws unless the result is 200.
+   */
   async #get(path: string, name: string, accept?: string): Promise<Answer> {
-    const ask = () => get(new URL(path, this.#root), this.access, { accept, authorization: this.#authorization });
-    let answer = await ask().catch((error: unknown) => {
-      // Like Docker, take a registry on this machine as it comes.
-      if (!(error instanceof Fault && error.message.includes('EPROTO') && isOwnHost(this.#root))) throw error;
+    const send = () => get(new URL(path, this.#root), this.access, { accept, authorization: this.#authorization });
+    let response = await send().catch((error: unknown) => {
+      // As in Docker, a registry on this machine that does not speak TLS is tried again over plain HTTP.
+      if (!(error instanceof Fault && error.message.includes('EPROTO') && isLocalHost(this.#root))) throw error;
       this.#root.protocol = 'http:';
-      return ask();
+      return send();
     });
-    if (answer.code === 401 && isSameServer(this.#root, answer.url)) {
-      this.#authorization = await this.#meet(answer, name);
-      if (this.#authorization) answer = await ask();
+    if (response.code === 401 && isSameServer(this.#root, response.url)) {
+      this.#authorization = await this.#authenticate(response, name);
+      if (this.#authorization) response = await send();
     }
-    assertOk({ ...answer, authorization: authorizationOf(this.access) }, name);
-    return answer;
+    assertOk({ ...response, authorization: authorizationOf(this.access) }, name);
+    return response;
   }
 
-  /** Answers a challenge. The token service that the registry names is the one other server to see credentials. */
-  async #meet({ headers }: Answer, name: string): Promise<string | undefined> {
+  /**
+   * Returns the Authorization header that answers a 401's challenge. For a Bearer challenge it gets a token from the
+   * service that the registry names, which is the only other server that is sent the credentials.
+   */
+  async #authenticate({ headers }: Answer, name: string): Promise<string | undefined> {
     const challenge = headers['www-authenticate'] ?? '';
-    const own = authorizationOf(this.access);
-    if (!/^bearer /i.test(challenge)) return own;
+    const configured = authorizationOf(this.access);
+    if (!/^bearer /i.test(challenge)) return configured;
     const parameter = (key: string) => new RegExp(`\\b${key}="([^"]*)"`, 'i').exec(challenge)?.[1];
     const schemes = this.#root.protocol === 'https:' ? ['https'] : ['https', 'http'];
     const realm = parseUrl(parameter('realm') ?? '', `${name}: the registry's token service`, schemes);
     const service = parameter('service');
     if (service) realm.searchParams.set('service', service);
     realm.searchParams.set('scope', `repository:${this.#repository}:pull`);
-    if (own?.startsWith('Bearer ')) return own;
+    if (configured?.startsWith('Bearer ')) return configured;
 
-    const answer = await get(realm, this.access, { authorization: own });
-    assertOk(answer, name);
-    const issued = this.#json(answer.body);
+    const response = await get(realm, this.access, { authorization: configured });
+    assertOk(response, name);
+    const issued = this.#parseJson(response.body);
     return `Bearer ${String(issued.token ?? issued.access_token)}`;
   }
 
-  #json(body: Buffer): Record<string, unknown> {
+  #parseJson(body: Buffer): Record<string, unknown> {
     try {
-      const value: unknown = JSON.parse(body.toString());
+      const value: unknown = JSON.parse(new TextDecoder().decode(body));
       if (isRecord(value)) return value;
     } catch {
-      // The parser's message would quote the body.
+      // The parser's message is dropped, because it would quote the body.
     }
     throw invalid('SourceNotFound', `${shown(this.reference)} does not answer as an OCI registry does.`);
   }

@@ -1,6 +1,11 @@
 import { invalid } from '../../api/fault.js';
 
-/** Parses an address from a spec or a server. Its messages never quote the text, which may hold a token. */
+export { hostOf } from '../../kube/http/addresses.js';
+
+/**
+ * Parses a URL from a spec or from a server. Errors start with `where`, and never quote the URL, which may hold a
+ * token.
+ */
 export function parseUrl(text: string, where: string, schemes: string[], base?: URL): URL {
   const url = URL.parse(text, base?.href);
   if (!url?.hostname || !schemes.includes(url.protocol.slice(0, -1))) {
@@ -12,22 +17,17 @@ export function parseUrl(text: string, where: string, schemes: string[], base?: 
   return url;
 }
 
-/** How messages name an address: without its query, which may be a signature. */
+/** Formats a URL for a message. The query is left out, because it may hold a signature. */
 export function shown({ protocol, host, pathname }: URL): string {
   return `${protocol}//${host}${pathname}`.slice(0, 300);
 }
 
-/** Without the brackets of an IPv6 address. */
-export function hostOf({ hostname }: URL): string {
-  return hostname.replace(/^\[|\]$/g, '');
-}
-
-/** Whether credentials for one address may go to another: the same server, or its move from HTTP to HTTPS. */
+/** Whether credentials for one URL may be sent to another: it has the same origin, or is the same host over HTTPS. */
 export function isSameServer(from: URL, to: URL): boolean {
   return from.origin === to.origin || (from.host === to.host && to.protocol === 'https:');
 }
 
-/** An address under another, with that one's query. */
+/** Appends a path to a URL, and keeps the URL's query. */
 export function below(base: URL, path: string): URL {
   const url = new URL(base);
   url.pathname = `${base.pathname.replace(/\/+$/, '')}/${path}`;
