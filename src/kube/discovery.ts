@@ -8,23 +8,32 @@ interface ResourceList {
   resources?: { name: string; kind: string; namespaced: boolean }[];
 }
 
-type Typed = Pick<ObjectRef, 'apiVersion' | 'kind'>;
+type TypeMeta = Pick<ObjectRef, 'apiVersion' | 'kind'>;
 
-/** Asks about one API version at a time, so that a dead aggregated API hinders only the addons that use it. */
+/**
+ * Finds the API resource that serves a kind, and caches the result. It queries one API version at a time, so that an
+ * aggregated API that is down affects only the addons that use it.
+ */
 export class Discovery {
-  readonly #known = new LRUCache<string, Resource[]>({ max: 500, ttl: 10 * 60_000 });
-  readonly #asking = new Map<string, Promise<Resource[]>>();
+  readonly #cache = new LRUCache<string, Resource[]>({ max: 500, ttl: 10 * 60_000 });
+  readonly #inFlight = new Map<string, Promise<Resource[]>>();
 
   constructor(private readonly client: KubeClient) {}
 
-  /** `undefined` only if the server has just said that it does not serve the kind in this version. */
-  async find({ apiVersion, kind }: Typed): Promise<Resource | undefined> {
+  /**
+   * Returns `undefined` if the kind is not served in this version. That result always comes from the server, never the
+   * cache.
+   */
+  async find({ apiVersion, kind }: TypeMeta): Promise<Resource | undefined> {
     const pick = (resources?: Resource[]) => resources?.find((resource) => resource.kind === kind);
-    return pick(this.#known.get(apiVersion)) ?? pick(await this.#ask(apiVersion));
+    return pick(this.#cache.get(apiVersion)) ?? pick(await this.#fetchOnce(apiVersion));
   }
 
-  /** Falls back on the kind's other versions, for an object that was written in one which is no longer served. */
-  async findAnyVersion(type: Typed): Promise<Resource | undefined> {
+  /**
+   * Like `find`, but falls back on the group's other versions, for an object whose version the server has stopped
+   * serving.
+   */
+  async findAnyVersion(type: TypeMeta): Promise<Resource | undefined> {
     const exact = await this.find(type);
     const group = groupOf(type.apiVersion);
     if (exact || !group) return exact;
@@ -38,15 +47,17 @@ export class Discovery {
     return undefined;
   }
 
+  /** Drops an API version from the cache. */
   forget(apiVersion: string): void {
-    this.#known.delete(apiVersion);
+    this.#cache.delete(apiVersion);
   }
 
-  #ask(apiVersion: string): Promise<Resource[]> {
-    const asking =
-      this.#asking.get(apiVersion) ?? this.#fetch(apiVersion).finally(() => this.#asking.delete(apiVersion));
-    this.#asking.set(apiVersion, asking);
-    return asking;
+  /** Fetches an API version's resources. Concurrent callers share one request. */
+  #fetchOnce(apiVersion: string): Promise<Resource[]> {
+    const pending =
+      this.#inFlight.get(apiVersion) ?? this.#fetch(apiVersion).finally(() => this.#inFlight.delete(apiVersion));
+    this.#inFlight.set(apiVersion, pending);
+    return pending;
   }
 
   async #fetch(apiVersion: string): Promise<Resource[]> {
@@ -54,16 +65,19 @@ export class Discovery {
     const resources = (list?.resources ?? [])
       .filter(({ name }) => !name.includes('/'))
       .map(({ name, kind, namespaced }) => ({ apiVersion, kind, plural: name, namespaced }));
-    this.#known.set(apiVersion, resources);
+    this.#cache.set(apiVersion, resources);
     return resources;
   }
 }
 
-/** The server's version, if it names one. Throws a `Fault` unless it answers and accepts the credentials. */
+/**
+ * Checks that a server responds and accepts the credentials, or throws a `Fault`. Returns its version, if it reports
+ * one.
+ */
 export async function probe(client: KubeClient, timeoutMs?: number): Promise<string | undefined> {
-  const ask = <T>(path: string) =>
+  const get = <T>(path: string) =>
     client.request<T>({ path, timeoutMs }).catch(rethrowAsFault({ kind: 'Path', name: path }));
-  // Anyone may ask for the version, so discovery is what shows that the credentials are accepted.
-  const [{ gitVersion }] = await Promise.all([ask<{ gitVersion?: unknown }>('/version'), ask('/api')]);
+  // `/version` is open to anonymous users, so `/api` is read too, to show that the credentials are accepted.
+  const [{ gitVersion }] = await Promise.all([get<{ gitVersion?: unknown }>('/version'), get('/api')]);
   return typeof gitVersion === 'string' ? gitVersion.slice(0, 64) : undefined;
 }

@@ -1,11 +1,13 @@
 import { isRecord } from '../api/object.js';
 
+/** One entry of a Status object's `details.causes`. */
 export interface Cause {
   reason?: string;
   message?: string;
   field?: string;
 }
 
+/** The parts of a Kubernetes Status object that Fitout reads. */
 interface Status {
   reason?: string;
   message?: string;
@@ -13,8 +15,9 @@ interface Status {
 }
 
 /**
- * A working API server said no. The server's own words can quote what was sent, secrets included, so they are kept
- * out of `message` and out of the enumerable fields that a logger prints. `explain` makes them safe to show.
+ * An error response from a working API server. The server's message can quote the request, secrets included, so it is
+ * kept out of `message` and out of the enumerable fields that a logger prints. `faultFromApiError` makes it safe to
+ * show.
  */
 export class ApiError extends Error {
   override readonly name = 'ApiError';
@@ -38,7 +41,7 @@ export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
 }
 
-/** For `.catch`: turns the given answers into `undefined`. */
+/** Returns a `.catch` handler that turns an `ApiError` with one of these status codes into `undefined`. */
 export function ignoring(...codes: number[]): (error: unknown) => undefined {
   return (error) => {
     if (hasCode(error, ...codes)) return undefined;
@@ -46,12 +49,15 @@ export function ignoring(...codes: number[]): (error: unknown) => undefined {
   };
 }
 
-/** Server-side apply answers 500, not 400, to a manifest that does not fit its kind's schema. */
+/**
+ * Whether a manifest does not fit its kind's schema. This goes by the message, because server-side apply reports it
+ * with 500 instead of 400: https://github.com/kubernetes/kubernetes/issues/139253
+ */
 export function isSchemaMismatch({ status }: ApiError): boolean {
   return /^failed to (create typed patch object|convert new object)/.test(status.message ?? '');
 }
 
-/** Runs a read-modify-write again, from its read, when someone else wrote first. */
+/** Runs a read-modify-write, and starts it again after a 409 Conflict, up to eight times in all. */
 export async function retryingConflicts<T>(attempt: () => Promise<T>): Promise<T> {
   for (let tries = 1; ; tries++) {
     try {

@@ -1,47 +1,49 @@
-// Turns an API server's refusal into words that may go into status, events, logs and workflow history. The server
-// quotes what it rejects, so values are cut out; about a Secret, only the fields' names are kept.
+// Turns an `ApiError` into a `Fault` whose message is safe for status, events, logs and workflow history. The API
+// server quotes the values that it rejects, so values are removed. For a Secret, only the names of fields are kept.
 import { Fault, refusal } from '../api/fault.js';
 import { describe, type ObjectRef } from '../api/object.js';
 import { ApiError, isSchemaMismatch, type Cause } from './errors.js';
 
-type About = Omit<ObjectRef, 'apiVersion'>;
+type ObjectName = Omit<ObjectRef, 'apiVersion'>;
 
-const MAX_LENGTH = 700;
-/** Shorter secrets would match ordinary words. */
+const MAX_MESSAGE_LENGTH = 700;
+/** Shorter secrets are not redacted, because they would match ordinary words. */
 const MIN_SECRET_LENGTH = 4;
-/** A shorter beginning is often a host name or a path that messages also have for their own reasons. */
-const MIN_BEGINNING_LENGTH = 24;
+/** A shorter prefix of a secret is not redacted: it is often a host name or a path that the message needs. */
+const MIN_PREFIX_LENGTH = 24;
 
-/** For `.catch`: rethrows an `ApiError` as a refusal that names the object. */
-export function rethrowAsFault(about: About, secrets: string[] = []): (error: unknown) => never {
+/** Returns a `.catch` handler that rethrows an `ApiError` as a `Fault` that names the object. */
+export function rethrowAsFault(object: ObjectName, secrets: string[] = []): (error: unknown) => never {
   return (error) => {
-    throw error instanceof ApiError ? faultFromApiError(error, about, secrets) : error;
+    throw error instanceof ApiError ? faultFromApiError(error, object, secrets) : error;
   };
 }
 
-export function faultFromApiError(error: ApiError, about: About, secrets: string[] = []): Fault {
-  const words = redact(wordsOf(error, about.kind === 'Secret', secrets), secrets)
+/** Returns an `invalid` fault if the object is malformed, and otherwise a refusal. `secrets` are redacted from it. */
+export function faultFromApiError(error: ApiError, object: ObjectName, secrets: string[] = []): Fault {
+  const text = redact(explanationOf(error, object.kind === 'Secret', secrets), secrets)
     .replace(/\s+/g, ' ')
     .replace(/\.$/, '');
-  const message = `${describe(about)}: ${words.length > MAX_LENGTH ? `${words.slice(0, MAX_LENGTH)}…` : words}.`;
+  const message = `${describe(object)}: ${text.length > MAX_MESSAGE_LENGTH ? `${text.slice(0, MAX_MESSAGE_LENGTH)}…` : text}.`;
   return isMalformed(error) ? new Fault('invalid', 'InvalidManifest', message) : refusal(reasonOf(error), message);
 }
 
-/** Whether the object is wrong in itself, as opposed to unwelcome. */
+/** Whether the object itself is invalid, as opposed to valid but rejected by admission, RBAC or a quota. */
 export function isMalformed(error: ApiError): boolean {
-  if (isDenial(error)) return false;
+  if (isAdmissionDenial(error)) return false;
   return (
     isSchemaMismatch(error) || [400, 413].includes(error.code) || (error.code === 422 && causesOf(error).length > 0)
   );
 }
 
+/** Returns the error's causes that name a field. */
 export function causesOf({ status }: ApiError): Cause[] {
   return (status.details?.causes ?? []).filter((cause) => cause.field);
 }
 
 /**
- * Removes the given secrets, as they are, in base64, and as a quoted string would hold them. It also removes the
- * beginning of a long one, since whoever quoted it may have cut it short.
+ * Replaces each secret with `***`, whether it appears as it is, in base64, or with JSON escapes. The prefix of a long
+ * secret is replaced too, since the program that quoted it may have truncated it.
  */
 export function redact(text: string, secrets: string[]): string {
   const forms = secrets
@@ -50,42 +52,46 @@ export function redact(text: string, secrets: string[]): string {
     .flatMap((secret) => [secret, Buffer.from(secret).toString('base64'), JSON.stringify(secret).slice(1, -1)])
     .sort((a, b) => b.length - a.length);
   return forms.reduce(
-    withoutBeginning,
+    redactPrefix,
     forms.reduce((rest, secret) => rest.replaceAll(secret, '***'), text),
   );
 }
 
-function withoutBeginning(text: string, secret: string): string {
-  if (secret.length <= MIN_BEGINNING_LENGTH) return text;
-  const [before = '', ...afters] = text.split(secret.slice(0, MIN_BEGINNING_LENGTH));
-  const rests = afters.map((after) => {
-    let shared = 0;
-    while (shared < after.length && after[shared] === secret[MIN_BEGINNING_LENGTH + shared]) shared++;
-    return after.slice(shared);
+function redactPrefix(text: string, secret: string): string {
+  if (secret.length <= MIN_PREFIX_LENGTH) return text;
+  const [before = '', ...tails] = text.split(secret.slice(0, MIN_PREFIX_LENGTH));
+  const rests = tails.map((tail) => {
+    let matched = 0;
+    while (matched < tail.length && tail[matched] === secret[MIN_PREFIX_LENGTH + matched]) matched++;
+    return tail.slice(matched);
   });
   return [before, ...rests].join('***');
 }
 
+/** Redacts the message of a `Fault`. Any other error is returned unchanged. */
 export function redactFault(error: unknown, secrets: string[]): unknown {
   return error instanceof Fault ? new Fault(error.faultClass, error.reason, redact(error.message, secrets)) : error;
 }
 
-/** A MutatingAdmissionPolicy that fails calls itself only a policy. */
-function isDenial({ status }: ApiError): boolean {
+/**
+ * Whether an admission webhook or policy denied the request. A MutatingAdmissionPolicy's message says only "policy".
+ */
+function isAdmissionDenial({ status }: ApiError): boolean {
   return /admission webhook .* denied|ValidatingAdmissionPolicy .* denied|\bpolicy ['"].* denied request/.test(
     status.message ?? '',
   );
 }
 
 function reasonOf(error: ApiError): string {
-  if (isDenial(error)) return 'AdmissionDenied';
+  if (isAdmissionDenial(error)) return 'AdmissionDenied';
   if (error.status.message?.includes('failed calling webhook')) return 'WebhookFailed';
   if (error.status.message?.includes('exceeded quota')) return 'QuotaExceeded';
   if (error.code >= 500) return 'ServerError';
   return { 403: 'Forbidden', 404: 'NotFound', 409: 'Conflict' }[error.code] ?? 'Refused';
 }
 
-function wordsOf(error: ApiError, secret: boolean, secrets: string[]): string {
+/** Returns the server's explanation without the values that it quotes. */
+function explanationOf(error: ApiError, isSecret: boolean, secrets: string[]): string {
   const message = redact(error.status.message ?? error.message, secrets);
   if (isSchemaMismatch(error)) {
     return message
@@ -94,16 +100,16 @@ function wordsOf(error: ApiError, secret: boolean, secrets: string[]): string {
       .replace(/,? got .*/g, '')
       .trim();
   }
-  const causes = isDenial(error) ? [] : causesOf(error);
+  const causes = isAdmissionDenial(error) ? [] : causesOf(error);
   if (causes.length > 0) {
     return causes
       .slice(0, 5)
       .map(({ field = '', message = '' }) => `${field}: ${withoutValue(message)}`)
       .join('; ');
   }
-  if (secret && isDenial(error)) return message.replace(/(denied (the )?request).*/s, '$1');
-  // A patch that cannot be decoded is echoed whole.
-  return secret && [400, 422].includes(error.code) ? 'the API server cannot decode it' : withoutValue(message);
+  if (isSecret && isAdmissionDenial(error)) return message.replace(/(denied (the )?request).*/s, '$1');
+  // The server echoes the whole of a patch that it cannot decode, so for a Secret none of that message is kept.
+  return isSecret && [400, 422].includes(error.code) ? 'the API server cannot decode it' : withoutValue(message);
 }
 
 /** `Invalid value: {…}: field is immutable` becomes `Invalid value: field is immutable`. */

@@ -1,7 +1,7 @@
 import type { AddonRef } from '../api/names.js';
 import { digestOf } from './json.js';
 
-/** A name that fits the limit, and that two different names are not shortened to. */
+/** Truncates a name to the limit. A truncated name ends in a hash of the whole, so different names stay different. */
 export function shorten(name: string, limit: number): string {
   if (name.length <= limit) return name;
   return `${name.slice(0, limit - 13).replace(/[^a-zA-Z0-9]+$/, '')}-${digestOf(name).slice(0, 12)}`;
@@ -12,7 +12,7 @@ export function ownerOf({ kind, key }: AddonRef): string {
   return shorten((kind === 'addon' ? '' : `${kind}_`) + key.replace('/', '.'), 63);
 }
 
-/** The Addon that a set has for a cluster. It is short enough to be a label's value. */
+/** Returns the name of a set's member for a cluster. It is short enough to be a label's value. */
 export function memberName(set: string, cluster: string): string {
   return shorten(`${set}-${cluster}`, 63);
 }

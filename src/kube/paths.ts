@@ -1,6 +1,6 @@
 import { groupOf } from '../api/object.js';
 
-/** Where an API server keeps the objects of one kind. */
+/** An API resource, as discovery describes it: all that is needed to build the paths of one kind's objects. */
 export interface Resource {
   apiVersion: string;
   kind: string;
@@ -25,18 +25,24 @@ export const REPLICA_SETS = builtIn('apps/v1', 'ReplicaSet');
 export const SECRETS = builtIn('v1', 'Secret');
 export const STORAGE_CLASSES = builtIn('storage.k8s.io/v1', 'StorageClass', false);
 
+/** Returns the root path of an API version, such as `/api/v1` or `/apis/apps/v1`. */
 export function apiPath(apiVersion: string): string {
   return `/${groupOf(apiVersion) ? 'apis' : 'api'}/${apiVersion.split('/').map(segment).join('/')}`;
 }
 
-/** The path of one object, or without a name of a collection. Without a namespace it spans them all. */
+/**
+ * Returns the path of an object, or of the collection if there is no name. With no namespace, it covers all namespaces.
+ */
 export function pathOf(resource: Resource, { namespace, name }: { namespace?: string; name?: string } = {}): string {
   const scope = resource.namespaced && namespace ? `/namespaces/${segment(namespace)}` : '';
   const item = name === undefined ? '' : `/${segment(name)}`;
   return `${apiPath(resource.apiVersion)}${scope}/${segment(resource.plural)}${item}`;
 }
 
-/** A URL parser would resolve dot segments, escaped or not, and so turn a name into the way to another object. */
+/**
+ * Escapes one path segment. `.` and `..` are refused: URL parsers resolve them even when escaped, which would reach
+ * another object.
+ */
 function segment(text: string): string {
   if (/^\.{0,2}$/.test(text)) throw new RangeError(`"${text}" cannot be part of an API path`);
   return encodeURIComponent(text);

@@ -5,23 +5,27 @@ import { rethrowAsFault } from './faults.js';
 import { pathOf, type Resource } from './paths.js';
 
 /**
- * How an addon's inputs are read from the management cluster. The starter passes one that notes what is asked for and
- * watches it, so whatever an addon refers to wakes it without being declared a second time.
+ * Reads an addon's inputs from the management cluster. The starter passes in a Reader that records each read and
+ * watches that object, so a change to anything that the addon reads wakes its workflow, with no separate list of
+ * dependencies.
  */
 export interface Reader {
   get<T = KubeObject>(resource: Resource, key: { namespace?: string; name: string }): Promise<T | undefined>;
   /**
-   * Every object in a namespace, or `undefined` if the kind is not served. What is watched is the set of objects and
-   * their generations, so a kind that has those wakes nobody with a change of status, labels or annotations.
+   * Lists a namespace's objects, or returns `undefined` if the kind is not served. The starter watches which objects
+   * exist and their `generation`. So for a kind that has one, a change of status, labels or annotations causes no
+   * wake-up.
    */
   list<T extends KubeObject = KubeObject>(resource: Resource, namespace: string): Promise<T[] | undefined>;
 }
 
+/** A ConfigMap or a Secret. */
 export interface DataObject extends KubeObject {
   data?: Record<string, string>;
   binaryData?: Record<string, string>;
 }
 
+/** Returns a Reader that reads straight from the API server, and watches nothing. */
 export function readerOf(client: KubeClient): Reader {
   return {
     get: <T>(resource: Resource, key: { namespace?: string; name: string }) =>
@@ -34,7 +38,7 @@ export function readerOf(client: KubeClient): Reader {
   };
 }
 
-/** The entries of a ConfigMap or a Secret, sorted by key. */
+/** Returns the decoded entries of a ConfigMap or a Secret, sorted by key. */
 export function entriesOf({ kind, data = {}, binaryData = {} }: DataObject): Map<string, Buffer> {
   const entries = [
     ...Object.entries(data).map(

@@ -35,7 +35,7 @@ test('files are merged as kubectl merges them, with paths relative to each', () 
   });
 });
 
-test.each([{ context: 'two' }, { kubeconfig: second }])('%o overrides the variable', (options) => {
+test.each([{ context: 'two' }, { kubeconfig: second }])('%o overrides KUBECONFIG', (options) => {
   expect(chooseContext(options, env).cluster.server).toBe('https://b.example');
 });
 

@@ -5,18 +5,26 @@ import { Informers } from '../../src/kube/watch/informer.js';
 const stored = (name, resourceVersion) => ({ metadata: { name, namespace: 'ops', resourceVersion } });
 
 test.each([
-  ['older than a write keeps the write', { resourceVersion: '6', items: [stored('a', '5')] }, { a: '7' }],
-  ['newer than a write replaces it', { resourceVersion: '9', items: [stored('a', '8')] }, { a: '8' }],
-  ['made after a deletion drops the write', { resourceVersion: '9', items: [] }, {}],
+  [
+    'that is older than a write keeps the written object',
+    { resourceVersion: '6', items: [stored('a', '5')] },
+    { a: '7' },
+  ],
+  [
+    'that is newer than a write replaces the written object',
+    { resourceVersion: '9', items: [stored('a', '8')] },
+    { a: '8' },
+  ],
+  ['made after a deletion drops the written object', { resourceVersion: '9', items: [] }, {}],
 ])('a list %s', async (_, list, expected) => {
   const lists = [{ resourceVersion: '5', items: [stored('a', '5')] }, list];
-  // The order of a list and a write cannot be chosen with a real server. The watch stays silent.
+  // A fake client, because a real server cannot be made to order a list and a write. Its watch delivers no events.
   const client = { with: () => client, list: async () => lists.shift(), stream: () => new Promise(() => undefined) };
-  const mirrors = new Informers({ client, resource: ADDONS, summarise: ({ metadata }) => metadata.resourceVersion });
-  await mirrors.read('ops');
+  const informers = new Informers({ client, resource: ADDONS, summarise: ({ metadata }) => metadata.resourceVersion });
+  await informers.read('ops');
 
-  const refreshed = mirrors.refresh('ops');
-  mirrors.put(stored('a', '7'));
+  const refreshed = informers.refresh('ops');
+  informers.put(stored('a', '7'));
   await refreshed;
-  expect(Object.fromEntries(await mirrors.read('ops'))).toEqual(expected);
+  expect(Object.fromEntries(await informers.read('ops'))).toEqual(expected);
 });

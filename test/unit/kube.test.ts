@@ -22,7 +22,7 @@ describe('addresses', () => {
     '::ffff:a9fe:101',
     ...['fd00:ec2::23', 'fd20:ce::254', 'fd00:c1::a9fe:a9fe', '100.100.100.200', '168.63.129.16'],
   ])('%s is local', (address) => expect(isLocalAddress(address)).toBe(true));
-  test.each(['10.0.0.1', '192.0.2.1', '2001:db8::1', 'example.com'])('%s is not', (address) => {
+  test.each(['10.0.0.1', '192.0.2.1', '2001:db8::1', 'example.com'])('%s is not local', (address) => {
     expect(isLocalAddress(address)).toBe(false);
   });
   test.each(['https://2130706433', 'https://0x7f.1', 'https://[::1]:6443'])(
@@ -89,7 +89,7 @@ test.each([
   ['Invalid value: -1: must be positive', 'Invalid value: must be positive'],
   ['Duplicate value: "a"', 'Duplicate value'],
   ['Required value', 'Required value'],
-])('a refusal loses its value: %s', (message, shown) => {
+])('the rejected value is removed from the message: %s', (message, shown) => {
   const error = new ApiError(422, { kind: 'Status', details: { causes: [{ field: 'spec.x', message }] } });
   expect(faultFromApiError(error, { kind: 'Thing', name: 'a' })).toMatchObject({
     faultClass: 'invalid',
@@ -120,7 +120,7 @@ test('JSON keeps large integers, and a digest ignores the order of keys', () => 
   expect(digestOf({ a: 1 })).not.toBe(digestOf({ a: '1' }));
 });
 
-test('a name cannot reach another path', () => {
+test("an object's name is escaped, so it cannot reach another API path", () => {
   expect(pathOf(SECRETS, { namespace: 'a', name: 'B:c/../d?' })).toBe('/api/v1/namespaces/a/secrets/B%3Ac%2F..%2Fd%3F');
   expect(() => pathOf(SECRETS, { namespace: '..', name: 'a' })).toThrow(RangeError);
 });
@@ -137,7 +137,7 @@ test('owner labels are valid, and differ between addons', () => {
   );
 });
 
-test('a mutating admission policy that fails is a denial, and its words about a Secret are dropped', () => {
+test('a mutating admission policy that fails is a denial, and its explanation is dropped for a Secret', () => {
   const message = "secrets \"a\" is forbidden: policy 'p' with binding 'b' denied request: no such key: hunter22";
   expect(
     faultFromApiError(new ApiError(422, { kind: 'Status', message }), { kind: 'Secret', name: 'a' }),

@@ -16,7 +16,7 @@ afterAll(() => {
   rmSync(dir, { recursive: true });
 });
 
-test("a registry's tags are read page by page, at the registry itself, and not for ever", async () => {
+test("a registry's tags are listed page by page, from the same registry only, up to a limit", async () => {
   const [sources, other] = [await startSources({ dir, stops }), await startSources({ dir, stops })];
   const page = (tags, next) => ({
     code: 200,
@@ -36,7 +36,7 @@ test("a registry's tags are read page by page, at the registry itself, and not f
   expect(other.requests).toEqual([]);
 });
 
-test('ca.crt may be an intermediate authority, but no other than the one that signed', async () => {
+test("ca.crt may be an intermediate CA, but must have signed the server's certificate", async () => {
   const issue = (name, issuer, ...more) => {
     const signer = issuer ? ['-CA', `${issuer}.crt`, '-CAkey', `${issuer}.key`] : [];
     const request = `req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=${name}`.split(' ');
@@ -62,14 +62,14 @@ test.each([
   ["remote: ERROR: The project you were looking for could not be found or you don't have permission", 'SourceNotFound'],
   ['git@example.com: Permission denied (publickey).', 'SourceDenied'],
   ['ssh: connect to host example.com port 22: Connection refused', 'SourceUnavailable'],
-])('Git says %j', (stderr, reason) => {
+])('the Git error %j has the reason %s', (stderr, reason) => {
   expect(faultOf(stderr, stderr, { url: 'ssh://example.com/a', ref: 'v1' }).reason).toBe(reason);
 });
 
 test.each([
   ['2.34.1', 'is version 2.34.1. Install 2.37 or later'],
   ['2.39.5 (Apple Git-154)', 'loopback or link-local'],
-])('a tenant needs a git that keeps to the checked address: %s', async (version, words) => {
+])('a tenant needs a git that can be pinned to the checked address: %s', async (version, words) => {
   const sources = await startSources({ dir, stops });
   writeFileSync(join(dir, 'git'), `#!/bin/sh\necho 'git version ${version}'\n`, { mode: 0o755 });
   vi.stubEnv('PATH', dir);

@@ -9,79 +9,85 @@ export interface InformerOptions<T> {
   client: KubeClient;
   resource: Resource;
   metadataOnly?: boolean;
-  /** Only this is kept of each object. */
+  /** Reduces an object to what the cache keeps of it, like a transform function in client-go. */
   summarise(object: KubeObject): T;
 }
 
+/** An informer that has not been read for this long is stopped. */
 const IDLE_MS = 15 * 60_000;
 
-/** One namespace's objects of one kind, kept current by a watch. */
+/** A cache of one namespace's objects of one kind, kept up to date by a watch. */
 class Informer<T> {
   items = new Map<string, T>();
-  /** Of objects that were put in ahead of the watch: the version that it has still to reach. */
-  readonly #ahead = new Map<string, bigint>();
-  #reached = 0n;
+  /**
+   * The resourceVersion of each object that `put` has stored and the watch has not delivered yet. Older events are
+   * ignored.
+   */
+  readonly #pendingWrites = new Map<string, bigint>();
+  /** The resourceVersion of the latest list or event. */
+  #syncedVersion = 0n;
   #watch?: Watch;
-  #waiting: { resolve(): void; reject(error: unknown): void }[] = [];
-  #listed?: Promise<void>;
+  #waiters: { resolve(): void; reject(error: unknown): void }[] = [];
+  #synced?: Promise<void>;
 
   constructor(
     private readonly options: InformerOptions<T>,
     private readonly namespace: string,
   ) {}
 
+  /** Resolves once the cache is filled, and starts the watch if it is not running. */
   ready(): Promise<void> {
-    return this.#listed ?? this.restart();
+    return this.#synced ?? this.restart();
   }
 
-  /** Resolves once a list that began after the call is in. */
+  /** Starts the watch again, and resolves once its new list is in the cache. */
   restart(): Promise<void> {
     const { client, resource, metadataOnly } = this.options;
     this.#watch?.stop();
-    this.#listed = new Promise((resolve, reject) => this.#waiting.push({ resolve, reject }));
+    this.#synced = new Promise((resolve, reject) => this.#waiters.push({ resolve, reject }));
     this.#watch = watchCollection(client, {
       path: pathOf(resource, { namespace: this.namespace }),
       metadataOnly,
       onList: (objects, resourceVersion) => {
         const before = this.items;
-        this.#reached = versionOf({ metadata: { resourceVersion } });
+        this.#syncedVersion = versionOf({ metadata: { resourceVersion } });
         this.items = new Map(objects.map((object) => [object.metadata.name, this.options.summarise(object)]));
-        for (const [name, version] of this.#ahead) {
-          if (version > this.#reached) this.items.set(name, before.get(name) as T);
-          else this.#ahead.delete(name);
+        for (const [name, version] of this.#pendingWrites) {
+          if (version > this.#syncedVersion) this.items.set(name, before.get(name) as T);
+          else this.#pendingWrites.delete(name);
         }
-        for (const waiter of this.#waiting.splice(0)) waiter.resolve();
+        for (const waiter of this.#waiters.splice(0)) waiter.resolve();
       },
       onEvent: (type, object) => {
         const { name } = object.metadata;
-        this.#reached = versionOf(object);
-        if (this.#reached < (this.#ahead.get(name) ?? 0n)) return;
-        this.#ahead.delete(name);
+        this.#syncedVersion = versionOf(object);
+        if (this.#syncedVersion < (this.#pendingWrites.get(name) ?? 0n)) return;
+        this.#pendingWrites.delete(name);
         if (type === 'DELETED') this.items.delete(name);
         else this.items.set(name, this.options.summarise(object));
       },
-      // What is held can no longer be trusted, so the next reader lists again.
+      // The cache may be stale after an error, so stop the watch. The next read starts it again, with a new list.
       onError: (error) => {
         this.stop();
         const fault =
           error instanceof ApiError
             ? faultFromApiError(error, { kind: resource.kind, name: '*', namespace: this.namespace })
             : error;
-        for (const waiter of this.#waiting.splice(0)) waiter.reject(fault);
+        for (const waiter of this.#waiters.splice(0)) waiter.reject(fault);
       },
     });
-    return this.#listed;
+    return this.#synced;
   }
 
   put(object: KubeObject): void {
-    if (versionOf(object) <= this.#reached) return;
-    this.#ahead.set(object.metadata.name, versionOf(object));
+    if (versionOf(object) <= this.#syncedVersion) return;
+    this.#pendingWrites.set(object.metadata.name, versionOf(object));
     this.items.set(object.metadata.name, this.options.summarise(object));
   }
 
   stop(): void {
     this.#watch?.stop();
-    this.#listed = undefined;
+    this.#synced = undefined;
   }
 }
 
@@ -89,38 +95,40 @@ function versionOf({ metadata: { resourceVersion = '' } }: { metadata: { resourc
   return /^\d+$/.test(resourceVersion) ? BigInt(resourceVersion) : 0n;
 }
 
-/** Mirrors of one kind, started for each namespace that is read and stopped when it no longer is. They may lag. */
+/**
+ * The informers for one kind: one for each namespace, started by the first read. A read may lag behind the API server.
+ */
 export class Informers<T> {
-  readonly #mirrors = new Map<string, { mirror: Informer<T>; idle: NodeJS.Timeout }>();
+  readonly #byNamespace = new Map<string, { informer: Informer<T>; idleTimer: NodeJS.Timeout }>();
 
   constructor(private readonly options: InformerOptions<T>) {}
 
   async read(namespace: string): Promise<ReadonlyMap<string, T>> {
-    const mirror = this.#use(namespace);
-    await mirror.ready();
-    return mirror.items;
+    const informer = this.#informerFor(namespace);
+    await informer.ready();
+    return informer.items;
   }
 
-  /** Makes up any lag, at the cost of a list. */
+  /** Lists the namespace again, so that the next read is up to date. */
   refresh(namespace: string): Promise<void> {
-    return this.#use(namespace).restart();
+    return this.#informerFor(namespace).restart();
   }
 
-  /** Takes in the result of a write, so that the next read is not older than that. */
+  /** Stores the object that a write returned, so that the next read sees the write even if the watch lags. */
   put(object: KubeObject): void {
-    this.#mirrors.get(object.metadata.namespace ?? '')?.mirror.put(object);
+    this.#byNamespace.get(object.metadata.namespace ?? '')?.informer.put(object);
   }
 
-  #use(namespace: string): Informer<T> {
-    const known = this.#mirrors.get(namespace);
-    known?.idle.refresh();
-    if (known) return known.mirror;
-    const mirror = new Informer(this.options, namespace);
-    const idle = setTimeout(() => {
-      mirror.stop();
-      this.#mirrors.delete(namespace);
+  #informerFor(namespace: string): Informer<T> {
+    const existing = this.#byNamespace.get(namespace);
+    existing?.idleTimer.refresh();
+    if (existing) return existing.informer;
+    const informer = new Informer(this.options, namespace);
+    const idleTimer = setTimeout(() => {
+      informer.stop();
+      this.#byNamespace.delete(namespace);
     }, IDLE_MS).unref();
-    this.#mirrors.set(namespace, { mirror, idle });
-    return mirror;
+    this.#byNamespace.set(namespace, { informer, idleTimer });
+    return informer;
   }
 }

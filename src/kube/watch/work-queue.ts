@@ -2,31 +2,36 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { backoff } from '../../api/duration.js';
 
 export interface QueueOptions {
-  /** Runs for one key at a time. If it throws, the key is tried again after a backoff. */
+  /**
+   * Processes a key. It never runs twice at once for the same key. If it throws, the key is retried after a backoff.
+   */
   work(key: string): Promise<void>;
   onError(key: string, error: unknown, failures: number): void;
   concurrency: number;
-  /** Lets a burst of changes become one run. */
+  /** The delay before a key is processed, so that a burst of changes leads to one run. */
   debounceMs: number;
 }
 
-interface Slot {
+interface KeyState {
   timer?: NodeJS.Timeout;
-  /** From when it is handed to the limiter until it has finished. */
-  busy: boolean;
+  /** Whether the key is running, or waiting for the concurrency limit. */
+  processing: boolean;
+  /** Whether the key needs another run: it was added since its last run began, or that run failed. */
   dirty: boolean;
   failures: number;
-  /** The time at which its token bucket will be full again. */
+  /** The time at which the key's token bucket will be full again. */
   fullAt: number;
 }
 
-/** A key that keeps changing gets this many runs at once, and then one for each interval. */
+/** Each key's rate limit, as a token bucket: a burst of `size` runs, and then one run in each interval. */
 const BUCKET = { size: 20, intervalMs: 1000 };
 const RETRY = { first: 200, cap: 3000 };
 
-/** Runs work for each key that is added, at least once after the latest add. */
+/**
+ * A rate-limited queue of keys, like client-go's workqueue. Each key is processed at least once after its latest `add`.
+ */
 export class WorkQueue {
-  readonly #slots = new Map<string, Slot>();
+  readonly #states = new Map<string, KeyState>();
   readonly #limit: LimitFunction;
   #stopped = false;
 
@@ -35,47 +40,50 @@ export class WorkQueue {
   }
 
   add(key: string): void {
-    const slot = this.#slots.get(key) ?? { busy: false, dirty: false, failures: 0, fullAt: 0 };
-    this.#slots.set(key, slot);
-    if (slot.dirty) return;
-    slot.dirty = true;
-    if (!slot.busy) this.#schedule(key, slot);
+    const state = this.#states.get(key) ?? { processing: false, dirty: false, failures: 0, fullAt: 0 };
+    this.#states.set(key, state);
+    if (state.dirty) return;
+    state.dirty = true;
+    if (!state.processing) this.#schedule(key, state);
   }
 
   stop(): void {
     this.#stopped = true;
     this.#limit.clearQueue();
-    for (const { timer } of this.#slots.values()) clearTimeout(timer);
+    for (const { timer } of this.#states.values()) clearTimeout(timer);
   }
 
-  #schedule(key: string, slot: Slot): void {
-    clearTimeout(slot.timer);
+  #schedule(key: string, state: KeyState): void {
+    clearTimeout(state.timer);
     if (this.#stopped) return;
-    const refilling = slot.fullAt - Date.now();
-    if (!slot.dirty) {
-      slot.timer = setTimeout(() => this.#slots.delete(key), Math.max(refilling, 0)).unref();
+    const msUntilFull = state.fullAt - Date.now();
+    if (!state.dirty) {
+      // Keep an idle key's state until its bucket is full, or adding the key again would escape the rate limit.
+      state.timer = setTimeout(() => this.#states.delete(key), Math.max(msUntilFull, 0)).unref();
       return;
     }
-    const throttle = refilling - BUCKET.size * BUCKET.intervalMs;
+    const rateLimitMs = msUntilFull - BUCKET.size * BUCKET.intervalMs;
     const delay =
-      slot.failures > 0 ? backoff(slot.failures, RETRY.first, RETRY.cap) : Math.max(throttle, this.options.debounceMs);
-    slot.timer = setTimeout(() => {
-      slot.busy = true;
-      void this.#limit(() => this.#run(key, slot));
+      state.failures > 0
+        ? backoff(state.failures, RETRY.first, RETRY.cap)
+        : Math.max(rateLimitMs, this.options.debounceMs);
+    state.timer = setTimeout(() => {
+      state.processing = true;
+      void this.#limit(() => this.#run(key, state));
     }, delay);
   }
 
-  async #run(key: string, slot: Slot): Promise<void> {
-    slot.dirty = false;
+  async #run(key: string, state: KeyState): Promise<void> {
+    state.dirty = false;
     try {
       await this.options.work(key);
-      slot.failures = 0;
-      slot.fullAt = Math.max(slot.fullAt, Date.now()) + BUCKET.intervalMs;
+      state.failures = 0;
+      state.fullAt = Math.max(state.fullAt, Date.now()) + BUCKET.intervalMs;
     } catch (error) {
-      slot.dirty = true;
-      if (!this.#stopped) this.options.onError(key, error, ++slot.failures);
+      state.dirty = true;
+      if (!this.#stopped) this.options.onError(key, error, ++state.failures);
     }
-    slot.busy = false;
-    this.#schedule(key, slot);
+    state.processing = false;
+    this.#schedule(key, state);
   }
 }

@@ -1,3 +1,4 @@
+// The credentials for fetching a source, which come from the Secret that its `secretRef` names.
 import { existsSync, readFileSync } from 'node:fs';
 import { rootCertificates } from 'node:tls';
 import { invalid, type Fault } from '../../api/fault.js';
@@ -6,25 +7,33 @@ import { SECRETS } from '../../kube/paths.js';
 import { entriesOf, type DataObject } from '../../kube/reader.js';
 import type { InputsContext } from '../extensions.js';
 
-/** Everything that decides what a server lets a fetch see, and so part of every cache key. */
+/**
+ * The credentials and permissions of a fetch. They decide what a server returns, so they are part of every cache key.
+ */
 export interface Access {
-  /** Whether local addresses are allowed. */
+  /** Whether loopback, link-local and metadata addresses are allowed, as they are in the operator's namespace. */
   trusted: boolean;
   username?: string;
   password?: string;
   token?: string;
+  /** An SSH private key. */
   identity?: string;
   knownHosts?: string;
   ca?: string;
 }
 
+/** A `secretRef` whose Secret has been read but not validated yet. */
 export interface AccessReference {
-  /** Changes when the Secret does, and tells nothing of its content. */
+  /** The Secret's resourceVersion, which shows that the Secret has changed without revealing its content. */
   stamp: string;
-  /** Throws if the Secret is missing or wrong. That matters only to a fetch, so it does not disturb what runs. */
+  /**
+   * Returns the credentials, or throws if the Secret is missing or invalid. Only a fetch calls it, so a running addon
+   * is unaffected.
+   */
   open(): Access;
 }
 
+/** Reads the Secret that a source's `secretRef` names. `field` is the source's path in the spec, for messages. */
 export async function resolveAccess(
   secretRef: { name: string } | undefined,
   field: string,
@@ -40,28 +49,27 @@ export async function resolveAccess(
       if (!secret) throw invalid('CredentialsNotFound', `${where} does not exist.`);
       return {
         trusted,
-        ...credentialsIn(entriesOf(secret), (why) => invalid('InvalidCredentials', `${where} ${why}.`)),
+        ...parseCredentials(entriesOf(secret), (why) => invalid('InvalidCredentials', `${where} ${why}.`)),
       };
     },
   };
 }
 
-function credentialsIn(entries: Map<string, Buffer>, wrong: (why: string) => Fault): Omit<Access, 'trusted'> {
-  // `echo` and editors end a value with a line break, which is never part of it.
-  const read = (key: string) =>
-    entries
-      .get(key)
-      ?.toString()
-      .replace(/[\r\n]+$/, '') || undefined;
+function parseCredentials(
+  entries: Map<string, Buffer>,
+  invalidSecret: (why: string) => Fault,
+): Omit<Access, 'trusted'> {
+  // `echo` and editors end a value with a line break, which is never part of the credential.
+  const read = (key: string) => new TextDecoder().decode(entries.get(key)).replace(/[\r\n]+$/, '') || undefined;
   const [username, password, token, identity, knownHosts, ca] = ['username', 'password', 'token']
     .concat('identity', 'known_hosts', 'ca.crt')
     .map(read);
   if (!(password ?? token ?? identity ?? ca)) {
-    throw wrong('needs the keys username and password, or token, or identity and known_hosts, or ca.crt');
+    throw invalidSecret('needs the keys username and password, or token, or identity and known_hosts, or ca.crt');
   }
-  if (password && !username) throw wrong('has a password but no username');
-  if (token && /[^\x20-\x7e]/.test(token)) throw wrong('has a token that is not one line of ASCII');
-  if (ca && !ca.includes('-----BEGIN CERTIFICATE-----')) throw wrong('has a ca.crt that is not in PEM format');
+  if (password && !username) throw invalidSecret('has a password but no username');
+  if (token && /[^\x20-\x7e]/.test(token)) throw invalidSecret('has a token that is not one line of ASCII');
+  if (ca && !ca.includes('-----BEGIN CERTIFICATE-----')) throw invalidSecret('has a ca.crt that is not in PEM format');
   return { username, password, token, identity, knownHosts, ca };
 }
 
@@ -69,27 +77,31 @@ export function basic(username: string, password: string): string {
   return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
 }
 
-/** The Authorization header, if there are credentials for HTTP. */
+/** Returns the Authorization header, if there are credentials for HTTP. */
 export function authorizationOf({ username, password, token }: Access): string | undefined {
   const secret = password ?? token;
   if (username && secret) return basic(username, secret);
   return token && `Bearer ${token}`;
 }
 
-/** For another server than the one that the credentials are for. */
+/** Removes the credentials, for a request to a server other than the one that they are for. */
 export function anonymous({ trusted, ca }: Access): Access {
   return { trusted, ca };
 }
 
+/** Returns the strings to redact from a program's output. */
 export function secretsOf({ username, password, token, identity }: Access): string[] {
   const secrets = [password, token].filter((secret) => secret !== undefined);
   return [...secrets, ...secrets.map((secret) => `${username ?? ''}:${secret}`), ...(identity?.split('\n') ?? [])];
 }
 
-/** The usual authorities too, since a private server may redirect to a public one. `undefined` if none is added. */
+/**
+ * Returns the CA certificates to trust: `ca.crt`, `NODE_EXTRA_CA_CERTS` and Node's root certificates. The roots are
+ * included because a private server may redirect to a public one. Returns `undefined` if there is nothing besides them.
+ */
 export function authoritiesOf({ ca }: Access): string | undefined {
   const file = process.env.NODE_EXTRA_CA_CERTS;
-  // Node has already warned of a missing file, and goes on without it.
+  // A missing file is skipped, as Node itself does after a warning at startup.
   const added = [ca, file && existsSync(file) && readFileSync(file, 'utf8')].filter(Boolean);
   return added.length > 0 ? [...added, ...rootCertificates].join('\n') : undefined;
 }

@@ -19,21 +19,24 @@ export interface ChartAddress {
 export const CHART_SCHEMES = ['https', 'http', 'oci'];
 export const CHART_NAME = /^\w[\w.-]*(?:\/\w[\w.-]*)*$/;
 
-/** A chart's archive. Fitout fetches it, not Helm, so that the rules for addresses and redirects hold. */
+/**
+ * Downloads a chart's archive from a Helm repository or an OCI registry. Fitout does this itself and not through Helm,
+ * so that its checks of addresses and redirects apply.
+ */
 export async function fetchChart(address: ChartAddress, access: Access): Promise<Buffer> {
   const { repository, chart, version, range, plainHttp } = address;
   if (repository.protocol === 'oci:') {
     const registry = new Registry(below(repository, chart), access, plainHttp);
-    return registry.pull(range && !semver.valid(version) ? choose(await registry.versions(), address) : version);
+    return registry.pull(range && !semver.valid(version) ? chooseVersion(await registry.versions(), address) : version);
   }
 
   const indexUrl = below(repository, 'index.yaml');
-  const listed = await parseChartIndex({ name: shown(indexUrl), content: await download(indexUrl, access) }, chart);
-  const chosen = choose(
-    listed.map((entry) => entry.version),
+  const entries = await parseChartIndex({ name: shown(indexUrl), content: await download(indexUrl, access) }, chart);
+  const chosen = chooseVersion(
+    entries.map((entry) => entry.version),
     address,
   );
-  const { url: location, digest = '' } = listed.find((entry) => entry.version === chosen) ?? {};
+  const { url: location, digest = '' } = entries.find((entry) => entry.version === chosen) ?? {};
   const where = `${shown(repository)}: the address of ${chart} ${chosen}`;
   const url = parseUrl(location || 'none:', where, CHART_SCHEMES, below(repository, ''));
   if (url.protocol === 'oci:') {
@@ -41,21 +44,24 @@ export async function fetchChart(address: ChartAddress, access: Access): Promise
     return new Registry(new URL(reference), url.host === repository.host ? access : anonymous(access)).pull(tag);
   }
 
-  const near = isSameServer(repository, url);
-  if (near) url.search ||= repository.search;
-  const archive = await download(url, near ? access : anonymous(access));
-  const [promised] = /[0-9a-f]{64}$/.exec(digest) ?? [];
-  if (promised && promised !== sha256(archive)) {
+  const isInRepository = isSameServer(repository, url);
+  if (isInRepository) url.search ||= repository.search;
+  const archive = await download(url, isInRepository ? access : anonymous(access));
+  const [expectedHash] = /[0-9a-f]{64}$/.exec(digest) ?? [];
+  if (expectedHash && expectedHash !== sha256(archive)) {
     throw invalid('ChecksumMismatch', `${shown(url)} does not have the digest that the repository's index gives.`);
   }
   return archive;
 }
 
-function choose(versions: string[], { repository, chart, version, range }: ChartAddress): string {
-  const bare = (text: string) => text.replace(/^v/, '');
+/**
+ * Picks the exact version, or else the same one with or without a leading `v`, or else the newest in an allowed range.
+ */
+function chooseVersion(versions: string[], { repository, chart, version, range }: ChartAddress): string {
+  const withoutV = (text: string) => text.replace(/^v/, '');
   const chosen =
     versions.find((other) => other === version) ??
-    versions.find((other) => bare(other) === bare(version)) ??
+    versions.find((other) => withoutV(other) === withoutV(version)) ??
     (range ? semver.maxSatisfying(versions, version.replaceAll(',', ' ')) : null);
   if (chosen) return chosen;
   const newest = semver.rsort(versions.filter((other) => semver.valid(other))).slice(0, 3);

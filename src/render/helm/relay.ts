@@ -11,40 +11,46 @@ import { faultFromApiError } from '../../kube/faults.js';
 import { stringifyJson } from '../../kube/json.js';
 import { AGGREGATED, aggregatedDocument, discoveryDocument, type Capabilities } from './capabilities.js';
 
-/** An object or a collection. Subresources such as `proxy` and `log` do not match. */
-const LOOKUP =
+/**
+ * The paths that a chart's `lookup` may read: an object or a collection. Subresources such as `proxy` and `log` do not
+ * match.
+ */
+const LOOKUP_PATH =
   /^\/(?:api|apis\/[\w-][\w.-]*)\/\w+(?:\/namespaces\/[\w-]+)?\/[a-z0-9-]+(?:\/(?!\.\.?$)(?:[\w.:@~+=,-]|%(?!2e|2f|5c))+)?$/i;
 const NOT_FOUND = { kind: 'Status', apiVersion: 'v1', status: 'Failure', reason: 'NotFound', code: 404 };
 
 /**
- * The only cluster that Helm sees. It answers discovery itself and passes reads on through the addon's own client, so
- * Helm holds no credentials, can write nothing, and is bound by the same identity and address rules as the rest.
+ * A loopback HTTP server that Helm is given in place of the API server. It serves discovery itself, and forwards the
+ * reads of a chart's `lookup` calls through the addon's client. So Helm holds no credentials and cannot write, and its
+ * reads have the same identity and address checks as the addon's other requests.
  */
 export class Relay {
-  /** Why a lookup got no true answer. A render that went on without one must not be used. */
+  /** Set if a lookup failed. Helm is told 404 and carries on, so the caller must check this and discard the render. */
   failure?: Error;
-  /** What the Secrets that were looked up hold. */
+  /** The values of the Secrets that the chart looked up, to be redacted from messages. */
   readonly secrets: string[] = [];
-  /** Keeps out other processes on the machine. Helm would send no token over plain HTTP. */
+  /**
+   * A random path prefix that keeps other local processes out. A token cannot, since Helm sends none over plain HTTP.
+   */
   readonly #prefix = `/${randomUUID()}`;
   readonly #server = createServer(({ method, url = '', headers }, response) => {
-    const admitted = method === 'GET' && url.startsWith(`${this.#prefix}/`);
+    const isAllowed = method === 'GET' && url.startsWith(`${this.#prefix}/`);
     const path = url.slice(this.#prefix.length).replace(/\?.*/, '');
-    const whole =
-      admitted && headers.accept?.includes(AGGREGATED) ? aggregatedDocument(this.capabilities, path) : undefined;
-    void Promise.resolve(whole ?? (admitted ? this.#answer(path) : undefined)).then((body) => {
-      response.writeHead(body ? 200 : 404, { 'content-type': whole ? AGGREGATED : 'application/json' });
+    const aggregated =
+      isAllowed && headers.accept?.includes(AGGREGATED) ? aggregatedDocument(this.capabilities, path) : undefined;
+    void Promise.resolve(aggregated ?? (isAllowed ? this.#read(path) : undefined)).then((body) => {
+      response.writeHead(body ? 200 : 404, { 'content-type': aggregated ? AGGREGATED : 'application/json' });
       response.end(stringifyJson(body ?? NOT_FOUND));
     });
   });
 
-  /** Without a client every lookup finds nothing. */
+  /** Without a client, every lookup finds nothing. */
   constructor(
     private readonly capabilities: Capabilities,
     private readonly client?: KubeClient,
   ) {}
 
-  /** Resolves to a kubeconfig. */
+  /** Starts listening, and returns a kubeconfig that points Helm at this server. */
   async start(): Promise<string> {
     await once(this.#server.listen(0, '127.0.0.1'), 'listening');
     const { port } = this.#server.address() as AddressInfo;
@@ -61,15 +67,16 @@ export class Relay {
     this.#server.close().closeAllConnections();
   }
 
-  async #answer(path: string): Promise<object | undefined> {
-    const known = discoveryDocument(this.capabilities, path);
-    if (known || !this.client || this.failure || !LOOKUP.test(path)) return known;
+  /** Returns the discovery document or the object at a path, or `undefined` for a 404. */
+  async #read(path: string): Promise<object | undefined> {
+    const discovery = discoveryDocument(this.capabilities, path);
+    if (discovery || !this.client || this.failure || !LOOKUP_PATH.test(path)) return discovery;
     try {
       const found = await this.client.get(path);
       const objects =
         found?.kind === 'SecretList' && Array.isArray(found.items) ? found.items.filter(isRecord) : [found];
       if (found?.kind.startsWith('Secret') && found.apiVersion === 'v1') {
-        for (const one of objects) this.secrets.push(...secretsIn({ ...found, ...one, kind: 'Secret' }));
+        for (const secret of objects) this.secrets.push(...secretsIn({ ...found, ...secret, kind: 'Secret' }));
       }
       return found;
     } catch (error) {
