@@ -443,11 +443,11 @@ spec:
                   properties:
                     rollback:
                       default: true
-                      description: Whether a failed upgrade returns to the last healthy revision.
+                      description: Whether a failed upgrade returns to the last revision that passed.
                       type: boolean
                     recreate:
                       default: false
-                      description: Whether an object may be deleted and made again to change an immutable field. Kept kinds never are.
+                      description: Whether an object may be deleted and created again to change an immutable field. Objects that hold data never are.
                       type: boolean
                 drift:
                   description: How changes by others are treated.
