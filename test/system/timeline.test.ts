@@ -8,7 +8,10 @@ const rig = useRig();
 test.concurrent('a refused apply is named with its reason, at each retry and at the retry limit', async () => {
   const source = inline({ apiVersion: 'example.test/v1', kind: 'Unserved', metadata: { name: 'one' } });
   const addon = await rig.addon('refused', { source, retry: { maxRetries: 1, interval: '3s' } });
-  await addon.reaches('Failed', { reason: 'RetriesExhausted' });
+  await addon.reaches('Failed', {
+    reason: 'RetriesExhausted',
+    message: expect.stringContaining('was refused 2 times'),
+  });
   expect(await addon.timeline()).toEqual(
     expect.arrayContaining([
       'Apply version v1',

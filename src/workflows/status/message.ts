@@ -123,7 +123,7 @@ function describeFailure({ version, settings }: ObservedState, { refusals, cause
   if (onProbation) return `Version ${version} turned healthy but failed on probation: ${cause.message}`;
   const times = refusals?.count ? `${refusals.count + 1} times` : 'once';
   const outcome = refusals
-    ? `was explainRefusal ${times}`
+    ? `was refused ${times}`
     : `was not healthy within ${formatDuration(settings.healthTimeout)}`;
   return `Version ${version} ${outcome}: ${cause.message}`;
 }
