@@ -7,7 +7,7 @@ import { pathOf } from '../kube/paths.js';
 
 const DISCOVERY_TIMEOUT_MS = 30_000;
 
-/** Server-side applies objects in order, waiting for each kind to be served, as after a CRD. */
+/** Applies objects in order with server-side apply. It waits for each kind to be served, since its CRD may be new. */
 export async function applyObjects(client: KubeClient, objects: KubeObject[]): Promise<void> {
   const discovery = new Discovery(client);
   for (const object of objects) {

@@ -17,7 +17,7 @@ export interface ClusterFiles {
   etcdData: string;
   tokens: string;
   serviceAccountKey: string;
-  /** kube-apiserver fills it with a self-signed certificate, which is why no other tool is needed. */
+  /** kube-apiserver writes a self-signed certificate here, so the sandbox needs no certificate tool. */
   certificateDir: string;
   /** The serving certificate, followed by its authority's. */
   certificate: string;
@@ -48,7 +48,7 @@ export function prepareClusterFiles(dir: string): ClusterFiles {
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
     writePrivate(files.serviceAccountKey, privateKey.export({ type: 'sec1', format: 'pem' }));
   }
-  if (!isCurrent(files.certificate)) rmSync(files.certificateDir, { recursive: true, force: true });
+  if (!isCertificateFresh(files.certificate)) rmSync(files.certificateDir, { recursive: true, force: true });
   writePrivate(files.auditPolicy, stringify(AUDIT_POLICY));
   return files;
 }
@@ -65,7 +65,7 @@ export function readAdminAccess(files: ClusterFiles, server: string): AdminAcces
   return { server, token, ca: readFileSync(files.certificate, 'utf8') };
 }
 
-/** Returns the text, which refers to no file and so can be put in a Secret. */
+/** Writes the kubeconfig and returns its text. The text refers to no other file, so it can be put in a Secret. */
 export function writeKubeconfig(files: ClusterFiles, name: string, { server, ca, token }: AdminAccess): string {
   const text = stringify(
     {
@@ -82,8 +82,11 @@ export function writeKubeconfig(files: ClusterFiles, name: string, { server, ca,
   return text;
 }
 
-/** kube-apiserver makes its certificate for a year, and goes on serving it after that. */
-function isCurrent(certificate: string): boolean {
+/**
+ * Whether the certificate has at least 30 days left. kube-apiserver issues it for a year and never renews it
+ * (https://github.com/kubernetes/kubernetes/issues/56626), so an old one is deleted.
+ */
+function isCertificateFresh(certificate: string): boolean {
   try {
     return Date.parse(new X509Certificate(readFileSync(certificate)).validTo) > Date.now() + RENEW_BEFORE_MS;
   } catch {

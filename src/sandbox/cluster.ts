@@ -25,7 +25,7 @@ export interface ClusterOptions {
   name: string;
   /** How many nodes to begin with, named from `node-1` up. Defaults to 2. */
   nodes?: number;
-  /** The API server's. Defaults to any free port. */
+  /** The API server's port. Defaults to any free one. */
   port?: number;
   /** Record every mutating request. Defaults to false. */
   auditLog?: boolean;
@@ -36,9 +36,9 @@ export interface Cluster {
   /** `https://127.0.0.1:port` */
   readonly server: string;
   readonly kubeconfigPath: string;
-  /** The text of that file. It is self-contained. */
+  /** The kubeconfig's text. It refers to no other file. */
   readonly kubeconfig: string;
-  /** An administrator, with the user agent `sandbox-admin`. The kubelet's is `sandbox-kubelet`. */
+  /** A cluster-admin client, with the user agent `sandbox-admin`. The simulated kubelet uses `sandbox-kubelet`. */
   readonly client: KubeClient;
   readonly nodes: Nodes;
   /** JSON lines: an audit event for each completed create, update, patch or delete, dry runs and refusals included. */
@@ -110,8 +110,9 @@ async function boot(options: ClusterOptions & { nodes: number }, servers: Server
     throw error;
   }
 
-  // The controllers go down and come up with the API server. Left running, they would back off for up to a minute.
-  const inTurn = pLimit(1);
+  // The controllers are stopped and started with the API server. If they ran through the outage, they would back off
+  // for up to a minute after it.
+  const oneAtATime = pLimit(1);
   let serving = true;
   const stopServing = async () => {
     serving = false;
@@ -139,8 +140,8 @@ async function boot(options: ClusterOptions & { nodes: number }, servers: Server
     nodes,
     ...(auditLog && { auditLogPath: files.auditLog }),
     failed: servers.failed.then((cause) => new Error(`cluster ${name}: ${cause.message}`, { cause })),
-    stopApiServer: () => inTurn(stopServing),
-    startApiServer: () => inTurn(startServing),
+    stopApiServer: () => oneAtATime(stopServing),
+    startApiServer: () => oneAtATime(startServing),
     stop: async () => {
       serving = false;
       simulator.stop();

@@ -12,7 +12,7 @@ export interface ControlPlane {
   auditLog: boolean;
 }
 
-/** No endpoint controllers: a Service that never has endpoints gives the API server no address to dial. */
+/** The endpoint controllers are left out. Services then have no endpoints, so the API server never dials a pod IP. */
 const CONTROLLERS = [
   'deployment',
   'replicaset',
@@ -44,13 +44,13 @@ export function etcd({ programs, files, ports }: ControlPlane): ServerSpec {
       `--listen-peer-urls=${peer}`,
       `--initial-advertise-peer-urls=${peer}`,
       `--initial-cluster=default=${peer}`,
-      // The data still survives the end of the process, but not that of the machine.
+      // Without fsync, the data survives a killed process but not a crash of the machine.
       '--unsafe-no-fsync',
-      // A lone member waits out an election before it serves.
+      // Even a single member waits for one election timeout before it serves, so keep that short.
       '--heartbeat-interval=20',
       '--election-timeout=200',
     ],
-    // etcd 3.4 refuses to run on arm64 without it.
+    // etcd 3.4 refuses to run on arm64 without this variable: https://github.com/etcd-io/etcd/issues/10677
     env: process.arch === 'arm64' ? { ETCD_UNSUPPORTED_ARCH: 'arm64' } : {},
     stopSignal: 'SIGTERM',
     isReady: (log) => log.includes('ready to serve client requests'),
@@ -64,7 +64,7 @@ export function apiServer(
   const audit = [
     `--audit-policy-file=${files.auditPolicy}`,
     `--audit-log-path=${files.auditLog}`,
-    // In megabytes: readers expect one file.
+    // The size is in megabytes. It is high enough to prevent rotation, because tests read a single file.
     '--audit-log-maxsize=100000',
   ];
   return {
@@ -84,7 +84,7 @@ export function apiServer(
       '--service-cluster-ip-range=10.96.0.0/16',
       '--allow-privileged=true',
       '--endpoint-reconciler-type=none',
-      // Webhooks and aggregated APIs are looked up by endpoint, not dialled at a cluster IP that may be someone's host.
+      // Route webhooks and aggregated APIs by endpoint. A cluster IP could be a real host on the user's network.
       '--enable-aggregator-routing=true',
       ...(auditLog ? audit : []),
     ],
@@ -92,7 +92,10 @@ export function apiServer(
   };
 }
 
-export function controllerManager({ programs, files }: ControlPlane, hasActed: () => Promise<boolean>): ServerSpec {
+export function controllerManager(
+  { programs, files }: ControlPlane,
+  isReconciling: () => Promise<boolean>,
+): ServerSpec {
   return {
     name: 'kube-controller-manager',
     program: programs.kubeControllerManager,
@@ -101,7 +104,7 @@ export function controllerManager({ programs, files }: ControlPlane, hasActed: (
       `--controllers=${CONTROLLERS.join()}`,
       `--flex-volume-plugin-dir=${files.volumePlugins}`,
     ],
-    isReady: (log) => /caches are synced/i.test(log) && hasActed(),
+    isReady: (log) => /caches are synced/i.test(log) && isReconciling(),
   };
 }
 

@@ -1,7 +1,7 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
 
-/** Searches a list of folders written like PATH. Unlike a shell, it does not take an empty entry for the current folder. */
+/** Finds an executable in a PATH-style list of folders. Unlike a shell, it skips empty entries. */
 export function findExecutable(file: string, folders = ''): string | undefined {
   return folders
     .split(delimiter)

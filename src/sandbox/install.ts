@@ -40,8 +40,8 @@ export async function installPackages(wanted: Map<CondaPackage, string[]>, conte
   try {
     for (const [index, [conda, files]] of [...wanted].entries()) {
       const link = packageLink(dir, conda);
-      const lacking = (root: string) => files.filter((file) => !isExecutable(join(root, 'bin', file)));
-      if (lacking(link).length === 0) continue;
+      const missingIn = (root: string) => files.filter((file) => !isExecutable(join(root, 'bin', file)));
+      if (missingIn(link).length === 0) continue;
 
       const label = `[${index + 1}/${wanted.size}] ${conda.name} ${conda.version}`;
       const prefix = join(store, `${basename(link)}-${basename(scratch).slice('scratch-'.length)}`);
@@ -54,9 +54,9 @@ export async function installPackages(wanted: Map<CondaPackage, string[]>, conte
       try {
         onProgress(label);
         await createEnvironment(conda, { micromamba, prefix, scratch }, context);
-        if (lacking(prefix).length > 0)
-          throw new Error(`${conda.name} ${conda.version} does not have ${lacking(prefix).join(' or ')}`);
-        published = await publish(prefix, link, () => lacking(link).length === 0);
+        if (missingIn(prefix).length > 0)
+          throw new Error(`${conda.name} ${conda.version} does not have ${missingIn(prefix).join(' or ')}`);
+        published = await publish(prefix, link, () => missingIn(link).length === 0);
       } finally {
         clearInterval(ticker);
         if (!published) await rm(prefix, { recursive: true, force: true });
@@ -93,7 +93,7 @@ async function createEnvironment(
   );
 }
 
-/** Returns false if another caller got there first. A link to a damaged install is replaced. */
+/** Links a finished install into place, replacing a damaged one. Returns false if another caller published first. */
 async function publish(prefix: string, link: string, isIntact: () => boolean): Promise<boolean> {
   for (;;) {
     try {
@@ -107,7 +107,10 @@ async function publish(prefix: string, link: string, isIntact: () => boolean): P
   }
 }
 
-/** Frees what killed installs left behind. Only age tells those from installs that are under way elsewhere. */
+/**
+ * Deletes folders that killed installs left in the store. It waits a day, because an unpublished folder may belong to
+ * an install that another process is still running.
+ */
 async function removeAbandoned(dir: string, store: string): Promise<void> {
   const links = (await readdir(dir, { withFileTypes: true })).filter((entry) => entry.isSymbolicLink());
   const published = await Promise.all(links.map(async ({ name }) => basename(await readlink(join(dir, name)))));

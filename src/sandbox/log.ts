@@ -4,7 +4,7 @@ const MAX_READ_BYTES = 256 * 1024;
 const TAIL_LINES = 20;
 const MAX_LINE_LENGTH = 400;
 
-/** What is appended to a log file from now on. Earlier runs in the same file are left out. */
+/** Reads what one run appends to a log file. Whatever the file held when this was constructed is left out. */
 export class RunLog {
   readonly #start: number;
 

@@ -69,7 +69,7 @@ export interface Download {
   path: string;
 }
 
-/** Nothing reaches the disk until it matches its checksum, and `path` appears complete or not at all. */
+/** Downloads a program and verifies its checksum before writing it. A rename makes `path` appear atomically. */
 async function downloadExecutable({ url, sha256, path }: Download): Promise<void> {
   const expected = sha256 ?? (await publishedChecksum(`${url}.sha256`));
   const content = await fetchBytes(url);

@@ -6,16 +6,18 @@ import type { Cluster } from './cluster.js';
 import { startProcess, type RunningProcess } from './process.js';
 import type { Programs } from './programs.js';
 
-/** The built command line. The path holds whether this file runs from src/ or from dist/. */
+/** The path of the built `fitout` program. It is the same whether this file runs from src/ or from dist/. */
 export const FITOUT = join(import.meta.dirname, '../../dist/cli/main.js');
 
-/** Makes a cluster a management cluster. */
+/** Creates the CRDs and the operator's namespace. */
 export function installCrds({ client }: Cluster): Promise<void> {
   const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: DEFAULT_NAMESPACE } };
   return applyObjects(client, [...customResourceDefinitions(), namespace]);
 }
 
-/** The environment for a program that is to talk to the sandbox, and to no server of the user's. */
+/**
+ * Returns an environment that points a program at the sandbox, without the user's own cluster, Temporal and proxies.
+ */
 export function sandboxEnv(kubeconfigPath: string, temporalAddress: string, programs?: Programs): NodeJS.ProcessEnv {
   const inherited = Object.entries(process.env).filter(([name]) => !/^(TEMPORAL_|KUBERNETES_)|_proxy$/i.test(name));
   const renderers = programs ? [programs.helm, programs.kustomize].map(dirname) : [];
@@ -24,7 +26,7 @@ export function sandboxEnv(kubeconfigPath: string, temporalAddress: string, prog
     PATH: [...renderers, process.env.PATH].filter(Boolean).join(delimiter),
     KUBECONFIG: kubeconfigPath,
     TEMPORAL_ADDRESS: temporalAddress,
-    // A file that does not exist, in place of the user's own profiles.
+    // This file does not exist. Naming it keeps the user's own Temporal profiles from being read.
     TEMPORAL_CONFIG_FILE: `${kubeconfigPath}.no-temporal-profile`,
   };
 }

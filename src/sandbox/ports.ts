@@ -31,7 +31,7 @@ export async function choosePort(name: string, wanted: number | undefined): Prom
   return wanted;
 }
 
-/** Runs `start`, which picks its own ports, again if one of them was taken before its server could listen. */
+/** Calls `start`, and retries if another process took one of its ports before its server could listen. */
 export async function retryLostPort<T>(start: () => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {

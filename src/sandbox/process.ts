@@ -1,10 +1,9 @@
-import { spawn } from 'node:child_process';
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
-import type { Duplex } from 'node:stream';
+import { execa } from 'execa';
 
 export interface ProcessOptions {
-  /** How messages name it. */
+  /** The program's name in error messages. */
   name: string;
   program: string;
   args: readonly string[];
@@ -12,9 +11,11 @@ export interface ProcessOptions {
   env?: NodeJS.ProcessEnv;
   /** Standard output and standard error are appended to it. */
   logFile: string;
-  /** How long `stop` waits before it resorts to SIGKILL. Defaults to 30 seconds. */
+  /** How long `stop` waits after SIGTERM before it sends SIGKILL. Defaults to 30 seconds. */
   graceMs?: number;
 }
+
+export type StopSignal = 'SIGTERM' | 'SIGKILL';
 
 export interface Exit {
   code: number | null;
@@ -27,60 +28,56 @@ export interface RunningProcess {
   /** Resolves once the program has ended and whatever it started has been killed. Never rejects. */
   readonly exited: Promise<Exit>;
   /** Sends the signal, SIGTERM by default, and waits for the end. Harmless once the program has ended. */
-  stop(signal?: NodeJS.Signals): Promise<Exit>;
+  stop(signal?: StopSignal): Promise<Exit>;
 }
 
 /**
- * Forks a watchdog, then becomes the program. The watchdog blocks on descriptor 3, whose other end only the owner holds,
- * so it wakes however the owner ends. It then kills its own process group, which cannot be a stranger's reused id.
+ * A shell script that forks a watchdog and then execs the program. The watchdog blocks reading descriptor 3, a pipe
+ * whose other end only this process holds, so it wakes when this process ends in any way. It then kills its own process
+ * group, which is safer than killing a saved id that may have been reused.
  */
-const TETHER = '(trap "" HUP INT TERM; read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-';
+const WATCHDOG = '(trap "" HUP INT TERM; read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-';
 
 /**
- * Runs a program that cannot outlive this process, even if that is killed with SIGKILL.
+ * Runs a program that cannot outlive this process, even if this process is killed with SIGKILL.
  *
- * The program has a session of its own, so Ctrl-C reaches only the owner, which can stop things in order. A program that
- * is missing exits with 127 and says so in its log.
+ * The program runs in its own session, so Ctrl-C reaches only this process, which can then stop programs in order. A
+ * missing program exits with 127 and says so in its log.
  */
 export function startProcess(options: ProcessOptions): RunningProcess {
   const { name, program, args, env, logFile, graceMs = 30_000 } = options;
   mkdirSync(dirname(logFile), { recursive: true });
-  const log = openSync(logFile, 'a');
-  let child;
-  try {
-    child = spawn('/bin/sh', ['-c', TETHER, name, program, ...args], {
-      env,
-      detached: true,
-      stdio: ['ignore', log, log, 'pipe'],
-    });
-  } finally {
-    closeSync(log);
-  }
-
-  // A failed spawn shows as a missing pid, and a failed kill as the exit that preceded it.
-  child.on('error', () => undefined);
+  // The program writes to the file itself, not through this process. execa's types know only descriptors up to 9.
+  const log = openSync(logFile, 'a') as 9;
+  const child = execa('/bin/sh', ['-c', WATCHDOG, name, program, ...args], {
+    env,
+    extendEnv: false,
+    detached: true,
+    stdio: ['ignore', log, log, 'pipe'],
+    reject: false,
+    forceKillAfterDelay: graceMs,
+  });
+  closeSync(log);
   const { pid } = child;
   if (pid === undefined) throw new Error(`${name} could not be started`);
 
-  const tether = child.stdio[3] as Duplex;
-  tether.on('error', () => undefined).resume();
-  child.once('exit', () => tether.end());
-  const exited = new Promise<Exit>((resolve) => child.once('close', (code, signal) => resolve({ code, signal })));
+  // The pipe is a duplex socket, although execa types it as readable.
+  const pipe = child.stdio[3] as unknown as NodeJS.WritableStream;
+  // Closing the pipe makes the watchdog kill whatever the program has left running.
+  child.once('exit', () => pipe.end());
+  const exited = child.then(({ exitCode, signal }) => ({ code: exitCode ?? null, signal: signal ?? null }));
 
   return {
     pid,
     exited,
-    stop: async (signal = 'SIGTERM') => {
+    stop: (signal = 'SIGTERM') => {
       child.kill(signal);
-      const timer = setTimeout(() => child.kill('SIGKILL'), graceMs);
-      const exit = await exited;
-      clearTimeout(timer);
-      return exit;
+      return exited;
     },
   };
 }
 
-/** Completes a sentence about the program: `exited with code 1`. */
+/** Describes an exit as a phrase, such as `exited with code 1`. */
 export function describeExit({ code, signal }: Exit): string {
   return signal ? `was killed by ${signal}` : `exited with code ${String(code)}`;
 }

@@ -19,7 +19,7 @@ export const PROGRAMS = {
   kustomize: { file: 'kustomize', from: { name: 'kustomize', version: '5.8.1' } },
 } as const satisfies Record<string, { file: string; from: CondaPackage }>;
 
-/** Absolute paths. */
+/** The absolute path of each program. */
 export type Programs = Record<keyof typeof PROGRAMS, string>;
 
 export interface EnsureOptions {
@@ -52,7 +52,7 @@ export async function ensurePrograms({
   return programs as Programs;
 }
 
-/** Everything in this folder can be downloaded again. */
+/** Fitout's cache folder. It is safe to delete, since everything in it can be downloaded again. */
 export function cacheDir(env: NodeJS.ProcessEnv, os: NodeJS.Platform = process.platform): string {
   if (env.FITOUT_CACHE_DIR) return resolve(env.FITOUT_CACHE_DIR);
   if (env.XDG_CACHE_HOME) return resolve(env.XDG_CACHE_HOME, 'fitout');

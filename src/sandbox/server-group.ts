@@ -2,9 +2,9 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RunLog } from './log.js';
 import { PortInUseError } from './ports.js';
-import { describeExit, startProcess, type Exit, type RunningProcess } from './process.js';
+import { describeExit, startProcess, type Exit, type RunningProcess, type StopSignal } from './process.js';
 
-/** Generous, since several sandboxes may be starting on a small machine. A program that dies is noticed at once. */
+/** The limit is high because several sandboxes may start at once on a small machine. An exit is noticed immediately. */
 const START_TIMEOUT_MS = 180_000;
 const POLL_MS = 100;
 
@@ -14,8 +14,8 @@ export interface ServerSpec {
   program: string;
   args: string[];
   env?: Record<string, string>;
-  /** Defaults to SIGKILL: a graceful shutdown waits for watches and long polls, and saves nothing. */
-  stopSignal?: NodeJS.Signals;
+  /** Defaults to SIGKILL, because a graceful shutdown waits for watches and long polls, and has nothing to save. */
+  stopSignal?: StopSignal;
   /** Polled until it returns true; throwing means not yet. It is given the log of this run. */
   isReady: (log: string) => boolean | Promise<boolean>;
 }
@@ -25,7 +25,7 @@ export class ServerGroup {
   /** Resolves when a server that had become ready ends without being asked to. Never rejects. */
   readonly failed: Promise<Error>;
   readonly #dir: string;
-  readonly #running = new Map<string, { child: RunningProcess; stopSignal: NodeJS.Signals }>();
+  readonly #running = new Map<string, { child: RunningProcess; stopSignal: StopSignal }>();
   #fail: (error: Error) => void = () => undefined;
   #closing?: Promise<void>;
 
@@ -34,7 +34,9 @@ export class ServerGroup {
     this.failed = new Promise((resolve) => (this.#fail = resolve));
   }
 
-  /** Resolves when the server is ready. Otherwise it is gone, and the error ends with the tail of its log. */
+  /**
+   * Resolves when the server is ready. If it fails to start, it is stopped, and the error includes the end of its log.
+   */
   async start({ name, program, args, env, stopSignal = 'SIGKILL', isReady }: ServerSpec): Promise<void> {
     if (this.#closing) throw new Error(`${name} cannot start: its sandbox has been stopped`);
     const log = new RunLog(join(this.#dir, `${name}.log`));
@@ -43,8 +45,8 @@ export class ServerGroup {
       name,
       program,
       args,
-      // The user's proxies, and their ETCD_*, TEMPORAL_* and KUBE* settings, are meant for other servers.
-      // All the servers are Go programs, and on a small machine CPU is scarcer than memory.
+      // The environment is not inherited: the user's proxies and ETCD_*, TEMPORAL_* and KUBE* settings are meant for
+      // other servers. A high GOGC trades memory for CPU, which is the scarcer on a small machine.
       env: { PATH: process.env.PATH, HOME: this.#dir, GOGC: '300', ...env },
       logFile: log.file,
       graceMs: 10_000,
@@ -80,7 +82,7 @@ export class ServerGroup {
   }
 }
 
-/** Resolves with what went wrong, if anything did. */
+/** Polls until the server is ready. If it exits or times out first, returns a phrase that says so. */
 async function untilReady(
   child: RunningProcess,
   isReady: () => boolean | Promise<boolean>,

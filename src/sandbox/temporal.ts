@@ -37,7 +37,7 @@ export async function startTemporal({ programs, ui = false, ...options }: Tempor
     const port = await choosePort('temporal', options.port);
     const address = `${LOOPBACK}:${port}`;
     const uiPort = ui ? await chooseUiPort(port) : undefined;
-    const markComplete = await guardCreation(database);
+    const markComplete = await discardIfIncomplete(database);
     await servers.start({
       name: 'temporal',
       program: programs.temporal,
@@ -56,7 +56,7 @@ export async function startTemporal({ programs, ui = false, ...options }: Tempor
         '--dynamic-config-value=frontend.enableServerVersionCheck=false',
       ],
       env: { TEMPORAL_VERSION_CHECK_DISABLED: 'true' },
-      // The banner proves that whatever answers on the port is this process.
+      // The log's banner proves that this process holds the port, and not another Temporal server.
       isReady: async (log) => new RegExp(`Server: +\\S+:${port}\\b`).test(log) && (await isUsable(address)),
     });
     await markComplete();
@@ -70,8 +70,11 @@ export async function startTemporal({ programs, ui = false, ...options }: Tempor
   });
 }
 
-/** A first start that is interrupted can leave a database without its tables. A marker lets the next one discard it. */
-async function guardCreation(database: string): Promise<() => Promise<void>> {
+/**
+ * Discards a database whose first start was interrupted, since it may lack its tables. A marker file flags a new
+ * database as incomplete until the returned function is called.
+ */
+async function discardIfIncomplete(database: string): Promise<() => Promise<void>> {
   const marker = `${database}.incomplete`;
   if (existsSync(marker) || !existsSync(database)) {
     await writeFile(marker, '');
@@ -80,7 +83,7 @@ async function guardCreation(database: string): Promise<() => Promise<void>> {
   return () => rm(marker, { force: true });
 }
 
-/** Follows Temporal's habit where it can, so that a server on 7233 has its UI on 8233. */
+/** Prefers Temporal's convention of the server's port plus 1000, as with 7233 and 8233. */
 async function chooseUiPort(port: number): Promise<number> {
   const usual = port + 1000;
   return usual <= 65_535 && (await isFree(usual)) ? usual : freePort();
@@ -88,7 +91,7 @@ async function chooseUiPort(port: number): Promise<number> {
 
 const GRPC_NOT_FOUND = 5;
 
-/** The frontend answers before the matching and history services do, so this asks one question of each. */
+/** Sends one request each to the matching and history services, because the frontend answers before they are ready. */
 async function isUsable(address: string): Promise<boolean> {
   const connection = Connection.lazy({ address, interceptors: [], channelArgs: { 'grpc.enable_http_proxy': 0 } });
   const service = connection.workflowService;

@@ -12,7 +12,7 @@ import { condaPlatform, ensureMicromamba, type CondaPlatform } from '../../src/s
 const PROGRAM = '#!/bin/sh\necho genuine\n';
 const CHECKSUM = createHash('sha256').update(PROGRAM).digest('hex');
 
-/** Serves one release under each first path segment, which names its flaw. */
+/** Serves releases. The first path segment says what is wrong with the release, if anything. */
 const releases = createServer((request, response) => {
   const [, flaw, asset = ''] = request.url!.split('/');
   if (flaw === 'redirect') response.writeHead(302, { location: `/good/${asset}` }).end();

@@ -1,6 +1,7 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -10,7 +11,7 @@ import { choosePort, freePort, PortInUseError, retryLostPort } from '../../src/s
 import { startProcess, type ProcessOptions } from '../../src/sandbox/process.js';
 import { ServerGroup } from '../../src/sandbox/server-group.js';
 
-const patiently = { timeout: 30_000 };
+const LONG_POLL = { timeout: 30_000 };
 let dir: string;
 beforeEach(() => void (dir = mkdtempSync(join(tmpdir(), 'fitout process '))));
 afterEach(() => rmSync(dir, { recursive: true, force: true }));
@@ -40,14 +41,14 @@ describe('startProcess', () => {
 
   test('lets the program shut down by itself, then kills what it left', async () => {
     const child = shell('trap "exit 0" TERM; sleep 600 & echo up; wait');
-    await expect.poll(log, patiently).toBe('up\n');
+    await expect.poll(log, LONG_POLL).toBe('up\n');
     expect(await child.stop()).toEqual({ code: 0, signal: null });
-    await expect.poll(() => membersOf(child.pid), patiently).toEqual([]);
+    await expect.poll(() => membersOf(child.pid), LONG_POLL).toEqual([]);
   });
 
   test('kills a program that ignores SIGTERM', async () => {
     const child = shell('trap "" TERM; echo up; sleep 600', { graceMs: 50 });
-    await expect.poll(log, patiently).toBe('up\n');
+    await expect.poll(log, LONG_POLL).toBe('up\n');
     expect(await child.stop()).toEqual({ code: null, signal: 'SIGKILL' });
   });
 
@@ -59,16 +60,16 @@ describe('startProcess', () => {
       const options = { name: 'script', program: '/bin/sh', args: ['-c', 'sleep 600 & echo up; wait'], logFile: 'log' };
       writeFileSync(
         join(dir, 'owner.mjs'),
-        `${outputText}\nconsole.log(String(startProcess(${JSON.stringify(options)}).pid));`,
+        `${outputText.replace("'execa'", JSON.stringify(createRequire(import.meta.url).resolve('execa')))}\nconsole.log(String(startProcess(${JSON.stringify(options)}).pid));`,
       );
       const owner = spawn(process.execPath, ['owner.mjs'], { cwd: dir, detached: true });
       onTestFinished(() => void owner.kill('SIGKILL'));
       const pid = Number(await once(owner.stdout, 'data'));
-      await expect.poll(log, patiently).toBe('up\n');
+      await expect.poll(log, LONG_POLL).toBe('up\n');
       expect(membersOf(pid)).not.toEqual([]);
 
       process.kill(-owner.pid!, signal);
-      await expect.poll(() => membersOf(pid), patiently).toEqual([]);
+      await expect.poll(() => membersOf(pid), LONG_POLL).toEqual([]);
     },
   );
 });
@@ -96,7 +97,7 @@ describe('ServerGroup', () => {
     expect(scripts).toEqual([]);
   });
 
-  test('reports a death, but not a stop', async () => {
+  test('reports an unexpected exit, but not a stop', async () => {
     const servers = new ServerGroup(dir);
     await servers.start(server('echo up; sleep 600'));
     await servers.stop('demo');
