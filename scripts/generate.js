@@ -3,7 +3,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { toYaml } from '../dist/cli/yaml.js';
+import { toYaml } from '../dist/cli/index.js';
 import { definitions } from '../dist/operator/definitions.js';
 import { reference } from './generate/reference.js';
 import { valuesSchema } from './generate/values-schema.js';
@@ -18,7 +18,7 @@ const DEFINITIONS = `${CHART}/definitions`;
 const read = (path) => (existsSync(path) ? readFileSync(path, 'utf8') : undefined);
 const { version } = JSON.parse(read('package.json'));
 
-/** Content by path. A file without content is one to remove. */
+/** The wanted content of each file, by path. `undefined` means that the file is to be removed. */
 const wanted = new Map([
   ...(existsSync(DEFINITIONS) ? readdirSync(DEFINITIONS) : []).map((name) => [`${DEFINITIONS}/${name}`, undefined]),
   ...definitions({ tke: true }).map((crd) => [

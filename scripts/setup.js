@@ -12,13 +12,17 @@ if (major < 20 || (major === 20 && minor < 19)) {
 }
 process.chdir(join(import.meta.dirname, '..'));
 
+/**
+ * Runs a command unless the stamp file holds the digest of its inputs, and then stores that digest. With `done`, the
+ * work has already happened, so only the stamp is written.
+ */
 function step({ title, inputs, stamp, command: [program, ...args], done = false }) {
   const hash = createHash('sha256');
   for (const file of inputs) hash.update(file).update(readFileSync(file));
   const digest = hash.digest('hex');
   if (existsSync(stamp) && readFileSync(stamp, 'utf8') === digest) return;
   if (!done) {
-    // All on standard error, which leaves the output of `npm pack` to the name of its file.
+    // Progress goes to standard error, because callers of `npm pack` read the archive's name from standard output.
     console.error(title);
     const { status, error } = spawnSync(program, args, { stdio: ['inherit', 2, 2] });
     if (error) console.error(`Could not run ${program}: ${error.message}`);

@@ -17,19 +17,21 @@ const BRIDGE = 'node_modules/@temporalio/core-bridge';
 const { packages } = JSON.parse(readFileSync('package-lock.json', 'utf8'));
 const remove = (path) => rmSync(path, { recursive: true, force: true });
 
-/** Finds the folder of a package as Node does: in the nearest node_modules, from its user's upwards. */
-function resolve(name, user) {
-  const path = join(user, 'node_modules', name);
+/** Resolves a dependency as Node does: in the nearest node_modules at or above the package that depends on it. */
+function resolve(name, dependent) {
+  const path = join(dependent, 'node_modules', name);
   if (path in packages) return path;
-  return user ? resolve(name, user.slice(0, Math.max(user.lastIndexOf('/node_modules/'), 0))) : undefined;
+  return dependent
+    ? resolve(name, dependent.slice(0, Math.max(dependent.lastIndexOf('/node_modules/'), 0)))
+    : undefined;
 }
 
 const needed = new Set(['']);
-for (const user of needed) {
-  const { dependencies, optionalDependencies, peerDependencies } = packages[user];
+for (const dependent of needed) {
+  const { dependencies, optionalDependencies, peerDependencies } = packages[dependent];
   for (const name of Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies })) {
-    const isBundler = user === 'node_modules/@temporalio/worker' && BUNDLER.includes(name);
-    const path = !isBundler && !name.startsWith('@types/') && resolve(name, user);
+    const isBundler = dependent === 'node_modules/@temporalio/worker' && BUNDLER.includes(name);
+    const path = !isBundler && !name.startsWith('@types/') && resolve(name, dependent);
     if (path) needed.add(path);
   }
 }

@@ -1,5 +1,5 @@
-// What the package exports: the resources' types, and what a Temporal client needs to signal their workflows.
-// Importing it loads no dependency, and neither do its values need Node, so workflow code may use it too.
+// The package's public exports: the resources' types, and what a Temporal client needs to signal their workflows. This
+// file loads no dependency and no Node module, so workflow code may import it too.
 import type { QueryDefinition, SignalDefinition } from '@temporalio/common';
 import type { z } from 'zod';
 import type { addonSpec } from './api/addon.js';
@@ -17,7 +17,7 @@ export { SEARCH_ATTRIBUTES } from './api/signals.js';
 export type { AddonStatus, Condition, Phase } from './api/status.js';
 export type { TargetClusterStatus } from './api/target-cluster.js';
 
-// Specs as they are written, so a field that has a default is optional.
+// These are the specs as users write them, so a field with a default is optional.
 export type AddonSpec = z.input<typeof addonSpec>;
 export type AddonSetSpec = z.input<typeof addonSetSpec>;
 export type TargetClusterSpec = z.input<typeof targetClusterSpec>;
@@ -42,7 +42,7 @@ export function addonSetWorkflowId(namespace: string, name: string): string {
   return workflowIdOf({ kind: SET_KIND, key: `${namespace}/${name}` });
 }
 
-// The same objects as Temporal's defineSignal and defineQuery make, without loading its workflow runtime.
+// Builds the same object as Temporal's `defineSignal`, without loading its workflow runtime.
 const signal = <Args extends unknown[] = []>(name: SignalName) => ({ type: 'signal', name }) as SignalDefinition<Args>;
 
 /** Sets `spec.version`; with `ifGeneration`, only if the resource is still at that generation. */
@@ -58,6 +58,6 @@ export const suspendSignal = signal('suspend');
 /** Clears `spec.suspend`. */
 export const resumeSignal = signal('resume');
 
-/** Both answer `null` until the workflow has first read its resource. */
+/** Both queries return `null` until the workflow has first read its resource. */
 export const addonStatusQuery = { type: 'query', name: STATUS_QUERY } as QueryDefinition<AddonStatus | null>;
 export const addonSetStatusQuery = { type: 'query', name: STATUS_QUERY } as QueryDefinition<AddonSetStatus | null>;

@@ -1,4 +1,4 @@
-// The field reference, from the CRDs themselves, so that it says what `kubectl explain` says.
+// Generates docs/reference.md from the CRDs, so that it matches `kubectl explain`.
 import { DURATION } from '../../dist/api/duration.js';
 
 /** Fields whose own fields are listed elsewhere on the page. */
@@ -39,7 +39,7 @@ function sections({ spec: { group, names, versions } }) {
   ];
 }
 
-/** Every field at any depth, each before its own. */
+/** Lists the fields at every depth, each parent before its children. */
 function fieldsOf(parent, prefix, isLeaf) {
   return Object.entries(parent.properties ?? {}).flatMap(([name, schema]) => {
     const path = prefix + name;
@@ -68,7 +68,7 @@ function defaultOf({ schema, required }) {
   return code(typeof value === 'string' && value !== '' ? value : JSON.stringify(value));
 }
 
-/** Its description, and the limits that the API server enforces. */
+/** Gives a field's description, followed by the limits that the API server enforces. */
 function explain(schema) {
   const { description = '', minimum, maximum, maxItems } = schema;
   const rules = typeOf(schema) === 'duration' ? [] : (schema['x-kubernetes-validations'] ?? []);

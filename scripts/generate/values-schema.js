@@ -1,19 +1,20 @@
-// What the chart takes. values.yaml explains each value; this makes Helm refuse a misspelt or mistyped one.
+// The schema of the chart's values, with which Helm refuses a misspelt or mistyped one. values.yaml explains them.
 import { z } from 'zod';
 import { DURATION } from '../../dist/api/duration.js';
 import { dnsLabel, freeForm, objectName } from '../../dist/api/fields.js';
 
 const group = z.strictObject;
 const text = z.string();
-const word = text.min(1);
+const nonEmpty = text.min(1);
 const flag = z.boolean();
 const strings = z.record(text, text);
 const objects = z.array(freeForm);
 const emptyOr = (pattern) => text.regex(new RegExp(`^$|${pattern.source}`));
-const secretKey = group({ name: text, key: word });
+const secretKey = group({ name: text, key: nonEmpty });
 
-// Helm removes a value that is set to null, so whatever may be switched off that way is optional.
-const half = {
+// The values that the starter and the worker both have. Helm removes a value that is set to null, so those that users
+// may switch off that way are optional.
+const component = {
   replicas: z.int32().min(0).nullish(),
   resources: freeForm.nullish(),
   podDisruptionBudget: group({ enabled: flag, maxUnavailable: z.union([z.int32().min(0), text.regex(/^\d+%$/)]) }),
@@ -34,8 +35,8 @@ const values = group({
   }),
   temporal: group({
     address: emptyOr(/^[^/\s]+:\d+$/),
-    namespace: word,
-    taskQueue: word,
+    namespace: nonEmpty,
+    taskQueue: nonEmpty,
     uiUrl: emptyOr(/^https?:\/\//),
     apiKeySecret: secretKey,
     tls: group({ enabled: flag, serverName: text, caSecret: secretKey, clientSecret: group({ name: text }) }),
@@ -48,20 +49,20 @@ const values = group({
   }),
   serviceAccount: group({ create: flag, name: objectName, annotations: strings }),
   crds: group({ install: flag }),
-  starter: group({ ...half, resync: emptyOr(DURATION) }),
-  worker: group({ ...half, signalWrites: flag }),
+  starter: group({ ...component, resync: emptyOr(DURATION) }),
+  worker: group({ ...component, signalWrites: flag }),
   logLevel: z.enum(['debug', 'info', 'warn', 'error']),
-  execPlugins: z.record(text, z.looseObject({ command: word })),
+  execPlugins: z.record(text, z.looseObject({ command: nonEmpty })),
   metrics: group({
     service: group({ enabled: flag, annotations: strings }),
-    serviceMonitor: group({ enabled: flag, interval: word, labels: strings }),
+    serviceMonitor: group({ enabled: flag, interval: nonEmpty, labels: strings }),
   }),
   tke: group({ enabled: flag, crds: flag, registry: text, logAgentKubeconfigSecret: secretKey }),
-  hypershift: group({ enabled: flag, images: z.record(text.regex(/^\w+_IMAGE$/), word) }),
+  hypershift: group({ enabled: flag, images: z.record(text.regex(/^\w+_IMAGE$/), nonEmpty) }),
   clusterOperator: group({ name: text, releaseVersion: text }),
-  // Above the 25 seconds that a worker may take to drain.
+  // The minimum exceeds the 25 seconds that a worker may take to drain.
   terminationGracePeriodSeconds: z.int32().min(30),
-  tmpSizeLimit: word,
+  tmpSizeLimit: nonEmpty,
   podSecurityContext: freeForm.nullish(),
   securityContext: freeForm.nullish(),
   priorityClassName: text,
@@ -71,7 +72,7 @@ const values = group({
   extraEnv: objects,
   extraVolumes: objects,
   extraVolumeMounts: objects,
-  // Helm adds it when this is a subchart, and a parent's condition usually names `enabled`.
+  // When this is a subchart, Helm adds `global`, and the parent chart's condition usually sets `enabled`.
   global: freeForm.optional(),
   enabled: flag.optional(),
 });

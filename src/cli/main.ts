@@ -1,17 +1,12 @@
 #!/usr/bin/env node
-// Each command loads its code only when it runs, so that `--help` is quick.
+// The `fitout` program. Keep its imports light: whatever they load delays every command, even `--help`.
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { Fault } from '../api/fault.js';
-import { approveCommand } from './approve.js';
-import { changeCommands } from './change.js';
-import { crdsCommand } from './crds.js';
-import { devCommand } from './dev.js';
-import { doctorCommand } from './doctor.js';
-import { historyCommand } from './history.js';
-import { renderCommands } from './render.js';
-import { operatorCommands } from './run.js';
-import { statusCommand } from './status.js';
+import { addonCommands } from './commands/addons.js';
+import { operatorCommands } from './commands/operator.js';
+import { previewCommands } from './commands/preview.js';
+import { crdsCommand, devCommand, doctorCommand } from './commands/setup.js';
 
 const { version, description } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
   version: string;
@@ -24,11 +19,8 @@ const program = new Command('fitout')
   .showHelpAfterError('Add --help for usage.');
 const commands = [
   devCommand(),
-  statusCommand(),
-  historyCommand(),
-  ...changeCommands(),
-  approveCommand(),
-  ...renderCommands(),
+  ...addonCommands(),
+  ...previewCommands(),
   doctorCommand(),
   crdsCommand(),
   ...operatorCommands(),
@@ -37,12 +29,12 @@ for (const command of commands) {
   program.addCommand(command.copyInheritedSettings(program));
 }
 
-// A reader that has seen enough, such as `head`, is no error.
+// A closed pipe, as with `fitout status | head`, is not an error.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;
 });
 
-/** An outage is worded for the operator, which retries it. Someone at a terminal needs a next step. */
+/** Returns advice to append to an error. An outage's own message has none, because the operator just retries it. */
 function adviceOn(error: unknown): string {
   const unreachable = error instanceof Fault && error.reason === 'ClusterUnreachable';
   return unreachable ? ' Check --kubeconfig and --context, and that the cluster is up.' : '';

@@ -8,11 +8,11 @@ import type { KubeClient } from '../kube/client.js';
 import { ApiError, hasCode } from '../kube/errors.js';
 import { faultFromApiError } from '../kube/faults.js';
 import { EVENTS, pathOf, type Resource } from '../kube/paths.js';
-import type { ClusterFlags } from './flags.js';
+import type { ClusterFlags } from './commands/flags.js';
 
 export type Addon = KubeObject & { kind: 'Addon'; spec: AddonSpec; status: Partial<AddonStatus> };
 export type AddonSet = KubeObject & { kind: 'AddonSet'; spec: AddonSetSpec; status: Partial<AddonSetStatus> };
-export type Managed = Addon | AddonSet;
+export type AddonOrSet = Addon | AddonSet;
 
 export interface KubeEvent extends KubeObject {
   type: string;
@@ -21,17 +21,17 @@ export interface KubeEvent extends KubeObject {
   lastTimestamp?: string;
 }
 
-export function resourceOf({ kind }: Pick<Managed, 'kind'>): Resource {
+export function resourceOf({ kind }: Pick<AddonOrSet, 'kind'>): Resource {
   return kind === 'Addon' ? ADDONS : ADDON_SETS;
 }
 
-/** How the command line names it. */
-export function nameOf({ kind, metadata }: Managed): string {
+/** The name as it is typed on the command line, such as `addonset/dns`. */
+export function nameOf({ kind, metadata }: AddonOrSet): string {
   return `${kind.toLowerCase()}/${metadata.name}`;
 }
 
-/** `NAME`, `addon/NAME` or `addonset/NAME`, with the kind spelt in any of kubectl's ways. */
-function parseName(given: string, only?: Managed['kind']): { kinds: Managed['kind'][]; name: string } {
+/** Parses `NAME`, `addon/NAME` or `addonset/NAME`. The kind may be plural or have its group, as in kubectl. */
+function parseName(given: string, only?: AddonOrSet['kind']): { kinds: AddonOrSet['kind'][]; name: string } {
   const [, prefix, name] = /^(?:(addon|addonset)s?(?:\.fitout\.dev)?\/)?([a-z0-9][-a-z0-9.]*)$/i.exec(given) ?? [];
   if (!name) throw new Error(`${JSON.stringify(given)} is not a name. Give NAME, addon/NAME or addonset/NAME.`);
   const kinds = (['Addon', 'AddonSet'] as const).filter(
@@ -51,15 +51,15 @@ export class Session {
     this.namespace = flags.namespace ?? namespace ?? DEFAULT_NAMESPACE;
   }
 
-  /** A bare name is an Addon's, or else a set's. */
-  async find(given: string, only?: Managed['kind']): Promise<Managed> {
+  /** Gets an Addon or a set. A name without a kind is tried as an Addon first. */
+  async find(given: string, only?: AddonOrSet['kind']): Promise<AddonOrSet> {
     const { kinds, name } = parseName(given, only);
     const { namespace } = this;
     for (const kind of kinds) {
       try {
-        return await this.client.request<Managed>({ path: pathOf(resourceOf({ kind }), { namespace, name }) });
+        return await this.client.request<AddonOrSet>({ path: pathOf(resourceOf({ kind }), { namespace, name }) });
       } catch (error) {
-        if (!hasCode(error, 404) || !error.status.details?.name) throw this.#failure(error, { kind, namespace, name });
+        if (!hasCode(error, 404) || !error.status.details?.name) throw this.#explain(error, { kind, namespace, name });
       }
     }
     const what = kinds.join(' or ') || (only ?? '');
@@ -68,8 +68,8 @@ export class Session {
     );
   }
 
-  /** As `find`, in whichever one namespace has it. */
-  async findAnywhere(given: string): Promise<Managed> {
+  /** Like `find`, but searches all namespaces. Throws if several have the name. */
+  async findAnywhere(given: string): Promise<AddonOrSet> {
     const { kinds, name } = parseName(given);
     for (const kind of kinds) {
       const found = await this.list(kind, { fieldSelector: `metadata.name=${name}` });
@@ -82,7 +82,7 @@ export class Session {
     throw new Error(`There is no ${kinds.join(' or ')} "${name}" in any namespace.`);
   }
 
-  async list<T extends Managed>(
+  async list<T extends AddonOrSet>(
     kind: T['kind'],
     scope: { namespace?: string; labelSelector?: string; fieldSelector?: string },
   ): Promise<T[]> {
@@ -95,26 +95,28 @@ export class Session {
         })
       ).items;
     } catch (error) {
-      throw this.#failure(error, { kind, namespace, name: '*' });
+      throw this.#explain(error, { kind, namespace, name: '*' });
     }
   }
 
-  async patch(object: Managed, body: object): Promise<Managed> {
+  async patch(object: AddonOrSet, body: object): Promise<AddonOrSet> {
     try {
-      return await this.client.patch<Managed>(pathOf(resourceOf(object), object.metadata), body);
+      return await this.client.patch<AddonOrSet>(pathOf(resourceOf(object), object.metadata), body);
     } catch (error) {
-      throw this.#failure(error, { kind: object.kind, ...object.metadata });
+      throw this.#explain(error, { kind: object.kind, ...object.metadata });
     }
   }
 
-  /** Oldest first. Someone who may not read events gets none. */
-  async events({ metadata: { namespace, uid = '' } }: Managed): Promise<KubeEvent[]> {
+  /**
+   * Lists the object's events, oldest first. Returns none if they cannot be read, as when the user lacks permission.
+   */
+  async events({ metadata: { namespace, uid = '' } }: AddonOrSet): Promise<KubeEvent[]> {
     const request = { path: pathOf(EVENTS, { namespace }), query: { fieldSelector: `involvedObject.uid=${uid}` } };
     const { items } = await this.client.list<KubeEvent>(request).catch(() => ({ items: [] }));
     return items;
   }
 
-  #failure(error: unknown, about: { kind: string; namespace?: string; name: string }): unknown {
+  #explain(error: unknown, about: { kind: string; namespace?: string; name: string }): unknown {
     if (hasCode(error, 404) && !error.status.details?.name) {
       return new Error(
         `This cluster does not serve ${about.kind}. Install the CRDs: fitout crds | kubectl apply --server-side -f -`,

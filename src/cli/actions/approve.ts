@@ -1,6 +1,6 @@
 import { APPROVAL_PREFIX } from '../../api/names.js';
 import { wavesOf } from '../../fleet/selection.js';
-import type { ClusterFlags } from '../flags.js';
+import type { ClusterFlags } from '../commands/flags.js';
 import { nameOf, Session, type AddonSet } from '../session.js';
 import { isObserved } from '../view/tables.js';
 
@@ -26,6 +26,6 @@ export async function approve(name: string, flags: ApproveFlags): Promise<void> 
   if (!/^[0-9a-f]{10}$/.test(revision))
     throw new Error(`"${revision}" is not a revision. "fitout status ${nameOf(set)}" shows the current one.`);
   await session.patch(set, { metadata: { annotations: { [APPROVAL_PREFIX + wave]: revision } } });
-  const idle = revision === set.status.revision ? '' : ' That is not its current revision, so nothing happens now.';
-  console.log(`${nameOf(set)}: revision ${revision} is approved for wave ${wave}.${idle}`);
+  const note = revision === set.status.revision ? '' : ' That is not its current revision, so nothing happens now.';
+  console.log(`${nameOf(set)}: revision ${revision} is approved for wave ${wave}.${note}`);
 }

@@ -3,11 +3,11 @@ import { ON_PROBATION } from '../../api/addon-set.js';
 import { isTrue } from '../../api/conditions.js';
 import { REQUEST_ANNOTATION, SPEC_OWNER_ANNOTATION } from '../../api/names.js';
 import { setOf } from '../../fleet/children.js';
-import type { ClusterFlags } from '../flags.js';
-import { nameOf, Session, type Managed } from '../session.js';
+import type { ClusterFlags } from '../commands/flags.js';
+import { nameOf, Session, type AddonOrSet } from '../session.js';
 import { isObserved, progressLine, wavesTable } from '../view/tables.js';
-import { plain, Screen } from '../view/terminal.js';
-import { follow } from './follow.js';
+import { sanitise, Screen } from '../view/terminal.js';
+import { watchResources } from './watch.js';
 
 export type Verb = 'upgrade' | 'rollback' | 'retry' | 'suspend' | 'resume';
 
@@ -18,12 +18,12 @@ export interface ChangeFlags extends ClusterFlags {
   timeout?: number;
 }
 
-const FAILED = ['Failed', 'InvalidConfig', 'Halted', 'RolledBack', 'Terminating'];
+const FAILED_PHASES = ['Failed', 'InvalidConfig', 'Halted', 'RolledBack', 'Terminating'];
 
 export async function change(verb: Verb, name: string, flags: ChangeFlags): Promise<void> {
   const session = new Session(flags);
   const before = await session.find(name);
-  const earlier = flags.wait ? await session.events(before) : [];
+  const earlierEvents = flags.wait ? await session.events(before) : [];
   const object = await session.patch(before, patchFor(verb, before, flags));
   console.log(`${nameOf(object)}: ${verb}${flags.to ? ` to ${flags.to}` : ''} requested.`);
   if (!flags.wait) return;
@@ -32,46 +32,47 @@ export async function change(verb: Verb, name: string, flags: ChangeFlags): Prom
   const signal = flags.timeout ? AbortSignal.timeout(flags.timeout) : new AbortController().signal;
   const screen = new Screen();
   let acknowledged = false;
-  let last: Managed | undefined;
-  for await (const [now] of follow(
+  let last: AddonOrSet | undefined;
+  for await (const [current] of watchResources(
     session.client,
     { kinds: [object.kind], namespace, name: object.metadata.name },
     signal,
   )) {
-    if (!now || now.metadata.uid !== uid) throw new Error(`${nameOf(object)} was deleted.`);
-    if (now.metadata.annotations?.[REQUEST_ANNOTATION] !== undefined && (verb === 'retry' || verb === 'rollback'))
+    if (!current || current.metadata.uid !== uid) throw new Error(`${nameOf(object)} was deleted.`);
+    // The operator removes the request annotation once the workflow has taken the request up.
+    if (current.metadata.annotations?.[REQUEST_ANNOTATION] !== undefined && (verb === 'retry' || verb === 'rollback'))
       continue;
     if (!acknowledged && verb === 'rollback') {
-      const known = new Set(earlier.map((event) => event.metadata.name));
-      const rejection = (await session.events(now)).find(
+      const known = new Set(earlierEvents.map((event) => event.metadata.name));
+      const rejection = (await session.events(current)).find(
         (event) => event.reason === 'SignalRejected' && !known.has(event.metadata.name),
       );
       if (rejection)
         throw new Error(
-          plain(rejection.message).replace(/^The signal "rollback" was ignored/, 'Nothing was rolled back'),
+          sanitise(rejection.message).replace(/^The signal "rollback" was ignored/, 'Nothing was rolled back'),
         );
     }
     acknowledged = true;
-    last = now;
-    const line = progressLine(now);
-    screen.show(now.kind === 'AddonSet' ? `${line}\n${wavesTable(now)}` : line, [line]);
-    const outcome = outcomeOf(verb, now);
+    last = current;
+    const line = progressLine(current);
+    screen.show(current.kind === 'AddonSet' ? `${line}\n${wavesTable(current)}` : line, [line]);
+    const outcome = outcomeOf(verb, current);
     if (outcome === 'failed')
-      throw new Error(`The ${verb} did not succeed. See "fitout status ${nameOf(now)} -n ${namespace ?? ''}".`);
+      throw new Error(`The ${verb} did not succeed. See "fitout status ${nameOf(current)} -n ${namespace ?? ''}".`);
     if (outcome === 'done') return;
   }
   stopWaiting(verb, object, last);
 }
 
-/** The timeout is no failure once the change is Ready everywhere, and only its probation is left. */
-function stopWaiting(verb: Verb, object: Managed, last: Managed | undefined): void {
+/** Handles the end of `--timeout`. It throws, unless the change is Ready everywhere and only probation is left. */
+function stopWaiting(verb: Verb, object: AddonOrSet, last: AddonOrSet | undefined): void {
   const advice = `Follow it with "fitout status ${nameOf(object)} -n ${object.metadata.namespace ?? ''} --watch".`;
   if (verb === 'rollback' || !last || !isReadyOnProbation(last))
     throw new Error(`Stopped waiting, but the ${verb} goes on. ${advice}`);
   console.log(`Stopped waiting. ${nameOf(object)} is Ready but still on probation, so it may yet fail. ${advice}`);
 }
 
-function isReadyOnProbation(object: Managed): boolean {
+function isReadyOnProbation(object: AddonOrSet): boolean {
   if (!isObserved(object)) return false;
   if (object.kind === 'Addon')
     return isTrue(object.status.conditions, 'Ready') && object.status.probationUntil !== undefined;
@@ -79,7 +80,7 @@ function isReadyOnProbation(object: Managed): boolean {
   return reason === ON_PROBATION && waves.every(({ total, updated }) => updated === total);
 }
 
-function patchFor(verb: Verb, object: Managed, { to, revision }: ChangeFlags): object {
+function patchFor(verb: Verb, object: AddonOrSet, { to, revision }: ChangeFlags): object {
   if (verb === 'retry' || verb === 'rollback') {
     if (revision !== undefined && object.kind === 'AddonSet') {
       throw new Error(
@@ -93,23 +94,24 @@ function patchFor(verb: Verb, object: Managed, { to, revision }: ChangeFlags): o
   if (owner !== undefined) {
     const set = setOf(object);
     const advice = set ? `Run "fitout ${verb} addonset/${set}", or give the set an override` : 'Change it there';
-    throw new Error(`The spec of ${nameOf(object)} belongs to ${plain(owner)}, which would undo this. ${advice}.`);
+    throw new Error(`The spec of ${nameOf(object)} belongs to ${sanitise(owner)}, which would undo this. ${advice}.`);
   }
   if (verb !== 'upgrade') return { spec: { suspend: verb === 'suspend' } };
   return { spec: object.kind === 'Addon' ? { version: to } : { template: { spec: { version: to } } } };
 }
 
-function outcomeOf(verb: Verb, object: Managed): 'done' | 'failed' | undefined {
+/** Says whether `--wait` is over, and how it ended. `undefined` means to keep waiting. */
+function outcomeOf(verb: Verb, object: AddonOrSet): 'done' | 'failed' | undefined {
   const { phase = '', reason, conditions } = object.status;
   if (!isObserved(object)) return undefined;
   if (verb === 'suspend') return 'done';
-  // Nothing will move until someone resumes it.
+  // A suspended resource that is not Ready makes no progress until someone resumes it, so waiting is pointless.
   if (object.spec.suspend && !isTrue(conditions, 'Ready')) return 'failed';
   if (phase === 'RollingBack') return undefined;
   if (verb === 'rollback' && (phase === 'RolledBack' || reason === 'RolledBack')) return 'done';
-  // An addon that is held at an earlier revision resumes there.
+  // An addon with a hold stays at the earlier revision after `resume`, and that counts as success.
   if (verb === 'resume' && phase === 'Running' && reason === 'RolledBack') return 'done';
-  if (FAILED.includes(phase) || reason === 'RolledBack') return 'failed';
+  if (FAILED_PHASES.includes(phase) || reason === 'RolledBack') return 'failed';
   if (verb === 'rollback') return undefined;
   if (object.kind === 'Addon') return isTrue(conditions, 'Ready') && !object.status.probationUntil ? 'done' : undefined;
   return phase === 'Complete' ? 'done' : undefined;

@@ -1,5 +1,5 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
+import { Connection } from '@temporalio/client';
+import { execa } from 'execa';
 import semver from 'semver';
 import { customResourceDefinitions } from '../../api/crds.js';
 import { GROUP } from '../../api/names.js';
@@ -9,21 +9,23 @@ import { clusterOf } from '../../fleet/children.js';
 import { probe } from '../../kube/discovery.js';
 import { rethrowAsFault } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
-import type { ClusterFlags } from '../flags.js';
+import { temporalSettings } from '../../operator/temporal-settings.js';
+import { commandToRegister, shortfallOf } from '../../starter/search-attributes.js';
+import { troubleOf } from '../../starter/trouble.js';
+import type { ClusterFlags } from '../commands/flags.js';
 import { Session } from '../session.js';
-import { mood, plain, table } from '../view/terminal.js';
-import { TemporalChecks } from './doctor-temporal.js';
+import { coloured, sanitise, table } from '../view/terminal.js';
 
 export interface DoctorFlags extends ClusterFlags {
   taskQueue: string;
 }
 
-/** Returns what it found, or throws what is wrong and what to do. */
+/** A check returns what it found. If it fails, it throws an error that says what is wrong and what to do. */
 type Check = () => Promise<string>;
 
 const INSTALL_CRDS = 'Run: fitout crds | kubectl apply --server-side -f -';
 /** What the operator itself needs on the management cluster, by API group and resource. */
-const NEEDS: [string, string, string[]][] = [
+const REQUIRED_PERMISSIONS: [string, string, string[]][] = [
   [GROUP, 'addons', ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete']],
   [GROUP, 'addonsets', ['get', 'list', 'watch', 'patch']],
   [GROUP, 'targetclusters', ['get', 'list', 'watch']],
@@ -37,40 +39,40 @@ const NEEDS: [string, string, string[]][] = [
   ['', 'events', ['create']],
 ];
 const PROGRAMS = {
-  helm: { args: ['version', '--short'], least: '4.0.0' },
-  kustomize: { args: ['version'], least: '5.0.0' },
-  git: { args: ['--version'], least: '2.37.0' },
+  helm: { args: ['version', '--short'], minimum: '4.0.0' },
+  kustomize: { args: ['version'], minimum: '5.0.0' },
+  git: { args: ['--version'], minimum: '2.37.0' },
 };
 
 export async function doctor(flags: DoctorFlags): Promise<void> {
   const rows: string[][] = [];
-  const examine = async (name: string, check: Check, verdict = 'FAIL') => {
-    const [word, text] = await check().then(
+  const runCheck = async (name: string, check: Check, onFailure = 'FAIL') => {
+    const [result, text] = await check().then(
       (found) => ['ok', found],
-      (error: unknown) => [verdict, (error as Error).message],
+      (error: unknown) => [onFailure, (error as Error).message],
     );
-    rows.push([mood(word), name, plain(text)]);
-    if (word === 'FAIL') process.exitCode = 1;
-    return word === 'ok';
+    rows.push([coloured(result), name, sanitise(text)]);
+    if (result === 'FAIL') process.exitCode = 1;
+    return result === 'ok';
   };
 
-  if (await examine('Kubernetes', async () => (await probe(new Session(flags).client)) ?? 'answers')) {
+  if (await runCheck('Kubernetes', async () => (await probe(new Session(flags).client)) ?? 'answers')) {
     const session = new Session(flags);
-    const installed = await examine('CRDs', () => definitions(session));
-    await examine('Permissions', () => permissions(session));
-    if (installed) await examine('TargetClusters', () => clusters(session), 'warn');
+    const installed = await runCheck('CRDs', () => checkCrds(session));
+    await runCheck('Permissions', () => checkPermissions(session));
+    if (installed) await runCheck('TargetClusters', () => checkClusters(session), 'warn');
   }
   const temporal = new TemporalChecks();
-  if (await examine('Temporal', () => temporal.reach())) {
-    await examine('Search attributes', () => temporal.attributes(), 'warn');
-    await examine('Workers', () => temporal.workers(flags.taskQueue));
+  if (await runCheck('Temporal', () => temporal.connect())) {
+    await runCheck('Search attributes', () => temporal.searchAttributes(), 'warn');
+    await runCheck('Workers', () => temporal.workers(flags.taskQueue));
   }
   await temporal.close();
-  for (const [name, wanted] of Object.entries(PROGRAMS)) await examine(name, () => program(name, wanted), 'warn');
+  for (const [name, wanted] of Object.entries(PROGRAMS)) await runCheck(name, () => checkProgram(name, wanted), 'warn');
   console.log(table(rows));
 }
 
-async function definitions({ client }: Session): Promise<string> {
+async function checkCrds({ client }: Session): Promise<string> {
   for (const wanted of customResourceDefinitions()) {
     const { name } = wanted.metadata;
     const live = await client
@@ -82,7 +84,7 @@ async function definitions({ client }: Session): Promise<string> {
   return 'installed and current';
 }
 
-/** Whether every field of `wanted` is there. Values may differ. */
+/** Whether `live` has every field of `wanted`, whatever its value. */
 function hasShapeOf(live: unknown, wanted: unknown): boolean {
   if (Array.isArray(wanted)) return Array.isArray(live) && wanted.every((item, index) => hasShapeOf(live[index], item));
   return (
@@ -91,11 +93,11 @@ function hasShapeOf(live: unknown, wanted: unknown): boolean {
   );
 }
 
-async function permissions({ client, namespace }: Session): Promise<string> {
-  const asks = NEEDS.flatMap(([group, name, verbs]) =>
+async function checkPermissions({ client, namespace }: Session): Promise<string> {
+  const reviews = REQUIRED_PERMISSIONS.flatMap(([group, name, verbs]) =>
     verbs.map(async (verb) => {
       const [resource, subresource] = name.split('/');
-      // Watches span all namespaces. The rest is needed where the addons are.
+      // The operator watches all namespaces. It needs the other verbs only in the namespace of the addons.
       const resourceAttributes = { group, resource, subresource, verb, namespace: verb === 'watch' ? '' : namespace };
       const body = {
         apiVersion: 'authorization.k8s.io/v1',
@@ -107,7 +109,7 @@ async function permissions({ client, namespace }: Session): Promise<string> {
       return status.allowed ? [] : [`${verb} ${name}`];
     }),
   );
-  const lacking = (await Promise.all(asks)).flat();
+  const lacking = (await Promise.all(reviews)).flat();
   if (lacking.length > 0)
     throw new Error(
       `An operator with this identity may not ${lacking.join(', ')}. Bind it to the chart's ClusterRole.`,
@@ -115,7 +117,7 @@ async function permissions({ client, namespace }: Session): Promise<string> {
   return 'enough to run the operator';
 }
 
-async function clusters({ client, namespace }: Session): Promise<string> {
+async function checkClusters({ client, namespace }: Session): Promise<string> {
   const { items } = await client
     .list({ path: pathOf(TARGET_CLUSTERS, { namespace }) })
     .catch(rethrowAsFault({ kind: 'Namespace', name: namespace }));
@@ -127,11 +129,63 @@ async function clusters({ client, namespace }: Session): Promise<string> {
   return `${items.length} in ${namespace}`;
 }
 
-async function program(name: string, { args, least }: { args: string[]; least: string }): Promise<string> {
-  const { stdout } = await promisify(execFile)(name, args, { timeout: 10_000 }).catch(() => {
+async function checkProgram(name: string, { args, minimum }: { args: string[]; minimum: string }): Promise<string> {
+  const { stdout } = await execa(name, args, { timeout: 10_000 }).catch(() => {
     throw new Error(`It is not on PATH. Workers need it for the sources that use it.`);
   });
   const found = semver.coerce(stdout);
-  if (found && semver.lt(found, least)) throw new Error(`It is ${found.version}. Install ${least} or later.`);
+  if (found && semver.lt(found, minimum)) throw new Error(`It is ${found.version}. Install ${minimum} or later.`);
   return stdout.trim();
+}
+
+/** The checks that share one connection to Temporal. `connect` must pass before the others are run. */
+class TemporalChecks {
+  #connection?: Connection;
+  #namespace = 'default';
+
+  async connect(): Promise<string> {
+    const { namespace, connectionOptions } = temporalSettings(process.env);
+    this.#namespace = namespace;
+    this.#connection = Connection.lazy({ ...connectionOptions, interceptors: [] });
+    await this.#call((connection) => connection.workflowService.describeNamespace({ namespace }));
+    return `${this.#connection.options.address}, namespace ${namespace}`;
+  }
+
+  async searchAttributes(): Promise<string> {
+    const namespace = this.#namespace;
+    const { customAttributes } = await this.#call(
+      (connection) => connection.operatorService.listSearchAttributes({ namespace }),
+      'They may have to be created by hand.',
+    );
+    const { clash, missing } = shortfallOf(customAttributes);
+    if (clash) throw new Error(`${clash}. Addons work, but Temporal UI cannot filter them.`);
+    if (missing.length > 0) {
+      const advice = `A starter registers them if it may. Run: ${commandToRegister(namespace)}`;
+      throw new Error(`${missing.join(', ')} missing. ${advice}`);
+    }
+    return 'registered';
+  }
+
+  async workers(taskQueue: string): Promise<string> {
+    const { pollers } = await this.#call((connection) =>
+      connection.workflowService.describeTaskQueue({ namespace: this.#namespace, taskQueue: { name: taskQueue } }),
+    );
+    if (pollers.length === 0)
+      throw new Error(`None polls the task queue ${taskQueue}. Start "fitout run" or "fitout worker".`);
+    return `${pollers.length} seen lately on the task queue ${taskQueue}`;
+  }
+
+  async close(): Promise<void> {
+    await this.#connection?.close();
+  }
+
+  #call<T>(request: (connection: Connection) => Promise<T>, advice?: string): Promise<T> {
+    const connection = this.#connection as Connection;
+    return connection
+      .withDeadline(Date.now() + 5000, () => request(connection))
+      .catch((error: unknown) => {
+        const trouble = troubleOf(error);
+        throw new Error(`${trouble.cause.replace(/\.$/, '')}. ${advice ?? trouble.advice}`);
+      });
+  }
 }

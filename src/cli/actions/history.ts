@@ -1,37 +1,37 @@
 import { keyOf, SET_KIND } from '../../api/names.js';
 import { childOf } from '../../fleet/children.js';
 import { SetStore, templateCache } from '../../fleet/store.js';
-import type { ViewFlags } from '../flags.js';
-import { Session, type Addon, type AddonSet, type Managed } from '../session.js';
-import { dataPrinter } from '../view/data.js';
+import type { ViewFlags } from '../commands/flags.js';
+import { Session, type Addon, type AddonSet, type AddonOrSet } from '../session.js';
+import { dataPrinter } from '../view/serialise.js';
 import { historyTable } from '../view/tables.js';
-import { mood, plain, Screen, table } from '../view/terminal.js';
-import { statesOf } from './follow.js';
+import { coloured, sanitise, Screen, table } from '../view/terminal.js';
+import { getOrWatch } from './watch.js';
 
 export async function history(name: string, flags: ViewFlags): Promise<void> {
   const session = new Session(flags);
   const print = flags.output && dataPrinter(flags.output);
   const screen = new Screen();
-  for await (const object of statesOf(session, name, flags)) {
+  for await (const object of getOrWatch(session, name, flags)) {
     const { data, text } = await historyOf(session, object);
     if (print) print(data);
     else screen.show(text);
   }
 }
 
-async function historyOf(session: Session, object: Managed): Promise<{ data: unknown; text: string }> {
+async function historyOf(session: Session, object: AddonOrSet): Promise<{ data: unknown; text: string }> {
   if (object.kind === 'Addon') return { data: object.status.history ?? [], text: historyTable(object) };
   const data = await revisionsOf(session, object);
   const rows = data.map(({ revision, version, outcome, clusters }) => [
     revision,
-    plain(version),
-    mood(outcome),
+    sanitise(version),
+    coloured(outcome),
     String(clusters),
   ]);
   return { data, text: table([['REVISION', 'VERSION', 'OUTCOME', 'CLUSTERS'], ...rows]) };
 }
 
-/** Those that a cluster has or could return to, oldest first. */
+/** Lists the set's revisions that some cluster runs or could roll back to, oldest first. */
 async function revisionsOf(session: Session, { metadata }: AddonSet) {
   const { namespace = session.namespace } = metadata;
   const { revisions, rollout } = await new SetStore(
@@ -40,7 +40,7 @@ async function revisionsOf(session: Session, { metadata }: AddonSet) {
     namespace,
     templateCache(),
   ).read();
-  const children = (await session.list<Addon>('Addon', { namespace }))
+  const members = (await session.list<Addon>('Addon', { namespace }))
     .map(childOf)
     .filter(({ set }) => set === metadata.name);
   return Object.entries(revisions)
@@ -49,6 +49,6 @@ async function revisionsOf(session: Session, { metadata }: AddonSet) {
       revision,
       version,
       outcome: revision === rollout?.revision ? rollout.state : proven ? 'Complete' : 'Superseded',
-      clusters: children.filter(({ stamp }) => stamp?.revision === revision).length,
+      clusters: members.filter(({ stamp }) => stamp?.revision === revision).length,
     }));
 }

@@ -1,14 +1,14 @@
 import { DEFAULT_NAMESPACE, INFO_CONFIG_MAP } from '../../api/names.js';
 import { CONFIG_MAPS, pathOf } from '../../kube/paths.js';
 import type { DataObject } from '../../kube/reader.js';
-import type { ViewFlags } from '../flags.js';
-import { interruption } from '../interruption.js';
-import { Session, type Managed } from '../session.js';
-import { dataPrinter } from '../view/data.js';
+import type { ViewFlags } from '../commands/flags.js';
+import { interruptSignal } from '../interrupt.js';
+import { Session, type AddonOrSet } from '../session.js';
+import { dataPrinter } from '../view/serialise.js';
 import { detail } from '../view/detail.js';
 import { overview, progressLine } from '../view/tables.js';
 import { Screen } from '../view/terminal.js';
-import { follow, statesOf } from './follow.js';
+import { watchResources, getOrWatch } from './watch.js';
 
 export interface StatusFlags extends ViewFlags {
   selector?: string;
@@ -21,17 +21,17 @@ export async function status(name: string | undefined, flags: StatusFlags): Prom
 }
 
 async function list(session: Session, { allNamespaces = false, selector, watch, output }: StatusFlags): Promise<void> {
-  const kinds: Managed['kind'][] = ['AddonSet', 'Addon'];
+  const kinds: AddonOrSet['kind'][] = ['AddonSet', 'Addon'];
   const scope = { namespace: allNamespaces ? undefined : session.namespace, labelSelector: selector };
   const items = (await Promise.all(kinds.map((kind) => session.list(kind, scope)))).flat();
-  const nothing = `No addons found${allNamespaces ? '' : ` in ${session.namespace}. Add -A to look in every namespace`}.`;
+  const emptyMessage = `No addons found${allNamespaces ? '' : ` in ${session.namespace}. Add -A to look in every namespace`}.`;
   const print = output && dataPrinter(output);
   const screen = new Screen();
-  for await (const all of watch ? follow(session.client, { kinds, ...scope }, interruption()) : [items]) {
-    if (print) print({ apiVersion: 'v1', kind: 'List', items: all.map(withoutBookkeeping) });
-    else if (watch) screen.show(overview(all, allNamespaces) || nothing, all.map(progressLine));
+  for await (const all of watch ? watchResources(session.client, { kinds, ...scope }, interruptSignal()) : [items]) {
+    if (print) print({ apiVersion: 'v1', kind: 'List', items: all.map(withoutManagedFields) });
+    else if (watch) screen.show(overview(all, allNamespaces) || emptyMessage, all.map(progressLine));
     else if (all.length > 0) console.log(overview(all, allNamespaces));
-    else console.error(nothing);
+    else console.error(emptyMessage);
   }
 }
 
@@ -39,22 +39,27 @@ async function explain(session: Session, name: string, flags: StatusFlags): Prom
   const print = flags.output && dataPrinter(flags.output);
   const screen = new Screen();
   let linkTo;
-  for await (const object of statesOf(session, name, flags)) {
+  for await (const object of getOrWatch(session, name, flags)) {
     if (print) {
-      print(withoutBookkeeping(object));
+      print(withoutManagedFields(object));
       continue;
     }
-    linkTo ??= await linker(session);
+    linkTo ??= await workflowLinker(session);
     const text = detail({ object, events: await session.events(object), link: linkTo(object) });
     if (flags.watch) screen.show(text, [progressLine(object)]);
     else console.log(text);
   }
 }
 
-/** Temporal UI's address comes from the environment, or from the ConfigMap that the chart and `fitout dev` publish. */
-async function linker({ client, namespace }: Session): Promise<(object: Managed) => string | undefined> {
-  const read = (where: string) =>
-    client.get<DataObject>(pathOf(CONFIG_MAPS, { namespace: where, name: INFO_CONFIG_MAP })).catch(() => undefined);
+/**
+ * Returns a function that gives the URL of a resource's workflow in Temporal UI. The UI's address comes from the
+ * environment, or from the ConfigMap that the chart and `fitout dev` publish.
+ */
+async function workflowLinker({ client, namespace }: Session): Promise<(object: AddonOrSet) => string | undefined> {
+  const read = (infoNamespace: string) =>
+    client
+      .get<DataObject>(pathOf(CONFIG_MAPS, { namespace: infoNamespace, name: INFO_CONFIG_MAP }))
+      .catch(() => undefined);
   const info = ((await read(namespace)) ?? (await read(DEFAULT_NAMESPACE)))?.data;
   const ui = process.env.FITOUT_TEMPORAL_UI || info?.temporalUi;
   const temporalNamespace = encodeURIComponent(process.env.TEMPORAL_NAMESPACE || info?.temporalNamespace || 'default');
@@ -64,6 +69,6 @@ async function linker({ client, namespace }: Session): Promise<(object: Managed)
       : undefined;
 }
 
-function withoutBookkeeping({ metadata: { managedFields, ...metadata }, ...object }: Managed): object {
+function withoutManagedFields({ metadata: { managedFields, ...metadata }, ...object }: AddonOrSet): object {
   return { ...object, metadata };
 }

@@ -12,10 +12,9 @@ import { redact, redactFault, rethrowAsFault } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
 import { withHealthyObjectsSettled, entriesById } from '../../records/ledger.js';
 import { RenderCache } from '../../render/cache.js';
-import { toYaml } from '../yaml.js';
-import { manifestsFor, storedManifests } from './manifests.js';
+import { toYaml } from '../view/serialise.js';
 import { masked } from './mask.js';
-import { previews, type Preview, type PreviewOptions } from './session.js';
+import { manifestsFor, loadPreviews, storedManifests, type Preview, type PreviewOptions } from './load.js';
 
 interface Difference {
   ref: ObjectRef;
@@ -24,14 +23,17 @@ interface Difference {
   after?: KubeObject;
 }
 
-/** Comparing two long and unlike texts line by line takes quadratic time. */
+/** A line diff takes quadratic time on very different texts. Past this many edits, both texts are printed whole. */
 const MAX_EDITS = 4000;
 
-/** Runs the operator's own preflight, so what it would refuse is an error here. Says whether anything would change. */
+/**
+ * Prints the differences, and returns whether there are any. It runs the operator's preflight, so it throws for a
+ * change that the operator would refuse.
+ */
 export async function printDiff(options: PreviewOptions): Promise<boolean> {
   const cache = new RenderCache();
   let differs = false;
-  for await (const preview of previews(options)) {
+  for await (const preview of loadPreviews(options)) {
     const text = await diffOf(preview, cache);
     if (text) process.stdout.write(`# ${describe(refOf(preview.addon.object))}\n${text}`);
     differs ||= text !== '';
@@ -43,7 +45,7 @@ async function diffOf(preview: Preview, cache: RenderCache): Promise<string> {
   const { target, inputs, ledger } = preview;
   const { current } = ledger.progress;
   const manifests = await manifestsFor(preview, cache);
-  // What is live holds the secret values of the revisions before.
+  // Live objects may still hold secret values from earlier revisions, so those are masked too.
   const earlier = await Promise.all(
     [current?.revision, ledger.progress.lastHealthy].map((one) => storedManifests(preview, one)),
   );
@@ -60,14 +62,14 @@ async function diffOf(preview: Preview, cache: RenderCache): Promise<string> {
       : [],
   );
   try {
-    const plan = await resolveDesiredState(target, manifests);
-    const written = await writes(preview, plan, {
+    const desired = await resolveDesiredState(target, manifests);
+    const written = await changedObjects(preview, desired, {
       keepCrds,
       beforeHooks: hooks.some((hook) => hook.startsWith('pre-')),
     });
     const differences = [
       ...written.filter(({ ref }) => !installed || !isObjectIgnored(target.policy.drift.ignore, ref)),
-      ...(await removals(preview, plan)),
+      ...(await prunedObjects(preview, desired)),
     ];
     const lines = [
       ...differences.flatMap((one) => linesOf(one, secrets)),
@@ -79,19 +81,20 @@ async function diffOf(preview: Preview, cache: RenderCache): Promise<string> {
   }
 }
 
-async function writes(
+async function changedObjects(
   { target, ledger }: Preview,
-  plan: DesiredState,
-  how: { beforeHooks: boolean; keepCrds: boolean },
+  desired: DesiredState,
+  options: { beforeHooks: boolean; keepCrds: boolean },
 ): Promise<Difference[]> {
-  const { targetNamespace, secrets } = plan;
-  const context = { target, targetNamespace, secrets, purpose: 'apply', ...how } as const;
-  const intents = await preflight(context, plan, entriesById(ledger));
-  const all = await mapConcurrently(
-    intents,
+  const { targetNamespace, secrets } = desired;
+  const context = { target, targetNamespace, secrets, purpose: 'apply', ...options } as const;
+  const results = await preflight(context, desired, entriesById(ledger));
+  const differences = await mapConcurrently(
+    results,
     async ({ desired: { ref, object, resource }, change }): Promise<Difference[]> => {
       if (change?.action === 'none' || (change?.action === 'update' && change.fields.length === 0)) return [];
-      // Without a change, no dry run is possible before earlier objects exist, and the manifest stands for the result.
+      // `change` is absent if the dry run needs an object that does not exist yet, such as a CRD or a namespace. The
+      // diff then shows the manifest in place of the result of the dry run.
       const before = change
         ? change.live
         : resource && (await target.client.get(pathOf(resource, ref)).catch(rethrowAsFault(ref)));
@@ -99,13 +102,13 @@ async function writes(
       return [{ ref, before, verb: before ? verb : 'created', after: (before && change?.result) ?? object }];
     },
   );
-  return all.flat();
+  return differences.flat();
 }
 
-async function removals({ target, ledger }: Preview, plan: DesiredState): Promise<Difference[]> {
-  const wanted = new Set(plan.objects.map(({ ref }) => idOf(ref)));
+async function prunedObjects({ target, ledger }: Preview, desired: DesiredState): Promise<Difference[]> {
+  const wanted = new Set(desired.objects.map(({ ref }) => idOf(ref)));
   const unwanted = withHealthyObjectsSettled(ledger).entries.filter((entry) => !entry.kept && !wanted.has(idOf(entry)));
-  const all = await mapConcurrently(unwanted, async (ref): Promise<Difference[]> => {
+  const differences = await mapConcurrently(unwanted, async (ref): Promise<Difference[]> => {
     const resource = await target.discovery.findAnyVersion(ref).catch(rethrowAsFault(ref));
     const live = resource && (await target.client.get(pathOf(resource, ref)).catch(rethrowAsFault(ref)));
     if (live?.metadata.labels?.[OWNER_LABEL] !== target.owner) return [];
@@ -114,16 +117,16 @@ async function removals({ target, ledger }: Preview, plan: DesiredState): Promis
       { ref, before: live, ...(kept ? { verb: 'kept, but no longer managed', after: live } : { verb: 'deleted' }) },
     ];
   });
-  return all.flat();
+  return differences.flat();
 }
 
 function linesOf({ ref, verb, before, after }: Difference, secrets: string[]): string[] {
   const text = (object: KubeObject | undefined, other: KubeObject | undefined, note: string) =>
-    object ? toYaml([masked(comparable(object), secrets, { object: other, note })]) : '';
+    object ? toYaml([masked(withoutServerFields(object), secrets, { object: other, note })]) : '';
   const [old, fresh] = [text(before, after, 'before'), text(after, before, 'after')];
   const patch =
     old && fresh ? structuredPatch('', '', old, fresh, '', '', { context: 3, maxEditLength: MAX_EDITS }) : undefined;
-  const signed = (sign: string, whole: string) =>
+  const prefixed = (sign: string, whole: string) =>
     whole
       .split('\n')
       .slice(0, -1)
@@ -135,11 +138,11 @@ function linesOf({ ref, verb, before, after }: Difference, secrets: string[]): s
     ...(patch?.hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
       `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`,
       ...lines,
-    ]) ?? [...signed('-', old), ...signed('+', fresh)]),
+    ]) ?? [...prefixed('-', old), ...prefixed('+', fresh)]),
   ];
 }
 
-function comparable({ status, ...object }: KubeObject): KubeObject {
+function withoutServerFields({ status, ...object }: KubeObject): KubeObject {
   const { uid, resourceVersion, generation, creationTimestamp, managedFields, ...metadata } = object.metadata;
   return { ...object, metadata };
 }

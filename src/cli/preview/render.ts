@@ -5,18 +5,17 @@ import { resolveDesiredState, secretsOf } from '../../apply/objects/desired.js';
 import { inStages } from '../../apply/objects/order.js';
 import { hasKubeconfig } from '../../kube/auth/contexts.js';
 import { RenderCache } from '../../render/cache.js';
-import { toYaml } from '../yaml.js';
-import { manifestsFor } from './manifests.js';
+import { toYaml } from '../view/serialise.js';
 import { masked } from './mask.js';
-import { previews, type PreviewOptions } from './session.js';
+import { manifestsFor, loadPreviews, type PreviewOptions } from './load.js';
 
-/** Prints each Addon's objects in the order of writing, and then its hooks. It prints nothing if any Addon fails. */
+/** Prints each Addon's objects in apply order, and then its hooks. It prints nothing if any Addon fails to render. */
 export async function printRender(options: PreviewOptions): Promise<void> {
   const offline = options.offline === true || options.kubeVersion !== undefined || !hasKubeconfig(options);
   const cache = new RenderCache();
   const parts: string[] = [];
   try {
-    for await (const preview of previews({ ...options, offline })) {
+    for await (const preview of loadPreviews({ ...options, offline })) {
       const manifests = await manifestsFor(preview, cache);
       const { objects: items } = await resolveDesiredState(preview.target, manifests);
       const objects = inStages(items, ({ ref }) => ref).flatMap((stage) => stage.map(({ object }) => object));

@@ -1,46 +1,46 @@
 import { POD_STATES } from '../../api/health.js';
-import type { Addon, AddonSet, KubeEvent, Managed } from '../session.js';
+import type { Addon, AddonSet, KubeEvent, AddonOrSet } from '../session.js';
 import { isObserved, wantedVersion, wavesTable } from './tables.js';
-import { age, heading, mood, plain, table } from './terminal.js';
+import { age, heading, coloured, sanitise, table } from './terminal.js';
 
 export interface Detail {
-  object: Managed;
+  object: AddonOrSet;
   events: KubeEvent[];
-  /** Its workflow's page in Temporal UI, if that is known. */
+  /** The URL of the resource's workflow in Temporal UI, if the UI's address is known. */
   link?: string;
 }
 
 const RECENT_EVENTS = 8;
 
-/** All that is needed to say why one resource is where it is. */
+/** The output of `fitout status NAME`: the status, the workloads or waves, and recent events. */
 export function detail({ object, events, link }: Detail): string {
   const { kind, metadata, status } = object;
-  const facts = [
-    ['Phase', status.phase ? `${mood(status.phase)} (${plain(status.reason)})` : 'none yet'],
-    ['Message', plain(status.message)],
+  const fields = [
+    ['Phase', status.phase ? `${coloured(status.phase)} (${sanitise(status.reason)})` : 'none yet'],
+    ['Message', sanitise(status.message)],
     [
       'Note',
       isObserved(object) ? '' : 'The operator has not seen the latest change. If that lasts, run "fitout doctor".',
     ],
-    ['Wanted', plain(wantedVersion(object))],
-    ['Running', plain(status.version ?? 'nothing yet')],
-    ['Revision', plain(status.revision)],
+    ['Wanted', sanitise(wantedVersion(object))],
+    ['Running', sanitise(status.version ?? 'nothing yet')],
+    ['Revision', sanitise(status.revision)],
     ...(kind === 'Addon'
       ? [
-          ['Cluster', plain(object.spec.cluster ?? 'the management cluster')],
-          ['Retries', plain(object.status.retryCount || '')],
+          ['Cluster', sanitise(object.spec.cluster ?? 'the management cluster')],
+          ['Retries', sanitise(object.status.retryCount || '')],
         ]
       : []),
-    ['Conditions', (status.conditions ?? []).map(({ type, status: holds }) => `${plain(type)}=${holds}`).join(' ')],
-    ['Drift', plain(status.conditions?.find(({ type }) => type === 'Drifted')?.message)],
-    ['Workflow', plain(link ?? status.workflowId)],
+    ['Conditions', (status.conditions ?? []).map(({ type, status: value }) => `${sanitise(type)}=${value}`).join(' ')],
+    ['Drift', sanitise(status.conditions?.find(({ type }) => type === 'Drifted')?.message)],
+    ['Workflow', sanitise(link ?? status.workflowId)],
   ];
   const recent = events
     .slice(-RECENT_EVENTS)
-    .map((event) => [age(event.lastTimestamp), plain(event.type), plain(event.reason), plain(event.message)]);
+    .map((event) => [age(event.lastTimestamp), sanitise(event.type), sanitise(event.reason), sanitise(event.message)]);
   return [
     `${heading(`${kind} ${metadata.namespace ?? ''}/${metadata.name}`)}\n${table(
-      facts.filter(([, value]) => value),
+      fields.filter(([, value]) => value),
       '  ',
     )}`,
     ...(kind === 'Addon' ? addonSections(object) : setSections(object)),
@@ -50,12 +50,12 @@ export function detail({ object, events, link }: Detail): string {
 
 function addonSections({ status: { workloads = [], kept = [] } }: Addon): string[] {
   const counts = workloads.map(({ kind, namespace, name, desired, counts }) => [
-    plain(`${kind} ${namespace}/${name}`),
+    sanitise(`${kind} ${namespace}/${name}`),
     ...[desired, ...POD_STATES.map((state) => counts[state])].map(String),
   ]);
   const failing = workloads.flatMap(({ namespace, pods }) =>
     (['stopped', 'starting'] as const).flatMap((state) =>
-      pods[state].map((pod) => [plain(`${namespace}/${pod}`), state]),
+      pods[state].map((pod) => [sanitise(`${namespace}/${pod}`), state]),
     ),
   );
   return [
@@ -63,14 +63,14 @@ function addonSections({ status: { workloads = [], kept = [] } }: Addon): string
     ...section('Pods that are not ready', failing),
     ...section(
       'Kept',
-      kept.map((name) => [plain(name)]),
+      kept.map((name) => [sanitise(name)]),
     ),
   ];
 }
 
 function setSections(set: AddonSet): string[] {
   const failures = (set.status.failures ?? []).map(({ cluster, reason, message }) =>
-    [cluster, reason, message].map(plain),
+    [cluster, reason, message].map(sanitise),
   );
   return [`${heading('Waves')}\n${wavesTable(set)}`, ...section('Failed or out of reach', failures)];
 }

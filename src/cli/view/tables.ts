@@ -1,61 +1,61 @@
-import type { Addon, AddonSet, Managed } from '../session.js';
-import { age, mood, plain, table } from './terminal.js';
+import type { Addon, AddonSet, AddonOrSet } from '../session.js';
+import { age, coloured, sanitise, table } from './terminal.js';
 
-export function wantedVersion(object: Managed): string {
+export function wantedVersion(object: AddonOrSet): string {
   return object.kind === 'Addon' ? object.spec.version : object.spec.template.spec.version;
 }
 
 /** Whether the status describes the spec as it is now. */
-export function isObserved({ metadata, status }: Managed): boolean {
+export function isObserved({ metadata, status }: AddonOrSet): boolean {
   return status.observedGeneration === metadata.generation;
 }
 
-/** Sets, then Addons. */
-export function overview(objects: Managed[], namespaces: boolean): string {
-  const lead = (cell: string | undefined) => (namespaces ? [plain(cell)] : []);
-  const common = (object: Managed) => {
+/** The output of `fitout status` without a name: a table of sets, then a table of Addons. */
+export function overview(objects: AddonOrSet[], showNamespace: boolean): string {
+  const namespaceColumn = (cell: string | undefined) => (showNamespace ? [sanitise(cell)] : []);
+  const common = (object: AddonOrSet) => {
     const { status, metadata } = object;
     const reason = isObserved(object) ? status.reason : 'NotSeenYet';
     return [
-      plain(wantedVersion(object)),
-      plain(status.version),
-      mood(status.phase),
-      plain(reason),
+      sanitise(wantedVersion(object)),
+      sanitise(status.version),
+      coloured(status.phase),
+      sanitise(reason),
       age(metadata.creationTimestamp),
     ];
   };
-  const section = <T extends Managed>(members: T[], titles: string[], cells: (member: T) => string[]) => {
-    const rows = members.map((member) => [
-      ...lead(member.metadata.namespace),
-      member.metadata.name,
-      ...cells(member),
-      ...common(member),
+  const section = <T extends AddonOrSet>(items: T[], titles: string[], cells: (item: T) => string[]) => {
+    const rows = items.map((item) => [
+      ...namespaceColumn(item.metadata.namespace),
+      item.metadata.name,
+      ...cells(item),
+      ...common(item),
     ]);
     return rows.length > 0
-      ? [table([[...lead('NAMESPACE'), ...titles, 'WANTED', 'VERSION', 'PHASE', 'REASON', 'AGE'], ...rows])]
+      ? [table([[...namespaceColumn('NAMESPACE'), ...titles, 'WANTED', 'VERSION', 'PHASE', 'REASON', 'AGE'], ...rows])]
       : [];
   };
   const sets = objects.filter((object) => object.kind === 'AddonSet');
   const addons = objects.filter((object) => object.kind === 'Addon');
   return [
     ...section(sets, ['ADDONSET', 'UPDATED'], (set) => [updatedOf(set)]),
-    ...section(addons, ['ADDON', 'CLUSTER'], ({ spec }) => [plain(spec.cluster ?? '(management)')]),
+    ...section(addons, ['ADDON', 'CLUSTER'], ({ spec }) => [sanitise(spec.cluster ?? '(management)')]),
   ].join('\n\n');
 }
 
-/** One line that holds no time, so that it is printed again only when something has changed. */
-export function progressLine(object: Managed): string {
+/** Summarises a status in one line. The line has no timestamp or age, so it changes only when the status does. */
+export function progressLine(object: AddonOrSet): string {
   const { kind, metadata, status } = object;
   const name = `${kind.toLowerCase()}/${metadata.namespace ?? ''}/${metadata.name}`;
   if (!isObserved(object)) return `${name}: waiting for the operator to see the change`;
-  return `${name}: ${mood(status.phase)} (${plain(status.reason)}) ${plain(status.message)}`.trimEnd();
+  return `${name}: ${coloured(status.phase)} (${sanitise(status.reason)}) ${sanitise(status.message)}`.trimEnd();
 }
 
 export function historyTable({ status }: Addon): string {
   const rows = (status.history ?? []).map(({ revision, version, outcome, createdAt, digest }) => [
     `${revision}${revision === status.revision ? ' *' : ''}`,
-    plain(version),
-    mood(outcome),
+    sanitise(version),
+    coloured(outcome),
     createdAt.replace(/\.\d+Z$/, 'Z'),
     digest.slice(0, 12),
   ]);

@@ -3,32 +3,34 @@ import { stripVTControlCharacters, styleText } from 'node:util';
 const GOOD = ['Running', 'Complete', 'Healthy', 'True', 'ok'];
 const BAD = ['Failed', 'InvalidConfig', 'Halted', 'RolledBack', 'Warning', 'FAIL'];
 
-function isLive(): boolean {
+function isInteractive(): boolean {
   return process.stdout.isTTY && process.env.TERM !== 'dumb';
 }
 
 function styled(format: 'green' | 'red' | 'yellow' | 'bold', text: string): string {
-  return isLive() && !process.env.NO_COLOR ? styleText(format, text) : text;
+  return isInteractive() && !process.env.NO_COLOR ? styleText(format, text) : text;
 }
 
-/** Text from the cluster, which must not be able to steer the terminal. */
-export function plain(text: string | number | undefined): string {
+/** Removes escape sequences and control characters, so that text from the cluster cannot control the terminal. */
+export function sanitise(text: string | number | undefined): string {
   return stripVTControlCharacters(String(text ?? '')).replace(/\p{Cc}+/gu, ' ');
 }
 
-/** A phase or a verdict, in the colour of its mood. */
-export function mood(word: string | undefined): string {
-  return styled(GOOD.includes(word ?? '') ? 'green' : BAD.includes(word ?? '') ? 'red' : 'yellow', plain(word));
+/** Colours a phase or a verdict: green if it is good, red if it is bad, and otherwise yellow. */
+export function coloured(word: string | undefined): string {
+  return styled(GOOD.includes(word ?? '') ? 'green' : BAD.includes(word ?? '') ? 'red' : 'yellow', sanitise(word));
 }
 
 export function heading(text: string): string {
   return styled('bold', text);
 }
 
-/** Aligned columns, as kubectl prints them. */
+/** Formats rows as aligned columns, as kubectl does. */
 export function table(rows: string[][], indent = ''): string {
   const width = (cell = '') => stripVTControlCharacters(cell).length;
-  const widths = (rows[0] ?? []).map((_, column) => rows.reduce((most, row) => Math.max(most, width(row[column])), 0));
+  const widths = (rows[0] ?? []).map((_, column) =>
+    rows.reduce((widest, row) => Math.max(widest, width(row[column])), 0),
+  );
   const pad = (cell: string, column: number) => cell + ' '.repeat((widths[column] ?? 0) - width(cell));
   return rows.map((row) => (indent + row.map(pad).join('   ')).trimEnd()).join('\n');
 }
@@ -45,12 +47,12 @@ export function age(time: string | undefined, now = Date.now()): string {
   return `${Math.floor(seconds / size)}${unit}`;
 }
 
-/** Shows a changing text. A terminal gets it redrawn in place; a pipe gets only the plain lines that are new. */
+/** Shows text that changes over time. On a terminal it redraws `text` in place; in a pipe it prints the new `lines`. */
 export class Screen {
   #shown: string[] = [];
 
   show(text: string, lines: string[] = text.split('\n')): void {
-    if (!isLive()) {
+    if (!isInteractive()) {
       const known = new Set(this.#shown);
       for (const line of lines) if (!known.has(line)) console.log(line);
       this.#shown = lines;

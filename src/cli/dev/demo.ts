@@ -1,29 +1,26 @@
-import { execFile } from 'node:child_process';
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
+import { execa } from 'execa';
 import { ADDONS } from '../../api/addon.js';
 import { ADDON_SETS } from '../../api/addon-set.js';
 import { DEFAULT_NAMESPACE, INFO_CONFIG_MAP, SET_LABEL } from '../../api/names.js';
 import { pathOf, type Resource } from '../../kube/paths.js';
 import { readManifests } from '../../render/manifests.js';
-import { applyObjects } from '../../sandbox/apply.js';
-import { FITOUT } from '../../sandbox/operator.js';
-import type { Board } from './board.js';
-import type { Stage } from './stage.js';
+import { applyObjects, FITOUT } from '../../sandbox/index.js';
+import type { StatusLog } from './status-log.js';
+import type { DevSandbox } from './sandbox.js';
 
 const EXAMPLES = join(import.meta.dirname, '../../../examples/demo');
 
 export interface Upgrade {
-  /** A workflow's. */
-  id: string;
+  workflowId: string;
   version: string;
 }
 
-export const WEB_UPGRADE: Upgrade = { id: `addon/${DEFAULT_NAMESPACE}/web`, version: '1.28.0' };
+export const WEB_UPGRADE: Upgrade = { workflowId: `addon/${DEFAULT_NAMESPACE}/web`, version: '1.28.0' };
 
-/** Returns once they run. The Addons of an earlier run in the same folder are left as they are. */
-export async function installExamples({ cluster }: Stage, board: Board): Promise<void> {
+/** Installs the example addons and waits until they are Running. Does nothing if a reused state folder has Addons. */
+export async function installExamples({ cluster }: DevSandbox, statusLog: StatusLog): Promise<void> {
   const files = await Promise.all(
     (await readdir(EXAMPLES)).map(async (name) =>
       readManifests({ name, content: await readFile(join(EXAMPLES, name)) }),
@@ -31,26 +28,26 @@ export async function installExamples({ cluster }: Stage, board: Board): Promise
   );
   const objects = files.flat().map(({ object }) => object);
   const names = objects.filter(({ kind }) => kind === ADDONS.kind).map(({ metadata }) => metadata.name);
-  const { items: earlier } = await cluster.client.list({ path: pathOf(ADDONS) });
-  if (earlier.length > 0) return;
+  const { items: existing } = await cluster.client.list({ path: pathOf(ADDONS) });
+  if (existing.length > 0) return;
 
   console.log(`Installing the example addons: ${names.join(', ')}.\n`);
   await applyObjects(cluster.client, objects);
-  await board.until('the examples to run', (statuses) =>
+  await statusLog.until('the examples to run', (statuses) =>
     names.every((name) => statuses.get(name)?.phase === 'Running'),
   );
 }
 
-/** Lets `fitout status` link to the UI. */
-export function publishInfo({ cluster, temporal }: Stage): Promise<void> {
+/** Publishes Temporal UI's address in a ConfigMap, so that `fitout status` can link to it. */
+export function publishInfo({ cluster, temporal }: DevSandbox): Promise<void> {
   const metadata = { name: INFO_CONFIG_MAP, namespace: DEFAULT_NAMESPACE };
   return applyObjects(cluster.client, [
     { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { temporalUi: temporal.uiUrl } },
   ]);
 }
 
-export function printDirections(stage: Stage, upgrade: Upgrade): void {
-  const { programs, cluster, temporal, operatorLog } = stage;
+export function printInstructions(sandbox: DevSandbox, upgrade: Upgrade): void {
+  const { programs, cluster, temporal, operatorLog } = sandbox;
   const kubeconfig = ['--kubeconfig', cluster.kubeconfigPath];
   console.log(`
 Temporal UI    ${temporal.uiUrl ?? ''}
@@ -64,27 +61,27 @@ In another terminal, look at the addons:
 
 Upgrade one, or send the version "unpullable" to see a rollback:
 
-  ${shellLine(programs.temporal, signalArguments(stage, upgrade))}
+  ${shellLine(programs.temporal, signalArguments(sandbox, upgrade))}
 
 Press Ctrl-C to stop everything.
 `);
 }
 
-export async function signalUpgrade(stage: Stage, upgrade: Upgrade): Promise<void> {
-  const args = signalArguments(stage, upgrade);
+export async function signalUpgrade(sandbox: DevSandbox, upgrade: Upgrade): Promise<void> {
+  const args = signalArguments(sandbox, upgrade);
   console.log(`\n$ ${shellLine('temporal', args)}\n`);
-  await promisify(execFile)(stage.programs.temporal, args, { env: stage.env });
+  await execa(sandbox.programs.temporal, args, { env: sandbox.env, extendEnv: false });
 }
 
-export async function upgradeExample(stage: Stage, board: Board): Promise<void> {
-  await signalUpgrade(stage, WEB_UPGRADE);
-  await board.until(
+export async function upgradeExample(sandbox: DevSandbox, statusLog: StatusLog): Promise<void> {
+  await signalUpgrade(sandbox, WEB_UPGRADE);
+  await statusLog.until(
     `web to run ${WEB_UPGRADE.version}`,
     (statuses) => statuses.get('web')?.version === WEB_UPGRADE.version,
   );
 }
 
-export async function uninstallAll({ cluster }: Stage, board: Board): Promise<void> {
+export async function uninstallAll({ cluster }: DevSandbox, statusLog: StatusLog): Promise<void> {
   console.log('\nDeleting the addons.\n');
   const deleteAll = (resource: Resource, labelSelector?: string) =>
     cluster.client.request({
@@ -93,11 +90,11 @@ export async function uninstallAll({ cluster }: Stage, board: Board): Promise<vo
       query: { labelSelector },
     });
   await Promise.all([deleteAll(ADDON_SETS), deleteAll(ADDONS, `!${SET_LABEL}`)]);
-  await board.until('the addons to be removed', (statuses) => statuses.size === 0);
+  await statusLog.until('the addons to be removed', (statuses) => statuses.size === 0);
 }
 
-function signalArguments({ temporal }: Stage, { id, version }: Upgrade): string[] {
-  const target = ['--address', temporal.address, '--namespace', 'default', '--workflow-id', id];
+function signalArguments({ temporal }: DevSandbox, { workflowId, version }: Upgrade): string[] {
+  const target = ['--address', temporal.address, '--namespace', 'default', '--workflow-id', workflowId];
   return ['workflow', 'signal', ...target, '--name', 'upgrade', '--input', JSON.stringify({ version })];
 }
 

@@ -5,21 +5,21 @@ import type { KubeObject } from '../../api/object.js';
 import type { KubeClient } from '../../kube/client.js';
 import { pathOf } from '../../kube/paths.js';
 import { watchCollection, type Watch } from '../../kube/watch/watch.js';
-import { mood, plain } from '../view/terminal.js';
+import { coloured, sanitise } from '../view/terminal.js';
 
 type Status = Partial<Record<'phase' | 'reason' | 'message' | 'version' | 'wave', string>>;
-type Shown = KubeObject & { status?: Status };
+type WithStatus = KubeObject & { status?: Status };
 
-const PATIENCE_MS = 180_000;
+const TIMEOUT_MS = 180_000;
 
-/** Prints a line whenever an Addon or a set moves on. */
-export class Board {
+/** Watches Addons and sets, and prints a line whenever the phase, reason, version or wave of one changes. */
+export class StatusLog {
   readonly #statuses = new Map<string, Status>();
   readonly #watches: Watch[];
 
   constructor(client: KubeClient) {
     this.#watches = [ADDONS, ADDON_SETS].map((resource) =>
-      watchCollection<Shown>(client, {
+      watchCollection<WithStatus>(client, {
         path: pathOf(resource),
         onList: (objects) => objects.forEach((object) => this.#show(object)),
         onEvent: (type, object) => {
@@ -30,9 +30,9 @@ export class Board {
     );
   }
 
-  async until(goal: string, holds: (statuses: ReadonlyMap<string, Status>) => boolean): Promise<void> {
-    const deadline = Date.now() + PATIENCE_MS;
-    while (!holds(this.#statuses)) {
+  async until(goal: string, predicate: (statuses: ReadonlyMap<string, Status>) => boolean): Promise<void> {
+    const deadline = Date.now() + TIMEOUT_MS;
+    while (!predicate(this.#statuses)) {
       if (Date.now() > deadline) throw new Error(`Gave up waiting for ${goal}.`);
       await sleep(50);
     }
@@ -42,7 +42,7 @@ export class Board {
     for (const watch of this.#watches) watch.stop();
   }
 
-  #show({ metadata: { name }, status = {} }: Shown): void {
+  #show({ metadata: { name }, status = {} }: WithStatus): void {
     const before = this.#statuses.get(name);
     this.#statuses.set(name, status);
     const same = (['phase', 'reason', 'version', 'wave'] as const).every((field) => before?.[field] === status[field]);
@@ -53,6 +53,6 @@ export class Board {
 function print(name: string, phase: string, message: string): void {
   const time = new Date().toTimeString().slice(0, 8);
   console.log(
-    `${time}  ${name.padEnd(14)} ${mood(phase)}${' '.repeat(Math.max(15 - phase.length, 1))}${plain(message)}`.trimEnd(),
+    `${time}  ${name.padEnd(14)} ${coloured(phase)}${' '.repeat(Math.max(15 - phase.length, 1))}${sanitise(message)}`.trimEnd(),
   );
 }

@@ -1,8 +1,8 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { parseDuration } from '../api/duration.js';
-import { DEFAULT_NAMESPACE } from '../api/names.js';
+import { parseDuration } from '../../api/duration.js';
+import { DEFAULT_NAMESPACE } from '../../api/names.js';
 
-/** In milliseconds. */
+/** Parses a duration into milliseconds. */
 export function durationFlag(text: string): number {
   const ms = parseDuration(text);
   if (!(ms >= 1000 && ms <= 24 * 3600e3))
@@ -22,7 +22,7 @@ export interface ClusterFlags {
   namespace?: string;
 }
 
-/** kubectl's ways to choose a cluster and a namespace. */
+/** Adds kubectl's flags for choosing a cluster and a namespace. */
 export function withClusterFlags(command: Command): Command {
   return command
     .option('--kubeconfig <file>', "the management cluster (default: KUBECONFIG, the pod's identity, ~/.kube/config)")
@@ -36,7 +36,7 @@ export interface ViewFlags extends ClusterFlags {
   output?: string;
 }
 
-/** For the commands that only read. */
+/** Adds the flags of the read-only commands. */
 export function withViewFlags(command: Command): Command {
   return withClusterFlags(command)
     .option('-A, --all-namespaces', 'look in every namespace')

@@ -4,27 +4,32 @@ import { ApiError } from '../../kube/errors.js';
 import { faultFromApiError } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
 import { watchCollection } from '../../kube/watch/watch.js';
-import type { ViewFlags } from '../flags.js';
-import { interruption } from '../interruption.js';
-import { resourceOf, type Managed, type Session } from '../session.js';
+import type { ViewFlags } from '../commands/flags.js';
+import { interruptSignal } from '../interrupt.js';
+import { resourceOf, type AddonOrSet, type Session } from '../session.js';
 
 export interface Scope {
-  kinds: Managed['kind'][];
+  kinds: AddonOrSet['kind'][];
   namespace?: string;
   name?: string;
   labelSelector?: string;
 }
 
-/** Yields the matching resources at first and after each change, until the caller stops or the signal aborts. */
-export async function* follow(client: KubeClient, scope: Scope, signal: AbortSignal): AsyncGenerator<Managed[]> {
+/** Yields all matching resources, first as listed and then after each change, until the signal aborts. */
+export async function* watchResources(
+  client: KubeClient,
+  scope: Scope,
+  signal: AbortSignal,
+): AsyncGenerator<AddonOrSet[]> {
   const { kinds, namespace, name, labelSelector } = scope;
-  const known = new Map<string, Map<string | undefined, Managed>>();
+  const known = new Map<string, Map<string | undefined, AddonOrSet>>();
   const changes = new EventEmitter();
-  // A second refusal may come when the first has already ended the loop below.
+  // Both watches may report an error. The second comes after the loop below has ended, and would crash the process
+  // without a listener.
   changes.on('error', () => undefined);
   const notify = () => void changes.emit('change');
   const watches = kinds.map((kind) =>
-    watchCollection<Managed>(client, {
+    watchCollection<AddonOrSet>(client, {
       path: pathOf(resourceOf({ kind }), { namespace }),
       labelSelector,
       fieldSelector: name && `metadata.name=${name}`,
@@ -56,14 +61,18 @@ export async function* follow(client: KubeClient, scope: Scope, signal: AbortSig
 }
 
 /** Yields the named resource once, or with `--watch` after each change until it is deleted. */
-export async function* statesOf(session: Session, given: string, flags: ViewFlags): AsyncGenerator<Managed> {
+export async function* getOrWatch(session: Session, given: string, flags: ViewFlags): AsyncGenerator<AddonOrSet> {
   const first = await (flags.allNamespaces ? session.findAnywhere(given) : session.find(given));
   if (!flags.watch) {
     yield first;
     return;
   }
   const { namespace, name } = first.metadata;
-  for await (const [object] of follow(session.client, { kinds: [first.kind], namespace, name }, interruption())) {
+  for await (const [object] of watchResources(
+    session.client,
+    { kinds: [first.kind], namespace, name },
+    interruptSignal(),
+  )) {
     if (!object) {
       console.error(`${first.kind} ${name} is gone.`);
       return;

@@ -5,37 +5,36 @@ import { API_VERSION, DEFAULT_NAMESPACE as namespace } from '../../api/names.js'
 import type { KubeObject } from '../../api/object.js';
 import { pathOf } from '../../kube/paths.js';
 import { readManifests } from '../../render/manifests.js';
-import { applyObjects } from '../../sandbox/apply.js';
-import { startCluster, type Cluster } from '../../sandbox/cluster.js';
-import type { Board } from './board.js';
-import type { Stage } from './stage.js';
-import { signalUpgrade, type Upgrade } from './tour.js';
+import { applyObjects, startCluster, type Cluster } from '../../sandbox/index.js';
+import type { StatusLog } from './status-log.js';
+import type { DevSandbox } from './sandbox.js';
+import { signalUpgrade, type Upgrade } from './demo.js';
 
 const EXAMPLE = join(import.meta.dirname, '../../../examples/fleet/driver.yaml');
 const SET = 'driver';
 const [FIRST, GOOD, BAD] = ['1.35.0', '1.36.0', '1.37.0'] as const;
 
-export const FLEET_UPGRADE: Upgrade = { id: `addonset/${namespace}/${SET}`, version: GOOD };
+export const FLEET_UPGRADE: Upgrade = { workflowId: `addonset/${namespace}/${SET}`, version: GOOD };
 
 /** Starts and registers the target clusters. The last one's nodes do not support the newest version. */
 export async function startFleet(
-  stage: Stage,
+  sandbox: DevSandbox,
   size: number,
   dir: string,
-  own: (stop: () => unknown) => void,
+  onStop: (stop: () => unknown) => void,
 ): Promise<Cluster[]> {
   console.log(`Starting ${size} target cluster${size === 1 ? '' : 's'}.`);
   const clusters = [];
   for (let number = 1; number <= size; number++) {
     const name = `edge-${number}`;
-    const cluster = await startCluster({ programs: stage.programs, dir: join(dir, name), name, nodes: 1 });
-    own(() => cluster.stop());
+    const cluster = await startCluster({ programs: sandbox.programs, dir: join(dir, name), name, nodes: 1 });
+    onStop(() => cluster.stop());
     const supported = (number === size ? [FIRST, GOOD] : [FIRST, GOOD, BAD]).map(
       (version) => [`example.com/supports-${version}`, 'true'] as const,
     );
     await cluster.client.patch('/api/v1/nodes/node-1', { metadata: { labels: Object.fromEntries(supported) } });
     await applyObjects(
-      stage.cluster.client,
+      sandbox.cluster.client,
       registration(cluster, number === size ? 'production' : number === 1 ? 'canary' : 'staging'),
     );
     clusters.push(cluster);
@@ -43,12 +42,12 @@ export async function startFleet(
   return clusters;
 }
 
-/** A set that an earlier run in the same folder left is not touched. */
-export async function showRollout(stage: Stage, board: Board): Promise<void> {
-  const { client } = stage.cluster;
+/** Installs a set, then shows a bad rollout being undone. Does nothing if a reused state folder already has the set. */
+export async function showRollout(sandbox: DevSandbox, statusLog: StatusLog): Promise<void> {
+  const { client } = sandbox.cluster;
   if (await client.get(pathOf(ADDON_SETS, { namespace, name: SET }))) return;
   const reaches = (phase: string, version: string) =>
-    board.until(
+    statusLog.until(
       `the set to be ${phase} at ${version}`,
       (statuses) => statuses.get(SET)?.phase === phase && statuses.get(SET)?.version === version,
     );
@@ -60,13 +59,13 @@ export async function showRollout(stage: Stage, board: Board): Promise<void> {
   );
   await reaches('Complete', FIRST);
   console.log(`\nRolling out ${BAD}, which cannot run in production. Every cluster will be put back.`);
-  await signalUpgrade(stage, { ...FLEET_UPGRADE, version: BAD });
+  await signalUpgrade(sandbox, { ...FLEET_UPGRADE, version: BAD });
   await reaches('RolledBack', FIRST);
 }
 
-export async function upgradeFleet(stage: Stage, board: Board): Promise<void> {
-  await signalUpgrade(stage, FLEET_UPGRADE);
-  await board.until(`the set to run ${GOOD}`, (statuses) => statuses.get(SET)?.version === GOOD);
+export async function upgradeFleet(sandbox: DevSandbox, statusLog: StatusLog): Promise<void> {
+  await signalUpgrade(sandbox, FLEET_UPGRADE);
+  await statusLog.until(`the set to run ${GOOD}`, (statuses) => statuses.get(SET)?.version === GOOD);
 }
 
 function registration({ name, kubeconfig }: Cluster, stage: string): KubeObject[] {

@@ -1,8 +1,8 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { DEFAULT_NAMESPACE, DEFAULT_TASK_QUEUE } from '../api/names.js';
-import type { Component, HttpAddress, OperatorOptions } from '../operator/options.js';
+import { DEFAULT_NAMESPACE, DEFAULT_TASK_QUEUE } from '../../api/names.js';
+import type { Component, HttpAddress, OperatorOptions } from '../../operator/options.js';
 import { durationFlag, namespaceFlag } from './flags.js';
-import { interruption } from './interruption.js';
+import { interruptSignal } from '../interrupt.js';
 
 export function operatorCommands(): Command[] {
   return [
@@ -12,7 +12,7 @@ export function operatorCommands(): Command[] {
   ];
 }
 
-function operatorCommand(name: string, halves: Component[], description: string): Command {
+function operatorCommand(name: string, components: Component[], description: string): Command {
   const command = new Command(name)
     .description(description)
     .option('--kubeconfig <file>', "the management cluster (default: KUBECONFIG, the pod's identity, ~/.kube/config)")
@@ -28,23 +28,23 @@ function operatorCommand(name: string, halves: Component[], description: string)
     .option('--tke-registry <domain/namespace>', 'where the images of the built-in addons are')
     .option('--tke-logagent-kubeconfig <file>', 'the API server that holds LogAgents, if not the management cluster')
     .addHelpText('after', '\nTemporal is found through TEMPORAL_ADDRESS and its other standard variables.');
-  if (halves.includes('starter')) {
+  if (components.includes('starter')) {
     command
       .option('--cluster-operator <name>', 'report to the OpenShift ClusterOperator of this name')
       .option('--resync <duration>', 'how often every workflow is woken regardless (default: 30m)', durationFlag)
       .option('--watch-timeout <duration>', 'how long a watch lasts, which bounds a stall (default: 2m)', durationFlag);
   }
-  if (halves.includes('worker')) {
+  if (components.includes('worker')) {
     command
       .option('--no-signal-writes', 'refuse the signals that change anything')
       .option('--workflow-cache <count>', 'how many workflows stay in memory (default: 1200)', cacheFlag);
   }
 
   return command.action(async (options: OperatorOptions) => {
-    const signal = interruption();
-    const { runOperator } = await import('../operator/index.js');
-    await runOperator(halves, options, signal);
-    // A request to a cluster that does not answer would otherwise hold the process until it times out.
+    const signal = interruptSignal();
+    const { runOperator } = await import('../../operator/index.js');
+    await runOperator(components, options, signal);
+    // Exit explicitly: a pending request to an unresponsive cluster would keep the process alive until it times out.
     process.exit();
   });
 }

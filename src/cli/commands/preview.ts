@@ -1,21 +1,21 @@
 import { Command, InvalidArgumentError, type ErrorOptions } from 'commander';
-import { DEFAULT_NAMESPACE } from '../api/names.js';
+import { DEFAULT_NAMESPACE } from '../../api/names.js';
 import { namespaceFlag } from './flags.js';
-import type { PreviewOptions } from './preview/session.js';
+import type { PreviewOptions } from '../preview/load.js';
 
-export const renderCommands = (): Command[] => [renderCommand(), diffCommand()];
+export const previewCommands = (): Command[] => [renderCommand(), diffCommand()];
 
 function renderCommand(): Command {
   return withPreviewFlags(new Command('render'), 'print the objects that the Addons and sets in a file would apply')
     .option('--offline', 'use no cluster, as happens when there is no kubeconfig')
     .option('--kube-version <version>', 'the Kubernetes version that charts see; implies --offline', versionFlag)
     .action(async (options: PreviewOptions) => {
-      const { printRender } = await import('./preview/render.js');
+      const { printRender } = await import('../preview/render.js');
       await printRender(options);
     });
 }
 
-/** A wrong flag must not look like a difference. */
+/** Exits with 2 on a usage error, because exit code 1 from `diff` means that something would change. */
 class DiffCommand extends Command {
   override error(message: string, options?: ErrorOptions): never {
     return super.error(message, { ...options, exitCode: 2 });
@@ -30,7 +30,7 @@ function diffCommand(): Command {
     .addHelpText('after', '\nIt exits with 0 if nothing would change, 1 if something would, and 2 on an error.')
     .action(async (options: PreviewOptions) => {
       try {
-        const { printDiff } = await import('./preview/diff.js');
+        const { printDiff } = await import('../preview/diff.js');
         process.exitCode = (await printDiff(options)) ? 1 : 0;
       } catch (error) {
         console.error(`fitout: ${error instanceof Error ? error.message : String(error)}`);

@@ -1,32 +1,42 @@
 import { join } from 'node:path';
-import { startCluster, type Cluster } from '../../sandbox/cluster.js';
-import { installCrds, sandboxEnv, startOperator } from '../../sandbox/operator.js';
-import { describeExit } from '../../sandbox/process.js';
-import { ensurePrograms, type Programs } from '../../sandbox/programs.js';
-import { startTemporal, type TemporalServer } from '../../sandbox/temporal.js';
+import {
+  describeExit,
+  ensurePrograms,
+  installCrds,
+  sandboxEnv,
+  startCluster,
+  startOperator,
+  startTemporal,
+  type Cluster,
+  type Programs,
+  type TemporalServer,
+} from '../../sandbox/index.js';
 
 /** Everything that `fitout dev` runs. */
-export interface Stage {
+export interface DevSandbox {
   programs: Programs;
   temporal: TemporalServer;
   cluster: Cluster;
   env: NodeJS.ProcessEnv;
   operatorLog: string;
-  /** Resolves if any part of it dies. */
+  /** Resolves if a server or the operator exits unexpectedly. */
   failed: Promise<Error>;
 }
 
-/** Each part is passed to `own` as soon as it runs, so that it can be stopped even if a later one fails to start. */
-export async function setStage(dir: string, own: (stop: () => Promise<unknown>) => void): Promise<Stage> {
+/**
+ * Starts Temporal, a cluster and the operator. Each registers with `onStop` as soon as it runs, so that it is stopped
+ * even if a later one fails to start.
+ */
+export async function startSandbox(dir: string, onStop: (stop: () => Promise<unknown>) => void): Promise<DevSandbox> {
   const programs = await ensurePrograms({ onProgress: (line) => console.log(line) });
-  const owned = <T extends { stop(): Promise<unknown> }>(server: T) => {
-    own(() => server.stop());
+  const track = <T extends { stop(): Promise<unknown> }>(server: T) => {
+    onStop(() => server.stop());
     return server;
   };
   console.log('Starting Temporal and a Kubernetes cluster. Only the kubelet is simulated: no container runs.');
   const [temporal, cluster] = await Promise.all([
-    startTemporal({ programs, dir: join(dir, 'temporal'), ui: true }).then(owned),
-    startCluster({ programs, dir: join(dir, 'cluster'), name: 'sandbox' }).then(owned),
+    startTemporal({ programs, dir: join(dir, 'temporal'), ui: true }).then(track),
+    startCluster({ programs, dir: join(dir, 'cluster'), name: 'sandbox' }).then(track),
   ]);
   await installCrds(cluster);
 
@@ -34,7 +44,7 @@ export async function setStage(dir: string, own: (stop: () => Promise<unknown>) 
   const env = sandboxEnv(cluster.kubeconfigPath, temporal.address, programs);
   const operatorLog = join(dir, 'operator.log');
   const operator = startOperator({ args: ['run'], env, logFile: operatorLog });
-  own(() => operator.stop('SIGKILL'));
+  onStop(() => operator.stop('SIGKILL'));
   const died = operator.exited.then((exit) => new Error(`The operator ${describeExit(exit)}. See ${operatorLog}.`));
   return {
     programs,

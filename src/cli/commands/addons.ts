@@ -1,0 +1,77 @@
+// The commands that read or change Addons and sets. They go through the Kubernetes API, so RBAC applies and Temporal
+// need not be reachable.
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { isVersion, VERSION_RULE } from '../../api/signals.js';
+import type { ApproveFlags } from '../actions/approve.js';
+import type { ChangeFlags, Verb } from '../actions/change.js';
+import type { StatusFlags } from '../actions/status.js';
+import { durationFlag, withClusterFlags, withViewFlags, type ViewFlags } from './flags.js';
+
+export function addonCommands(): Command[] {
+  return [statusCommand(), historyCommand(), ...changeCommands(), approveCommand()];
+}
+
+function statusCommand(): Command {
+  return withViewFlags(new Command('status'))
+    .description('list addons and sets, or explain one')
+    .argument('[name]', 'NAME, or addonset/NAME')
+    .option('-l, --selector <labels>', 'list only those with these labels')
+    .action(async (name: string | undefined, flags: StatusFlags) =>
+      (await import('../actions/status.js')).status(name, flags),
+    );
+}
+
+function historyCommand(): Command {
+  return withViewFlags(new Command('history'))
+    .description("list an addon's or a set's revisions")
+    .argument('<name>', 'NAME, or addonset/NAME')
+    .action(async (name: string, flags: ViewFlags) => (await import('../actions/history.js')).history(name, flags));
+}
+
+function changeCommands(): Command[] {
+  return [
+    changeCommand('upgrade', 'set the version').requiredOption('--to <version>', 'the version to run', versionFlag),
+    changeCommand('rollback', 'go back to an earlier revision, and leave the spec alone').option(
+      '--revision <number>',
+      "an addon's revision (default: the last healthy one before the spec's)",
+      revisionFlag,
+    ),
+    changeCommand('retry', 'try the spec again after a failure, a halt or a rollback'),
+    changeCommand('suspend', 'stop making changes'),
+    changeCommand('resume', 'make changes again'),
+  ];
+}
+
+function changeCommand(verb: Verb, description: string): Command {
+  return withClusterFlags(new Command(verb))
+    .description(description)
+    .argument('<name>', 'NAME, or addonset/NAME')
+    .option('--wait', 'show progress until it is done, and exit 1 if it fails')
+    .addOption(
+      new Option('--timeout <duration>', 'stop waiting, and exit 1, after this long; implies --wait')
+        .argParser(durationFlag)
+        .implies({ wait: true }),
+    )
+    .action(async (name: string, flags: ChangeFlags) =>
+      (await import('../actions/change.js')).change(verb, name, flags),
+    );
+}
+
+function versionFlag(text: string): string {
+  if (!isVersion(text)) throw new InvalidArgumentError(`It must be ${VERSION_RULE}.`);
+  return text;
+}
+
+function revisionFlag(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('It must be a number from "fitout history".');
+  return Number(text);
+}
+
+function approveCommand(): Command {
+  return withClusterFlags(new Command('approve'))
+    .description('let one revision of a set into one wave')
+    .argument('<set>', "the set's name")
+    .requiredOption('--wave <name>', 'the wave')
+    .option('--revision <hash>', 'the revision (default: the one now waiting)')
+    .action(async (name: string, flags: ApproveFlags) => (await import('../actions/approve.js')).approve(name, flags));
+}

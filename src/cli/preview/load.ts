@@ -1,0 +1,112 @@
+// Loads each Addon of the files with its target, inputs and ledger, and gives the manifests that it would apply.
+import { ADDONS } from '../../api/addon.js';
+import { ADDON_SETS } from '../../api/addon-set.js';
+import { invalid } from '../../api/fault.js';
+import { parseSpec } from '../../api/fields.js';
+import { describe, refOf } from '../../api/object.js';
+import { TARGET_CLUSTERS, targetClusterSpec } from '../../api/target-cluster.js';
+import { renderHistoryOf, reusableRevision } from '../../apply/candidate.js';
+import type { ApplyTarget } from '../../apply/target.js';
+import type { AddonResource, Target } from '../../kinds/kind.js';
+import { inputsOf } from '../../kinds/references.js';
+import type { ManagementOptions } from '../../kube/auth/contexts.js';
+import { connectToManagement } from '../../kube/auth/management.js';
+import { ignoring } from '../../kube/errors.js';
+import { rethrowAsFault } from '../../kube/faults.js';
+import { ownerOf } from '../../kube/naming.js';
+import { pathOf } from '../../kube/paths.js';
+import { readerOf, type Reader } from '../../kube/reader.js';
+import { createDependencies } from '../../operator/dependencies.js';
+import { emptyLedger, type Ledger } from '../../records/ledger.js';
+import { RevisionStore, type Manifests } from '../../records/revisions.js';
+import { Records } from '../../records/secrets.js';
+import type { RenderCache } from '../../render/cache.js';
+import { offlineCluster } from '../../render/helm/offline.js';
+import type { Inputs } from '../../render/inputs.js';
+import { membersOf, assertAdmissible, ofKind, overlay, readObjects, type FileOptions } from './files.js';
+
+export interface PreviewOptions extends ManagementOptions, FileOptions {
+  execPlugins?: string;
+  tkeRegistry?: string;
+  offline?: boolean;
+  kubeVersion?: string;
+}
+
+/** One Addon from the files, with everything that the operator would load for it. */
+export interface Preview {
+  addon: AddonResource;
+  target: ApplyTarget;
+  inputs: Inputs;
+  records: Records;
+  /** Empty if the Addon is not on the cluster. */
+  ledger: Ledger;
+}
+
+const ignore = () => undefined;
+const SILENT_LOG = { debug: ignore, info: ignore, warn: ignore, error: ignore };
+
+/** Yields a preview for each Addon in the files, and for each member of their sets. It writes nothing. */
+export async function* loadPreviews(options: PreviewOptions): AsyncGenerator<Preview> {
+  const objects = await readObjects(options);
+  const addons = ofKind(objects, ADDONS);
+  const sets = ofKind(objects, ADDON_SETS);
+  if (addons.length + sets.length === 0)
+    throw invalid('InvalidSpec', `${options.filename.join(', ')}: there is no Addon or AddonSet in it.`);
+
+  const offline = options.offline ? offlineCluster(options.kubeVersion) : undefined;
+  const management = offline?.client ?? connectToManagement(options).client;
+  const {
+    kinds: [kind],
+    extensions,
+  } = createDependencies(management, { ...options, namespace: options.operatorNamespace }, SILENT_LOG);
+  const reader = overlay(objects, readerOf(management));
+  for (const set of sets) addons.push(...(await membersOf(set, reader)));
+  for (const object of addons) {
+    const addon = kind.interpret(object);
+    if (addon.invalid) throw addon.invalid;
+    assertAdmissible(object, addon.spec);
+    const connection: Target =
+      offline && addon.spec.cluster
+        ? {
+            ...offline,
+            key: '',
+            address: '',
+            placeholders: await offlinePlaceholders(addon, addon.spec.cluster, reader),
+          }
+        : await kind.locate(addon, reader);
+    const inputs = await inputsOf(addon, connection, { reader, extensions });
+    const records = new Records(management, addon.ref, addon.namespace);
+    const stored = await management
+      .request({ path: pathOf(ADDONS, object.metadata) })
+      .catch(ignoring(404))
+      .catch(rethrowAsFault(refOf(object)));
+    const ledger = stored ? await records.readLedger(stored.metadata.uid ?? '') : emptyLedger('');
+    yield { addon, inputs, records, ledger, target: { ...connection, owner: ownerOf(addon.ref), policy: addon.spec } };
+  }
+}
+
+/** What the operator would apply: a stored revision if one has these inputs, and otherwise a new render. */
+export async function manifestsFor(preview: Preview, cache: RenderCache): Promise<Manifests & { origins?: string[] }> {
+  const { addon, target, inputs, ledger } = preview;
+  const stored = await storedManifests(preview, reusableRevision(ledger, inputs.digest)?.revision);
+  if (stored) return stored;
+  const rendered = await inputs.render({ cluster: target, cache, ...renderHistoryOf(ledger) });
+  for (const warning of rendered.warnings) console.error(`fitout: ${describe(refOf(addon.object))}: ${warning}`);
+  return rendered;
+}
+
+export async function storedManifests({ records, ledger }: Preview, revision?: number): Promise<Manifests | undefined> {
+  return revision === undefined ? undefined : new RevisionStore().load(records, ledger, revision);
+}
+
+/** Gives a TargetCluster's placeholders without reading its kubeconfig. Offline, the TargetCluster is optional. */
+async function offlinePlaceholders(
+  { namespace }: AddonResource,
+  name: string,
+  reader: Reader,
+): Promise<Target['placeholders']> {
+  const cluster = await reader.get(TARGET_CLUSTERS, { namespace, name });
+  if (!cluster) return { name, labels: {}, values: {} };
+  const { values } = parseSpec(targetClusterSpec, cluster.spec, describe(refOf(cluster)));
+  return { name, labels: cluster.metadata.labels ?? {}, values };
+}
