@@ -10,11 +10,12 @@ const proxy = z.object({
   noProxy: z.string().max(16_384).optional().describe('The value of NO_PROXY.'),
 });
 
-const PLACED = 'controlPlaneNamespace is required with any other field';
-const PAIRED = 'guestCluster and conditionPrefix must be set together';
-const FROM_GUEST = "logLevel and proxy come from the guest's Storage, so they cannot be set with guestCluster";
+const NEEDS_NAMESPACE = 'controlPlaneNamespace is required with any other field';
+const NEEDS_GUEST_AND_PREFIX = 'guestCluster and conditionPrefix must be set together';
+const CONFLICTS_WITH_GUEST =
+  "logLevel and proxy come from the guest's Storage, so they cannot be set with guestCluster";
 
-/** An empty block is the same as none. */
+/** The schema of `spec.hypershift`. An empty block parses to `undefined`, like an absent one. */
 export const hypershift = z
   .object({
     controlPlaneNamespace: dnsLabel
@@ -48,17 +49,20 @@ export const hypershift = z
       .optional()
       .describe("Starts the types of the conditions that are written to the guest's Storage, such as AWSEBS."),
   })
-  .refine((given) => given.controlPlaneNamespace !== undefined || Object.keys(given).length === 0, PLACED)
-  .refine((given) => (given.guestCluster === undefined) === (given.conditionPrefix === undefined), PAIRED)
-  .refine((given) => !(given.guestCluster && (given.logLevel ?? given.proxy)), FROM_GUEST)
+  .refine((given) => given.controlPlaneNamespace !== undefined || Object.keys(given).length === 0, NEEDS_NAMESPACE)
+  .refine(
+    (given) => (given.guestCluster === undefined) === (given.conditionPrefix === undefined),
+    NEEDS_GUEST_AND_PREFIX,
+  )
+  .refine((given) => !(given.guestCluster && (given.logLevel ?? given.proxy)), CONFLICTS_WITH_GUEST)
   .meta(
     rules(
       {
         rule: 'has(self.controlPlaneNamespace) || !(has(self.imagePrefix) || has(self.logLevel) || has(self.proxy) || has(self.guestCluster))',
-        message: PLACED,
+        message: NEEDS_NAMESPACE,
       },
-      { rule: 'has(self.guestCluster) == has(self.conditionPrefix)', message: PAIRED },
-      { rule: '!has(self.guestCluster) || !(has(self.logLevel) || has(self.proxy))', message: FROM_GUEST },
+      { rule: 'has(self.guestCluster) == has(self.conditionPrefix)', message: NEEDS_GUEST_AND_PREFIX },
+      { rule: '!has(self.guestCluster) || !(has(self.logLevel) || has(self.proxy))', message: CONFLICTS_WITH_GUEST },
     ),
   )
   .transform(({ controlPlaneNamespace, ...rest }) =>

@@ -1,14 +1,14 @@
 import { describe, expect, test } from 'vitest';
 import { operandOf } from '../../src/integrations/cluster-operator/operands.js';
-import { Release } from '../../src/integrations/cluster-operator/release.js';
 import { operatorVersion } from '../../src/integrations/cluster-operator/resource.js';
 import { rollUp } from '../../src/integrations/cluster-operator/roll-up.js';
+import { ReleaseTracker } from '../../src/integrations/cluster-operator/starters.js';
 import { conditionOf, verdicts } from '../support/openshift.js';
 
 const MINUTE = 60_000;
-const clock = (minutes) => ({ now: minutes * MINUTE, patience: 2 * MINUTE });
+const clock = (minutes) => ({ now: minutes * MINUTE, degradedAfter: 2 * MINUTE });
 const AT_OLD = { versions: [{ name: 'operator', version: 'old' }] };
-const WELL = {
+const HEALTHY = {
   Available: 'True AsExpected',
   Progressing: 'False AsExpected',
   Degraded: 'False AsExpected',
@@ -16,7 +16,7 @@ const WELL = {
 };
 const degraded = (reason) => ({ Degraded: `True ${reason}`, Upgradeable: `False ${reason}` });
 
-/** An Addon that has been as it is since minute 0. */
+/** An Addon whose conditions last changed at minute 0. */
 function addon(conditions = { Ready: 'True' }, { spec = {}, status, ...metadata } = {}) {
   const list = Object.entries(conditions).map(([type, status]) => ({
     type,
@@ -32,16 +32,21 @@ function addon(conditions = { Ready: 'True' }, { spec = {}, status, ...metadata 
   return operandOf(stored, 'own', 0);
 }
 
-const starter = (id, vitals, rest) => ({ id, vitals: { failingWakes: new Map(), ...vitals }, ...rest });
-const cutOff = (id, minute = 0) => starter(id, { temporalDown: { since: minute * MINUTE, cause: 'refused' } });
+const starterState = (id, starterHealth, rest) => ({
+  id,
+  starterHealth: { failingWakes: new Map(), ...starterHealth },
+  ...rest,
+});
+const withoutTemporal = (id, minute = 0) =>
+  starterState(id, { temporalDown: { since: minute * MINUTE, cause: 'refused' } });
 
-function report(minutes, view, stored = AT_OLD) {
-  const base = { namespace: 'own', operands: [addon()], self: starter('one'), ownVersion: '0.1.0' };
-  return rollUp({ ...base, ...view }, stored, clock(minutes));
+function report(minutes, input, stored = AT_OLD) {
+  const base = { namespace: 'own', operands: [addon()], starter: starterState('one'), ownVersion: '0.1.0' };
+  return rollUp({ ...base, ...input }, stored, clock(minutes));
 }
 
 const DOWN = { Ready: 'False', Available: 'False', Degraded: 'True' };
-const MOVING = { Progressing: 'True AddonProgressing', Upgradeable: 'False AddonProgressing' };
+const PROGRESSING = { Progressing: 'True AddonProgressing', Upgradeable: 'False AddonProgressing' };
 
 test.each([
   ['a healthy addon', 60, addon(), {}],
@@ -49,12 +54,12 @@ test.each([
   ['an addon that stays down', 2, addon(DOWN), { ...degraded('AddonDegraded'), Available: 'False AddonUnavailable' }],
   ['one that never ran', 2, addon(DOWN, { status: { version: undefined } }), degraded('AddonDegraded')],
   ['an upgrade that was rolled back', 2, addon({ Stalled: 'True', Available: 'True' }), degraded('AddonFailed')],
-  ['an upgrade', 19, addon({ Progressing: 'True', Available: 'False' }), MOVING],
+  ['an upgrade', 19, addon({ Progressing: 'True', Available: 'False' }), PROGRESSING],
   [
     'an upgrade that never ends',
     20,
     addon({ Progressing: 'True' }),
-    { ...MOVING, Degraded: 'True AddonStuck', Upgradeable: 'False AddonProgressing::AddonStuck' },
+    { ...PROGRESSING, Degraded: 'True AddonStuck', Upgradeable: 'False AddonProgressing::AddonStuck' },
   ],
   ['an addon down on another cluster', 2, addon(DOWN, { spec: { cluster: 'x' } }), { Degraded: 'True AddonDegraded' }],
   ['a lost cluster', 2, addon({ Ready: 'Unknown' }, { spec: { cluster: 'x' } }), { Degraded: 'True AddonUnreachable' }],
@@ -64,43 +69,43 @@ test.each([
   ['an edit never seen', 4, addon(undefined, { generation: 2 }), degraded('WorkersNotResponding')],
   ["an addon kept by another's finalizer", 60, addon(DOWN, { generation: 2, deletionTimestamp: 'then' }), {}],
 ])('%s, at minute %d', (_name, minutes, operand, expected) => {
-  expect(verdicts(report(minutes, { operands: [operand] }))).toEqual({ ...WELL, ...expected });
+  expect(verdicts(report(minutes, { operands: [operand] }))).toEqual({ ...HEALTHY, ...expected });
 });
 
 describe('the operator itself', () => {
-  const failing = starter('one', { failingWakes: new Map([['addon/own/a', 0]]) });
+  const failing = starterState('one', { failingWakes: new Map([['addon/own/a', 0]]) });
 
   test.each([
-    ['TemporalUnreachable', cutOff('one')],
+    ['TemporalUnreachable', withoutTemporal('one')],
     ['SyncsFailing', failing],
-  ])('is %s once that has lasted, with no addon at all, and recovers', (reason, self) => {
-    expect(verdicts(report(1, { self, operands: [] }))).toEqual(WELL);
-    const stored = report(2, { self, operands: [] });
-    expect(verdicts(stored)).toEqual({ ...WELL, ...degraded(reason) });
-    expect(verdicts(report(2.1, {}, stored))).toEqual(WELL);
+  ])('is %s once that has lasted, with no addon at all, and recovers', (reason, starter) => {
+    expect(verdicts(report(1, { starter, operands: [] }))).toEqual(HEALTHY);
+    const stored = report(2, { starter, operands: [] });
+    expect(verdicts(stored)).toEqual({ ...HEALTHY, ...degraded(reason) });
+    expect(verdicts(report(2.1, {}, stored))).toEqual(HEALTHY);
   });
 
-  test("a healthy starter repeats another's complaint until that is no longer renewed", () => {
-    const stored = report(2, { self: cutOff('other') });
+  test("a healthy starter keeps another's problem until it expires", () => {
+    const stored = report(2, { starter: withoutTemporal('other') });
     expect(report(2.9, {}, stored)).toEqual(stored);
-    expect(verdicts(report(3, {}, stored))).toEqual(WELL);
-    const renewed = report(2.6, { self: cutOff('other') }, stored);
+    expect(verdicts(report(3, {}, stored))).toEqual(HEALTHY);
+    const renewed = report(2.6, { starter: withoutTemporal('other') }, stored);
     expect(report(3, {}, renewed).conditions).toEqual(stored.conditions);
   });
 
-  test('a restart clears no trouble that is still there', () => {
-    const outage = report(2, { self: cutOff('dead') });
-    expect(report(9, { self: cutOff('one', 9) }, outage).conditions).toEqual(outage.conditions);
+  test('a restart does not clear a problem that persists', () => {
+    const outage = report(2, { starter: withoutTemporal('dead') });
+    expect(report(9, { starter: withoutTemporal('one', 9) }, outage).conditions).toEqual(outage.conditions);
     const operands = [addon(undefined, { generation: 2 })];
     const idle = report(4, { operands });
     expect(report(0, { operands }, idle)).toEqual(idle);
   });
 
-  test('Addons that cannot be read are Degraded, and what was said of them stands', () => {
+  test('Addons that cannot be read are Degraded, and their versions and related objects are kept', () => {
     const before = report(0);
-    const self = starter('one', {}, { addonsUnreadable: { since: 0, cause: '403' } });
-    const after = report(2, { self, operands: undefined }, before);
-    expect(verdicts(after)).toEqual({ ...WELL, ...degraded('AddonsUnreadable') });
+    const starter = starterState('one', {}, { addonsUnreadable: { since: 0, cause: '403' } });
+    const after = report(2, { starter, operands: undefined }, before);
+    expect(verdicts(after)).toEqual({ ...HEALTHY, ...degraded('AddonsUnreadable') });
     expect([after.versions, after.relatedObjects]).toEqual([before.versions, before.relatedObjects]);
   });
 });
@@ -111,17 +116,23 @@ describe('the version', () => {
   test.each([
     ['moves once the operands have', { release }, AT_OLD, 'new', 'False AsExpected'],
     ['waits for an operand', { release, operands: [addon({ Ready: 'False' })] }, AT_OLD, 'old', 'True Deploying'],
-    ['waits for Temporal', { release, self: cutOff('one') }, AT_OLD, 'old', 'True Deploying'],
-    ['waits to settle', { release: { ...release, mayPublish: false } }, AT_OLD, 'old', 'True Deploying'],
+    ['waits for Temporal', { release, starter: withoutTemporal('one') }, AT_OLD, 'old', 'True Deploying'],
+    [
+      'waits for the delay after a start',
+      { release: { ...release, mayPublish: false } },
+      AT_OLD,
+      'old',
+      'True Deploying',
+    ],
     ['stays without a release', {}, AT_OLD, 'old', 'False AsExpected'],
     ["is Fitout's own if there never was one", {}, {}, '0.1.0', 'False AsExpected'],
-  ])('%s', (_name, view, stored, version, progressing) => {
-    const status = report(1, view, stored);
+  ])('%s', (_name, input, stored, version, progressing) => {
+    const status = report(1, input, stored);
     expect([operatorVersion(status), verdicts(status).Progressing]).toEqual([version, progressing]);
   });
 
-  test('a starter settles, gives way to a newer one, and takes over again if it outlives that', () => {
-    const old = new Release('old');
+  test('a starter waits before it publishes, defers to a newer one, and takes over again after five minutes', () => {
+    const old = new ReleaseTracker('old');
     const next = (minutes, announced) => old.next({ extension: { release: announced } }, true, clock(minutes));
     expect(next(0, 'older')).toEqual({ version: 'old', mayPublish: false });
     expect(next(1, 'old')).toEqual({ version: 'old', mayPublish: true });

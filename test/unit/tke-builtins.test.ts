@@ -12,8 +12,8 @@ const CEPH = { type: 'Ceph', monitors: 'm', adminKey: 'k' };
 /** The built-ins as they are without --tke, over a management cluster that holds `stored`. */
 function renderer({ stored = [], served = () => true } = {}) {
   const resources = [{ name: 'configmaps', kind: 'ConfigMap', namespaced: false }];
-  const home = { get: async () => (served() ? { resources } : undefined) };
-  const { builtins } = tke({ management: home, namespace: 'ops' }, {});
+  const management = { get: async () => (served() ? { resources } : undefined) };
+  const { builtins } = tke({ management: management, namespace: 'ops' }, {});
   const get = async ({ apiVersion, kind }, { namespace, name }) =>
     stored.find(
       ({ metadata, ...type }) =>
@@ -106,7 +106,7 @@ describe('storage', () => {
     expect((await withStorage({ ...CEPH, secretKey: 'x' })).fingerprint).toEqual((await withStorage(CEPH)).fingerprint);
   });
 
-  test('a missing storage-config means no vendor, but an API that has gone is an outage', async () => {
+  test('a missing storage-config context no vendor, but an API that has gone is an outage', async () => {
     let served = true;
     const render = renderer({ served: () => served });
     expect((await render('csi-operator', { storageConfig: true })).keys).toBeUndefined();
@@ -126,7 +126,7 @@ describe('storage', () => {
 });
 
 describe('the log agent', () => {
-  test('gets more of the node only when asked', async () => {
+  test('gets more access to the node only when asked', async () => {
     const { pod } = await renderer()('logagent', {
       privileged: true,
       hostNetwork: true,
@@ -142,7 +142,7 @@ describe('the log agent', () => {
     );
   });
 
-  test('carries its old state over once, and starts without any', async () => {
+  test('copies its old state once, and starts without any', async () => {
     const dir = mkdtempSync(join(tmpdir(), 'fitout-state-'));
     onTestFinished(() => rmSync(dir, { recursive: true }));
     const [program, ...args] = (await renderer()('logagent')).pod.initContainers[0].command;

@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
-import { accessTo, credentialsFrom } from '../../src/integrations/tke/credentials.js';
+import { endpointOf, credentialsFrom } from '../../src/integrations/tke/clusters.js';
 import { tke } from '../../src/integrations/tke/index.js';
 import { statusPatch } from '../../src/integrations/tke/status.js';
 import { ApiError } from '../../src/kube/errors.js';
 import { CLUSTER, CREDENTIAL, LOG_AGENT } from '../support/tke.js';
 
-const integration = (options, home = {}) => tke({ management: home, namespace: 'fitout-system' }, options);
-const logAgents = (home) => integration({ tke: true }, home).kinds[1];
+const integration = (options, management = {}) => tke({ management: management, namespace: 'fitout-system' }, options);
+const logAgents = (management) => integration({ tke: true }, management).kinds[1];
 const resource = (spec, metadata) => ({
   ...LOG_AGENT,
   metadata: { name: 'lc', uid: 'u', ...metadata },
@@ -45,11 +45,11 @@ describe('a resource as an Addon', () => {
     [{}, { 'fitout.dev/suspend': 'yes' }, 'fitout.dev/suspend'],
     [{}, { 'fitout.dev/max-retries': '-1' }, 'must be a number from 0 to 999'],
     [{}, { 'fitout.dev/health-timeout': 'soon' }, 'must be a duration'],
-  ])('is invalid with %j and %j, but can be let go of', (spec, annotations, message) => {
-    const subject = interpret(spec, { annotations: { ...annotations, 'fitout.dev/deletion-policy': 'Orphan' } });
-    expect(subject.invalid.message).toMatch(/^LogAgent lc: /);
-    expect(subject.invalid.message).toContain(message);
-    expect(subject.spec.deletionPolicy).toBe('Orphan');
+  ])('is invalid with %j and %j, but can be orphaned', (spec, annotations, message) => {
+    const addon = interpret(spec, { annotations: { ...annotations, 'fitout.dev/deletion-policy': 'Orphan' } });
+    expect(addon.invalid.message).toMatch(/^LogAgent lc: /);
+    expect(addon.invalid.message).toContain(message);
+    expect(addon.spec.deletionPolicy).toBe('Orphan');
   });
 });
 
@@ -78,7 +78,7 @@ describe('status', () => {
 
   test.each([
     ['is written again on fresh data', 'u', 'Running'],
-    ['never reaches a namesake', 'other', 'Checking'],
+    ['is not written to a recreated object', 'other', 'Checking'],
   ])('after a conflict, it %s', async (_name, uid, phase) => {
     const live = { ...resource({}, { uid, resourceVersion: '2' }), status: { phase: 'Checking' } };
     const kind = logAgents({
@@ -105,7 +105,7 @@ describe('a Cluster', () => {
     [[address('Real', 'r', { path: 'proxy/c' })], 'https://r:6443/proxy/c'],
   ])('with %j is at %s', (addresses, server) => {
     const spec = { clusterCredentialRef: { name: 'cc' } };
-    expect(accessTo(cluster(addresses, spec))).toEqual({ server, credentialName: 'cc' });
+    expect(endpointOf(cluster(addresses, spec))).toEqual({ server, credentialName: 'cc' });
   });
 
   test.each([
@@ -114,7 +114,7 @@ describe('a Cluster', () => {
     [[address('Real', 'a/b')], 'Cluster c: its Real address is not a host and a port'],
     [[address('Real', 'r', { port: '1' })], 'Cluster c: status.addresses[0].port'],
   ])('with %j is refused', (addresses, message) => {
-    expect(() => accessTo(cluster(addresses))).toThrow(message);
+    expect(() => endpointOf(cluster(addresses))).toThrow(message);
   });
 });
 

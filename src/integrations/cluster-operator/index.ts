@@ -1,3 +1,5 @@
+// Reports to an OpenShift ClusterOperator. reporter.ts is the polling loop, operands.ts watches the Addons, and
+// roll-up.ts computes the status from them. starters.ts lets several starters agree on it.
 import { createRequire } from 'node:module';
 import { invalid } from '../../api/fault.js';
 import { objectName } from '../../api/fields.js';
@@ -12,7 +14,7 @@ export function clusterOperator(context: IntegrationContext, name: string): Inte
   const { version: ownVersion } = createRequire(import.meta.url)('../../../package.json') as { version: string };
   const release = process.env.RELEASE_VERSION?.trim() || undefined;
   return {
-    run: ({ starterHealth: vitals }, signal) =>
-      new Reporter({ ...context, name, vitals, release, ownVersion }).run(signal),
+    run: ({ starterHealth }, signal) =>
+      new Reporter({ ...context, name, starterHealth, release, ownVersion }).run(signal),
   };
 }

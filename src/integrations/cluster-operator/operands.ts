@@ -7,49 +7,51 @@ import type { IntegrationContext } from '../../kinds/integration.js';
 import { pathOf } from '../../kube/paths.js';
 import { loggedWatch, type Watch } from '../../kube/watch/watch.js';
 
-/** `ignore` on an Addon keeps it out of the conditions. */
+/** An Addon with this annotation set to `ignore` does not affect the conditions. */
 const ROLL_UP_ANNOTATION = `${GROUP}/cluster-operator`;
 
-/** What the roll-up needs of an Addon. */
+/** The parts of an Addon that the roll-up reads. "Operand" is OpenShift's word for what an operator manages. */
 export interface Operand {
   name: string;
   /**
-   * - `local`: the administrator's, on this cluster. It bears on everything.
-   * - `remote`: the administrator's, on another cluster. It bears on Progressing and Degraded.
-   * - `bystander`: a tenant's, or ignored. It is only counted, since a condition can stop the cluster's upgrade.
+   * - `local`: in the operator's namespace, and on this cluster. It affects every condition.
+   * - `remote`: in the operator's namespace, and on another cluster. It affects Progressing and Degraded.
+   * - `excluded`: a tenant's, or ignored. It affects none, because a condition can block the cluster's upgrade.
    */
-  role: 'local' | 'remote' | 'bystander';
+  role: 'local' | 'remote' | 'excluded';
   ready: boolean;
   deleting: boolean;
   /** The last version that was healthy. */
   version?: string;
   conditions: Condition[];
-  /** Of its workloads. */
+  /** The namespaces of its workloads. */
   namespaces: string[];
-  /** While its status is behind its spec: the generation that the status is stuck at, and since when. */
-  lag?: { at: number; since: number };
+  /** Set while the status is behind the spec: the observed generation, and when it was first seen to be behind. */
+  lag?: { observedGeneration: number; since: number };
 }
 
 export function operandOf(addon: StoredAddon, namespace: string, now: number, before?: Operand): Operand {
-  const { metadata, spec, status: { observedGeneration: at = -1, ...status } = {} } = addon;
-  const counts = metadata.namespace === namespace && metadata.annotations?.[ROLL_UP_ANNOTATION] !== 'ignore';
+  const { metadata, spec, status: { observedGeneration = -1, ...status } = {} } = addon;
+  const included = metadata.namespace === namespace && metadata.annotations?.[ROLL_UP_ANNOTATION] !== 'ignore';
   const deleting = metadata.deletionTimestamp !== undefined;
-  // Another controller's finalizer can keep an Addon whose workflow is done with it.
-  const released = deleting && !metadata.finalizers?.includes(UNINSTALL_FINALIZER);
-  const lagging = at !== metadata.generation;
+  // An Addon that is already uninstalled may still exist because of another controller's finalizer.
+  const uninstalled = deleting && !metadata.finalizers?.includes(UNINSTALL_FINALIZER);
+  const lagging = observedGeneration !== metadata.generation;
   return {
     name: metadata.name,
-    role: !counts || released ? 'bystander' : isRecord(spec) && 'cluster' in spec ? 'remote' : 'local',
+    role: !included || uninstalled ? 'excluded' : isRecord(spec) && 'cluster' in spec ? 'remote' : 'local',
     ready: isReady(addon),
     deleting,
     version: status.version,
     conditions: status.conditions ?? [],
     namespaces: (status.workloads ?? []).map((workload) => workload.namespace),
-    lag: lagging ? { at, since: before?.lag?.at === at ? before.lag.since : now } : undefined,
+    lag: lagging
+      ? { observedGeneration, since: before?.lag?.observedGeneration === observedGeneration ? before.lag.since : now }
+      : undefined,
   };
 }
 
-/** Every Addon, kept by a watch. */
+/** A watch-fed cache of all Addons, as operands. */
 export class Operands {
   /** Present while the Addons cannot be read. */
   unreadable?: { since: number; cause: string };
@@ -74,12 +76,12 @@ export class Operands {
     });
   }
 
-  /** `undefined` before the first list, and while the watch is broken. */
+  /** Returns `undefined` before the first list, and while the watch is broken. */
   cached(): Operand[] | undefined {
     return this.#known && !this.unreadable ? [...this.#known.values()] : undefined;
   }
 
-  /** As the API server has them now, which the watch may not have shown yet. */
+  /** Lists the Addons from the API server, which may be ahead of the cache. */
   async fresh(): Promise<Operand[]> {
     const { items } = await this.context.management.list<StoredAddon>({ path: pathOf(ADDONS) });
     return items.map((addon) => this.#read(addon));

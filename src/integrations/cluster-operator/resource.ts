@@ -16,9 +16,13 @@ export interface RelatedObject {
   name: string;
 }
 
-/** A trouble that only one starter can see. The others repeat it until it is withdrawn or no longer renewed. */
-export interface Complaint extends Problem {
+/**
+ * A problem that only one starter can see. The others keep publishing it until that starter clears it or it expires.
+ */
+export interface StarterProblem extends Problem {
+  /** The id of the starter that has the problem. */
   starter: string;
+  /** When it expires, unless that starter renews it. */
   until: string;
 }
 
@@ -26,8 +30,8 @@ export interface OperatorStatus {
   conditions?: Condition[];
   versions?: { name: string; version: string }[];
   relatedObjects?: RelatedObject[];
-  /** Where the starters, which have no leader, leave word for each other. */
-  extension?: { release?: string; complaint?: Complaint } | null;
+  /** Shared between starters. `release` is the last announced release, and `complaint` is a problem of one starter. */
+  extension?: { release?: string; complaint?: StarterProblem } | null;
 }
 
 export interface ClusterOperator extends KubeObject {
@@ -40,7 +44,7 @@ export function operatorVersion({ versions }: OperatorStatus): string | undefine
 
 /** Whether the stored status is Degraded for this reason, among others. */
 export function isDegradedFor({ conditions = [] }: OperatorStatus, reason: string): boolean {
-  // The CRD does not require a reason, so one from an earlier reporter may have none.
+  // The CRD does not require a reason, so a condition that another program wrote may have none.
   return conditions.some(
     (stored: Partial<Condition>) =>
       stored.type === 'Degraded' && stored.status === 'True' && stored.reason?.split('::').includes(reason),

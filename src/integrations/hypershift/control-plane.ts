@@ -11,7 +11,8 @@ const HOSTED_CONTROL_PLANES = {
   namespaced: true,
 };
 
-// The CRD takes any strings here. Left to the pod's validation, the error would blame the addon's manifest.
+// The HostedControlPlane CRD accepts any strings as labels and tolerations. They are validated here, because the API
+// server's error for the pod would blame the addon's manifest.
 const WORD = '[A-Za-z0-9]([-\\w.]{0,61}[A-Za-z0-9])?';
 const KEY = `([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?${WORD}`;
 const labelValue = z.string().regex(new RegExp(`^(${WORD})?$`), 'must be a label value');
@@ -36,7 +37,7 @@ const placement = z.object({
   labels: labels.default({}),
 });
 
-/** What a HostedControlPlane asks of every pod in its namespace. */
+/** The scheduling settings and labels that a HostedControlPlane requires of every pod in its namespace. */
 export type Placement = z.output<typeof placement>;
 
 /** Throws an `invalid` fault unless the namespace holds exactly one HostedControlPlane, and that is well formed. */

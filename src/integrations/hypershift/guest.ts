@@ -11,15 +11,17 @@ import type { Subscribe } from './subscriptions.js';
 
 const KEY = { name: 'cluster' };
 
-/** A guest's Storage as it was read. */
+/** A connection to a guest cluster, and its Storage object as last read. */
 export interface Guest {
-  /** How messages name it. */
+  /** The Storage's name in error messages. */
   name: string;
   client: KubeClient;
   storage: Storage;
 }
 
-/** Reads the credentials and the Storage afresh, and subscribes to both. What is missing is an `invalid` fault. */
+/**
+ * Reads the guest's credentials and Storage, and subscribes to both. Throws an `invalid` fault if either is missing.
+ */
 export async function readGuest(
   context: IntegrationContext & { subscribe: Subscribe },
   cluster: string,
@@ -38,8 +40,11 @@ export async function readGuest(
   return { name, client: target.client, storage };
 }
 
-/** Writes only if something differs, and only over the Storage that was read: other controllers share these lists. */
-export async function tellGuest({ client, storage }: Guest, change: Parameters<typeof withEntries>[1]): Promise<void> {
+/** Updates the Storage's status if it differs. It uses compare-and-swap, because other controllers share its lists. */
+export async function writeGuestStatus(
+  { client, storage }: Guest,
+  change: Parameters<typeof withEntries>[1],
+): Promise<void> {
   const { conditions = [], generations = [] } = storage.status ?? {};
   const status = withEntries({ conditions, generations }, change, new Date());
   if (digestOf(status) === digestOf({ conditions, generations })) return;

@@ -6,26 +6,29 @@ import type { AddonResource } from '../../kinds/kind.js';
 import { digestOf } from '../../kube/json.js';
 import { shorten } from '../../kube/naming.js';
 
-/** On an Addon: what its guest was last heard to say. */
+/** The annotation on an Addon that holds its guest's management state, as last read. */
 export const GUEST_ANNOTATION = `${GROUP}/guest`;
 
-/** An Addon's tie to a guest. Another guest or prefix is another link, so an old guest never holds up a new one. */
+/**
+ * Connects an Addon to a guest cluster. Changing the guest or the prefix makes a new link, so cleaning up on an old
+ * guest never delays the new one.
+ */
 export interface Link {
-  /** Also the name of its mirror. */
+  /** The link's name, which is also that of its mirror Secret. */
   name: string;
   addon: string;
   guestCluster: string;
   conditionPrefix: string;
 }
 
-const note = z.object({
+const guestAnnotation = z.object({
   link: z.string(),
   managementState: z.enum(['Managed', 'Unmanaged', 'Removed']).optional(),
-  /** Why the state has never been read. */
+  /** Why the management state could not be read, if it never has been. */
   problem: z.string().optional(),
 });
-export type Note = z.output<typeof note>;
-export type ManagementState = NonNullable<Note['managementState']>;
+export type GuestAnnotation = z.output<typeof guestAnnotation>;
+export type ManagementState = NonNullable<GuestAnnotation['managementState']>;
 
 export function linkOf(addon: string, { hypershift, cluster }: AddonSpec): Link | undefined {
   const { guestCluster, conditionPrefix } = hypershift ?? {};
@@ -34,18 +37,20 @@ export function linkOf(addon: string, { hypershift, cluster }: AddonSpec): Link 
   return { name, addon, guestCluster, conditionPrefix };
 }
 
-/** A tenant's Addon has none: its `spec.hypershift` is refused. */
-export function linkOfSubject({ trusted, object, spec }: AddonResource): Link | undefined {
+/** Returns an Addon's link. A tenant's Addon has none, because tenants may not use `spec.hypershift`. */
+export function linkOfAddon({ trusted, object, spec }: AddonResource): Link | undefined {
   return trusted ? linkOf(object.metadata.name, spec) : undefined;
 }
 
-/** The annotation, unless it is damaged or about another link. */
-export function noteOf({ metadata }: KubeObject, link: Link): Note | undefined {
-  const found = parseStored(note, metadata.annotations?.[GUEST_ANNOTATION]);
+/** Reads the Addon's guest annotation. Returns `undefined` if it is malformed or belongs to another link. */
+export function guestAnnotationOf({ metadata }: KubeObject, link: Link): GuestAnnotation | undefined {
+  const found = parseStored(guestAnnotation, metadata.annotations?.[GUEST_ANNOTATION]);
   return found?.link === link.name ? found : undefined;
 }
 
-/** Reads JSON that Fitout wrote and someone may have edited. What is damaged counts as absent, and is written again. */
+/**
+ * Parses JSON that Fitout wrote but that someone may have edited. Malformed JSON counts as absent, and is rewritten.
+ */
 export function parseStored<T>(schema: z.ZodType<T>, text: string | undefined): T | undefined {
   try {
     return schema.parse(JSON.parse(text ?? ''));

@@ -1,6 +1,8 @@
-// A link's mirror is a Secret beside the Addon. It holds the guest's settings, for renders, and what may have been
-// written to the guest. It has no owner, because it must outlast the Addon until those writes are taken back.
+// A link's mirror is a Secret in the Addon's namespace. It holds the guest's settings, for renders to read, and lists
+// the entries that may have been written to the guest. It has no owner reference, because it must outlive the Addon
+// until those entries are removed.
 import { z } from 'zod';
+import { LOG_LEVELS } from '../../api/hypershift.js';
 import { GROUP } from '../../api/names.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ignoring } from '../../kube/errors.js';
@@ -8,19 +10,32 @@ import { digestOf } from '../../kube/json.js';
 import { pathOf, SECRETS } from '../../kube/paths.js';
 import { entriesOf, type DataObject } from '../../kube/reader.js';
 import { parseStored } from './link.js';
-import { settings } from './settings.js';
 
 export const MIRROR_LABEL = `${GROUP}/guest-mirror`;
 const KEY = 'mirror.json';
 
-const tracked = z.object({ group: z.string(), resource: z.string(), namespace: z.string(), name: z.string() });
+/** Other variables are dropped: a guest's administrator must not set arbitrary ones on the management cluster. */
+export const proxyVariables = z.object({
+  HTTPS_PROXY: z.string().optional(),
+  HTTP_PROXY: z.string().optional(),
+  NO_PROXY: z.string().optional(),
+});
+export type ProxyVariables = z.output<typeof proxyVariables>;
+
+const settings = z.object({ removed: z.boolean(), logLevel: z.enum(LOG_LEVELS), proxy: proxyVariables });
+
+/** The settings that come from the guest's Storage, or else from the spec. The proxy's URLs can hold passwords. */
+export type Settings = z.output<typeof settings>;
+
+const generationKey = z.object({ group: z.string(), resource: z.string(), namespace: z.string(), name: z.string() });
 /** The key of an entry in the guest's `status.generations`. */
-export type Tracked = z.output<typeof tracked>;
+export type GenerationKey = z.output<typeof generationKey>;
 
 const mirror = z.object({
   link: z.object({ name: z.string(), addon: z.string(), guestCluster: z.string(), conditionPrefix: z.string() }),
   settings: settings.optional(),
-  tracked: z.array(tracked),
+  /** The entries of the guest's `status.generations` that Fitout may have written. */
+  tracked: z.array(generationKey),
 });
 export type Mirror = z.output<typeof mirror>;
 
@@ -28,7 +43,7 @@ export function decodeMirror(secret: DataObject | undefined): Mirror | undefined
   return parseStored(mirror, secret && entriesOf(secret).get(KEY)?.toString());
 }
 
-/** One mirror as it was read. Every write is a compare-and-swap against that reading. */
+/** Reads and writes one mirror. Every write is a compare-and-swap against the version last read or written. */
 export class MirrorStore {
   private constructor(
     private readonly management: KubeClient,

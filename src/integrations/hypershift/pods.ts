@@ -2,8 +2,7 @@ import { invalid } from '../../api/fault.js';
 import { describe, groupKindOf, isRecord, refOf, type KubeObject } from '../../api/object.js';
 import { digestOf } from '../../kube/json.js';
 import type { Placement } from './control-plane.js';
-import { isImageName } from './images.js';
-import type { ProxyVariables } from './settings.js';
+import type { ProxyVariables } from './mirror.js';
 
 const INJECT_PROXY = 'config.openshift.io/inject-proxy';
 
@@ -18,22 +17,24 @@ const TEMPLATE_PATHS: Record<string, string[]> = {
   'CronJob.batch': ['spec', 'jobTemplate', ...TEMPLATE],
 };
 
-/** A whole string or a whole flag's value. A placeholder among other text may be meant for a shell. */
+/** Matches a placeholder that is a whole string or a flag's whole value. One inside other text may be for a shell. */
 const UNFILLED = /^(?:--?[\w.-]+=)?\$\{([A-Za-z_][\w.-]*)\}$/;
+
+export const isImageName = (name: string): boolean => name.endsWith('_IMAGE');
 
 type Fields = Record<string, unknown>;
 
-export interface Host {
+export interface PodSettings {
   namespace: string;
   placement: Placement;
   proxy: ProxyVariables;
 }
 
 /**
- * Fits an object's pods to the control plane. Throws an `invalid` fault. Parts of the wrong shape are left as they
- * are, for the API server to name.
+ * Applies the control plane's placement and the proxy to an object's pod template. Throws an `invalid` fault. Malformed
+ * parts are left unchanged, so that the API server reports them.
  */
-export function hostPods(given: KubeObject, { namespace, placement, proxy }: Host): KubeObject {
+export function placePods(given: KubeObject, { namespace, placement, proxy }: PodSettings): KubeObject {
   const path = TEMPLATE_PATHS[groupKindOf(given)];
   if (!path) return given;
   const object = structuredClone(given);
@@ -46,7 +47,7 @@ export function hostPods(given: KubeObject, { namespace, placement, proxy }: Hos
   }
   const containers = [template.spec.initContainers, template.spec.containers].flatMap(recordsIn);
   for (const container of containers) assertFilled(container, name);
-  for (const container of proxied(object, containers)) addProxy(container, proxy);
+  for (const container of containersToProxy(object, containers)) addProxy(container, proxy);
   schedule(template.spec, placement);
   addLabels(template, placement.labels);
   return object;
@@ -67,7 +68,7 @@ function addLabels(template: Fields, labels: Record<string, string>): void {
   if (isRecord(own)) template.metadata = { ...metadata, labels: { ...labels, ...own } };
 }
 
-function proxied(object: KubeObject, containers: Fields[]): Fields[] {
+function containersToProxy(object: KubeObject, containers: Fields[]): Fields[] {
   const listed: unknown = object.metadata.annotations?.[INJECT_PROXY];
   const names = new Set(typeof listed === 'string' ? listed.split(/[\s,]+/).filter(Boolean) : []);
   return [...names].map((name) => {
@@ -81,14 +82,17 @@ function proxied(object: KubeObject, containers: Fields[]): Fields[] {
 function addProxy(container: Fields, proxy: ProxyVariables): void {
   const own = new Set(recordsIn(container.env).map(({ name }) => name));
   const added = (['HTTPS_PROXY', 'HTTP_PROXY', 'NO_PROXY'] as const).flatMap((name) => {
-    // Unescaped, the kubelet would put the container's other variables in place of any $(NAME).
+    // Escape `$`, or the kubelet would expand any $(NAME) with the container's other variables.
     const value = proxy[name]?.replaceAll('$', () => '$$');
     return value && !own.has(name) ? [{ name, value }] : [];
   });
   append(container, 'env', added);
 }
 
-/** A driver's operator passes these strings on as its operands' images, so a gap would show only much later. */
+/**
+ * Throws for an empty image variable or an unfilled placeholder. A driver's operator passes these strings on as its
+ * operands' images, so the mistake would otherwise surface much later.
+ */
 function assertFilled(container: Fields, owner: string): void {
   const where = `${owner}, container ${String(container.name)}`;
   const env = recordsIn(container.env);

@@ -1,4 +1,4 @@
-// The guest's side of a link, as pure functions: what its Storage asks for, and what it is told.
+// Pure functions on a guest's Storage object: parsing its spec, and computing the status entries to write to it.
 import { z } from 'zod';
 import { stampConditions } from '../../api/conditions.js';
 import type { Problem } from '../../api/fault.js';
@@ -7,8 +7,7 @@ import { LOG_LEVELS } from '../../api/hypershift.js';
 import type { KubeObject } from '../../api/object.js';
 import type { AddonStatus, Condition } from '../../api/status.js';
 import type { ManagementState } from './link.js';
-import type { Tracked } from './mirror.js';
-import { proxyVariables, type Settings } from './settings.js';
+import { proxyVariables, type Settings, type GenerationKey } from './mirror.js';
 
 export const STORAGES = {
   apiVersion: 'operator.openshift.io/v1',
@@ -17,7 +16,7 @@ export const STORAGES = {
   namespaced: false,
 };
 
-export interface Generation extends Tracked {
+export interface Generation extends GenerationKey {
   lastGeneration?: number;
 }
 
@@ -37,14 +36,14 @@ const settingsSpec = z.object({
   observedConfig: z.object({ targetconfig: z.object({ proxy: proxyVariables.nullish() }).nullish() }).nullish(),
 });
 
-export interface Wishes {
+export interface GuestRequest {
   managementState: ManagementState;
-  /** Absent while Unmanaged, so that whatever is edited then takes effect only afterwards. */
+  /** Absent while Unmanaged, so that edits made in that state take effect only when it ends. */
   settings?: Settings;
 }
 
-/** Throws an `invalid` fault that names the field and quotes no value. */
-export function wishesOf({ spec }: Storage, owner: string): Wishes {
+/** Parses a Storage's spec. Its `invalid` faults name the field but not the value, which may hold a password. */
+export function parseStorage({ spec }: Storage, owner: string): GuestRequest {
   const { managementState } = parseSpec(stateSpec, spec, owner);
   if (managementState === 'Unmanaged') return { managementState };
   if (managementState === 'Removed') {
@@ -60,19 +59,19 @@ function conditionTypes(prefix: string): [progressing: string, degraded: string]
 }
 
 /**
- * There is no Available condition: OpenShift would pass a False one straight on to the guest's ClusterOperator.
- * `misread` is what is wrong with the Storage itself.
+ * Derives the guest's conditions from the Addon's status. There is no Available condition, because OpenShift would pass
+ * a False one straight on to the guest's ClusterOperator. `storageProblem` is set if the Storage itself is malformed.
  */
 export function guestConditions(
   prefix: string,
   status: Partial<AddonStatus>,
-  guest: { managementState?: ManagementState; misread?: Problem },
+  guest: { managementState?: ManagementState; storageProblem?: Problem },
 ): Condition[] {
-  const holding = (wanted: string) => status.conditions?.find((one) => one.type === wanted && one.status === 'True');
+  const ifTrue = (wanted: string) => status.conditions?.find((one) => one.type === wanted && one.status === 'True');
   const unmanaged = guest.managementState === 'Unmanaged';
-  const moving = unmanaged ? undefined : holding('Progressing');
-  const refused = moving && status.retryCount ? moving : undefined;
-  const trouble = guest.misread ?? holding('Stalled') ?? holding('Degraded') ?? refused;
+  const rollout = unmanaged ? undefined : ifTrue('Progressing');
+  const refused = rollout && status.retryCount ? rollout : undefined;
+  const problem = guest.storageProblem ?? ifTrue('Stalled') ?? ifTrue('Degraded') ?? refused;
   const condition = (type: string, reason: string, cause: Problem | undefined): Condition => ({
     type,
     status: cause ? 'True' : 'False',
@@ -81,26 +80,26 @@ export function guestConditions(
   });
   const [progressing, degraded] = conditionTypes(prefix);
   return [
-    condition(progressing, moving ? 'Deploying' : unmanaged ? 'Unmanaged' : 'AsExpected', moving),
-    condition(degraded, trouble ? 'SyncError' : 'AsExpected', trouble),
+    condition(progressing, rollout ? 'Deploying' : unmanaged ? 'Unmanaged' : 'AsExpected', rollout),
+    condition(degraded, problem ? 'SyncError' : 'AsExpected', problem),
   ];
 }
 
-/** Sets the `wanted` entries and drops the rest of those that are `ours`. All others keep their content and place. */
+/** Sets the `wanted` entries, and removes any others that are `ours`. Other controllers' entries stay as they are. */
 export function withEntries(
   stored: StorageStatus,
-  change: { ours: { prefix: string; tracked: Tracked[] }; wanted: Required<StorageStatus> },
+  change: { ours: { prefix: string; tracked: GenerationKey[] }; wanted: Required<StorageStatus> },
   now: Date,
 ): Required<StorageStatus> {
   const { ours, wanted } = change;
   const conditions = stampConditions(wanted.conditions, stored.conditions, now);
   return {
     conditions: merge(stored.conditions, conditions, conditionTypes(ours.prefix), ({ type }) => type),
-    generations: merge(stored.generations, wanted.generations, ours.tracked.map(trackedId), trackedId),
+    generations: merge(stored.generations, wanted.generations, ours.tracked.map(generationId), generationId),
   };
 }
 
-export function trackedId({ group, resource, namespace, name }: Tracked): string {
+export function generationId({ group, resource, namespace, name }: GenerationKey): string {
   return [group, resource, namespace, name].join('/');
 }
 

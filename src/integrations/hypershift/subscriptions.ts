@@ -4,23 +4,26 @@ import { loggedWatch, type Watch, type WatchSettings } from '../../kube/watch/wa
 
 export type Subscribe = (connection: Connection, resource: Resource, key: { namespace?: string; name: string }) => void;
 
-/** Watches single objects, on any cluster, for as long as some link's latest pass has asked for them. */
+/** Watches single objects on any cluster. A watch lasts as long as the latest sync of some link subscribes to it. */
 export class Subscriptions {
   readonly #watches = new Map<string, { watch: Watch; links: Set<string> }>();
-  readonly #held = new Map<string, Set<string>>();
+  readonly #idsByLink = new Map<string, Set<string>>();
 
   constructor(
     private readonly settings: WatchSettings,
     private readonly onChange: (link: string) => void,
   ) {}
 
-  /** A new watch reports its first list as a change, so nothing is missed between a read and the watch's start. */
-  async during(link: string, pass: (subscribe: Subscribe) => Promise<void>): Promise<void> {
-    const asked = new Set<string>();
+  /**
+   * Runs one sync of a link, and replaces the link's subscriptions with those that it makes. A new watch reports its
+   * first list as a change, so nothing is missed between a read and the start of the watch.
+   */
+  async during(link: string, sync: (subscribe: Subscribe) => Promise<void>): Promise<void> {
+    const requested = new Set<string>();
     try {
-      await pass((connection, resource, key) => {
+      await sync((connection, resource, key) => {
         const id = `${connection.key} ${pathOf(resource, key)}`;
-        asked.add(id);
+        requested.add(id);
         const known = this.#watches.get(id);
         if (known) return void known.links.add(link);
         const links = new Set([link]);
@@ -35,9 +38,9 @@ export class Subscriptions {
         this.#watches.set(id, { watch, links });
       });
     } finally {
-      for (const id of this.#held.get(link) ?? []) if (!asked.has(id)) this.#release(id, link);
-      if (asked.size > 0) this.#held.set(link, asked);
-      else this.#held.delete(link);
+      for (const id of this.#idsByLink.get(link) ?? []) if (!requested.has(id)) this.#release(id, link);
+      if (requested.size > 0) this.#idsByLink.set(link, requested);
+      else this.#idsByLink.delete(link);
     }
   }
 

@@ -1,9 +1,9 @@
 import type { AddonStatus } from '../../api/status.js';
 import type { AddonResource, Kind } from '../../kinds/kind.js';
-import { linkOfSubject, noteOf } from './link.js';
+import { linkOfAddon, guestAnnotationOf } from './link.js';
 
 /** Suspends an Addon while its guest is Unmanaged or has never been read, and says so in its status. */
-export function obeyingGuests(addons: Kind): Kind {
+export function withGuestSuspension(addons: Kind): Kind {
   const asWritten = ({ object }: AddonResource) => addons.interpret(object);
   return {
     name: addons.name,
@@ -11,20 +11,21 @@ export function obeyingGuests(addons: Kind): Kind {
     client: addons.client,
     interpret(object) {
       const addon = addons.interpret(object);
-      return guestsWord(addon)?.suspends ? { ...addon, spec: { ...addon.spec, suspend: true } } : addon;
+      return guestEffect(addon)?.suspends ? { ...addon, spec: { ...addon.spec, suspend: true } } : addon;
     },
     locate: (addon, reader) => addons.locate(addon, reader),
     unmetDependency: (addon, reader) => addons.unmetDependency(addon, reader),
     remainingDependant: (addon) => addons.remainingDependant(addon),
     patchFor: (addon, edit) => addons.patchFor(asWritten(addon), edit),
-    report: (addon, status) => addons.report(addon, reworded(asWritten(addon), status)),
+    report: (addon, status) => addons.report(addon, withGuestMessage(asWritten(addon), status)),
   };
 }
 
-function guestsWord(addon: AddonResource): { suspends: boolean; sentence: string } | undefined {
-  const link = linkOfSubject(addon);
+/** Whether the guest's management state suspends the Addon, and the sentence that explains it in the status. */
+function guestEffect(addon: AddonResource): { suspends: boolean; sentence: string } | undefined {
+  const link = linkOfAddon(addon);
   if (!link) return undefined;
-  const { managementState, problem } = noteOf(addon.object, link) ?? {};
+  const { managementState, problem } = guestAnnotationOf(addon.object, link) ?? {};
   const storage = `the Storage of guest ${link.guestCluster}`;
   switch (managementState) {
     case 'Managed':
@@ -38,15 +39,17 @@ function guestsWord(addon: AddonResource): { suspends: boolean; sentence: string
   }
 }
 
-/** The first sentence is the one that would blame `spec.suspend`, or call an empty revision healthy. */
-function reworded(addon: AddonResource, status: AddonStatus): AddonStatus {
-  const word = guestsWord(addon);
-  if (!word || addon.spec.suspend) return status;
-  const applies = word.suspends
+/**
+ * Replaces the message's first sentence, which would wrongly blame `spec.suspend` or call an empty revision healthy.
+ */
+function withGuestMessage(addon: AddonResource, status: AddonStatus): AddonStatus {
+  const effect = guestEffect(addon);
+  if (!effect || addon.spec.suspend) return status;
+  const applies = effect.suspends
     ? status.reason === 'Suspended'
     : status.reason === 'Healthy' && status.workloads.length === 0;
   if (!applies) return status;
-  const message = status.message.replace(/^.*?\.(?= |$)/, () => word.sentence);
+  const message = status.message.replace(/^.*?\.(?= |$)/, () => effect.sentence);
   const conditions = status.conditions.map((one) => (one.message === status.message ? { ...one, message } : one));
   return { ...status, message, conditions };
 }

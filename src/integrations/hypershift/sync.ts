@@ -1,5 +1,5 @@
-// One pass over one link. Watches only prompt a pass. It reads the management cluster, then the guest, and writes by
-// compare-and-swap, so a starter that is behind can never put back what another has replaced.
+// Syncs one link. Watch events only trigger a sync: each reads the management cluster and then the guest afresh, and
+// writes by compare-and-swap, so a lagging starter cannot undo what another has written.
 import { ADDONS } from '../../api/addon.js';
 import { Fault, invalid } from '../../api/fault.js';
 import type { KubeObject } from '../../api/object.js';
@@ -9,94 +9,106 @@ import type { AddonResource, Kind } from '../../kinds/kind.js';
 import { ignoring } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
 import { readerOf } from '../../kube/reader.js';
-import { readGuest, tellGuest, type Guest } from './guest.js';
-import { GUEST_ANNOTATION, linkOfSubject, noteOf, type Link, type Note } from './link.js';
+import { readGuest, writeGuestStatus, type Guest } from './guest.js';
+import { GUEST_ANNOTATION, linkOfAddon, guestAnnotationOf, type Link, type GuestAnnotation } from './link.js';
 import { MirrorStore } from './mirror.js';
-import { guestConditions, trackedId, wishesOf, type Generation, type Wishes } from './storage.js';
+import { guestConditions, generationId, parseStorage, type Generation, type GuestRequest } from './storage.js';
 import type { Subscribe } from './subscriptions.js';
 
-export interface FollowerContext extends IntegrationContext {
+export interface ControllerContext extends IntegrationContext {
   addons: Kind;
 }
 
-interface Pass extends FollowerContext {
+interface SyncContext extends ControllerContext {
   subscribe: Subscribe;
-  /** The oldest Addon with this link's guest and prefix. */
-  holderOf(link: Link): string | undefined;
+  /** The name of the oldest Addon with this link's guest and prefix. Only that one may write the guest's conditions. */
+  prefixOwner(link: Link): string | undefined;
 }
 
-/** With one of these the guest is taken to be gone for good, and there is nothing left to take back. */
-const GONE = ['ClusterNotFound', 'StorageNotFound'];
+/** These reasons mean that the guest is permanently gone, so there is nothing to clean up on it. */
+const GUEST_GONE_REASONS = ['ClusterNotFound', 'StorageNotFound'];
 
-/** `known` is absent if only a mirror speaks of the link. Throws if the pass should be tried again. */
-export async function syncLink(pass: Pass, name: string, known: Link | undefined): Promise<void> {
-  const { management, namespace } = pass;
+/** Syncs the named link. `known` is absent if no Addon has it and only its mirror is left. Throws to be retried. */
+export async function syncLink(context: SyncContext, name: string, known: Link | undefined): Promise<void> {
+  const { management, namespace } = context;
   const store = await MirrorStore.read(management, { namespace, name });
   const link = known ?? store.content?.link;
   if (!link) return;
   const object = await management.get(pathOf(ADDONS, { namespace, name: link.addon }));
-  const addon = object && pass.addons.interpret(object);
-  // A spec that cannot be read is not known to have dropped its guest.
+  const addon = object && context.addons.interpret(object);
+  // An invalid spec may still name this guest, so do not clean the link up.
   if (addon?.invalid) return;
-  if (!addon || linkOfSubject(addon)?.name !== name) return retire(pass, link, store, object);
+  if (!addon || linkOfAddon(addon)?.name !== name) return cleanUpLink(context, link, store, object);
 
   try {
-    await follow(pass, link, store, addon);
+    await syncActiveLink(context, link, store, addon);
   } catch (error) {
-    // Once the guest has been heard, its last word stands, however long it is silent.
-    if (error instanceof Fault && !noteOf(addon.object, link)?.managementState) {
-      await annotate(pass, addon.object, { link: name, problem: error.message }).catch(ignoring(409));
+    // Record the problem only if the guest has never been read. Otherwise its last known state stays in force.
+    if (error instanceof Fault && !guestAnnotationOf(addon.object, link)?.managementState) {
+      await annotate(context, addon.object, { link: name, problem: error.message }).catch(ignoring(409));
     }
     throw error;
   }
 }
 
-async function follow(pass: Pass, link: Link, store: MirrorStore, addon: AddonResource): Promise<void> {
-  const holder = pass.holderOf(link) ?? link.addon;
-  if (holder !== link.addon) {
-    const cause = `Addon ${holder} already reports to that guest as ${link.conditionPrefix}`;
+async function syncActiveLink(
+  context: SyncContext,
+  link: Link,
+  store: MirrorStore,
+  addon: AddonResource,
+): Promise<void> {
+  const owner = context.prefixOwner(link) ?? link.addon;
+  if (owner !== link.addon) {
+    const cause = `Addon ${owner} already reports to that guest as ${link.conditionPrefix}`;
     throw invalid('PrefixTaken', `spec.hypershift.conditionPrefix: ${cause}.`);
   }
-  const guest = await readGuest(pass, link.guestCluster);
-  const { managementState, settings = store.content?.settings, misread } = understand(guest);
+  const guest = await readGuest(context, link.guestCluster);
+  const { managementState, settings = store.content?.settings, storageProblem } = tryParseStorage(guest);
   const before = store.content?.tracked ?? [];
-  // The settings come first: the annotation may be what lets the addon go ahead.
+  // Store the settings before the annotation, because the annotation may resume the addon, which then needs them.
   await store.write({ link, settings, tracked: before });
-  if (managementState) await annotate(pass, addon.object, { link: link.name, managementState });
+  if (managementState) await annotate(context, addon.object, { link: link.name, managementState });
 
   const { status }: StoredAddon = addon.object;
-  if (status?.phase && (await isCurrent(pass, addon.object))) {
-    const generations = await generationsOf(pass, addon);
+  if (status?.phase && (await isUnchanged(context, addon.object))) {
+    const generations = await generationsOf(context, addon);
     const current = generations.map(({ lastGeneration, ...key }) => key);
-    const tracked = [...new Map([...before, ...current].map((key) => [trackedId(key), key])).values()];
-    const conditions = guestConditions(link.conditionPrefix, status, { managementState, misread });
-    // An entry is on record from before it is written until after it is removed.
+    const tracked = [...new Map([...before, ...current].map((key) => [generationId(key), key])).values()];
+    const conditions = guestConditions(link.conditionPrefix, status, { managementState, storageProblem });
+    // The mirror lists each entry from before it is written to the guest until after it is removed, so that a crash in
+    // between leaves nothing untracked.
     await store.write({ link, settings, tracked });
-    await tellGuest(guest, { ours: { prefix: link.conditionPrefix, tracked }, wanted: { conditions, generations } });
+    await writeGuestStatus(guest, {
+      ours: { prefix: link.conditionPrefix, tracked },
+      wanted: { conditions, generations },
+    });
     await store.write({ link, settings, tracked: current });
   }
-  if (misread) throw misread;
+  if (storageProblem) throw storageProblem;
 }
 
 /**
- * The guest may have been slow to answer. If the Addon has changed or gone meanwhile, another starter may have told the
- * guest so already, and a new pass is on its way here.
+ * Whether the Addon is unchanged since it was read, which may be long ago if the guest was slow. If it has changed,
+ * another starter may already have written its newer status to the guest, and another sync is queued here.
  */
-async function isCurrent({ management }: Pass, { metadata }: KubeObject): Promise<boolean> {
+async function isUnchanged({ management }: SyncContext, { metadata }: KubeObject): Promise<boolean> {
   return (await management.get(pathOf(ADDONS, metadata)))?.metadata.resourceVersion === metadata.resourceVersion;
 }
 
-function understand({ storage, name }: Guest): Partial<Wishes> & { misread?: Fault } {
+function tryParseStorage({ storage, name }: Guest): Partial<GuestRequest> & { storageProblem?: Fault } {
   try {
-    return wishesOf(storage, name);
+    return parseStorage(storage, name);
   } catch (error) {
-    if (error instanceof Fault) return { misread: error };
+    if (error instanceof Fault) return { storageProblem: error };
     throw error;
   }
 }
 
-/** A repair moves a generation without showing in the Addon's status, so the workloads are watched as well. */
-async function generationsOf({ addons, management, subscribe }: Pass, addon: AddonResource): Promise<Generation[]> {
+/** Reads the workloads' generations and subscribes to them, since a repair changes one but not the Addon's status. */
+async function generationsOf(
+  { addons, management, subscribe }: SyncContext,
+  addon: AddonResource,
+): Promise<Generation[]> {
   const { status }: StoredAddon = addon.object;
   const target = await addons.locate(addon, readerOf(management));
   const found = (status?.workloads ?? []).map(async ({ kind, namespace, name }) => {
@@ -109,21 +121,30 @@ async function generationsOf({ addons, management, subscribe }: Pass, addon: Add
   return (await Promise.all(found)).flat();
 }
 
-/** Takes back what was written to the guest. The Addon does not wait for this, so a dead guest blocks no deletion. */
-async function retire(pass: Pass, link: Link, store: MirrorStore, addon: KubeObject | undefined): Promise<void> {
-  if (addon && noteOf(addon, link)) await annotate(pass, addon, undefined);
+/** Removes Fitout's entries from the guest, and then the mirror. An Addon's deletion does not wait for this. */
+async function cleanUpLink(
+  context: SyncContext,
+  link: Link,
+  store: MirrorStore,
+  addon: KubeObject | undefined,
+): Promise<void> {
+  if (addon && guestAnnotationOf(addon, link)) await annotate(context, addon, undefined);
   if (!store.content) return;
-  const guest = await readGuest(pass, link.guestCluster).catch((error: unknown) => {
-    if (error instanceof Fault && GONE.includes(error.reason)) return undefined;
+  const guest = await readGuest(context, link.guestCluster).catch((error: unknown) => {
+    if (error instanceof Fault && GUEST_GONE_REASONS.includes(error.reason)) return undefined;
     throw error;
   });
   const ours = { prefix: link.conditionPrefix, tracked: store.content.tracked };
-  if (guest) await tellGuest(guest, { ours, wanted: { conditions: [], generations: [] } });
+  if (guest) await writeGuestStatus(guest, { ours, wanted: { conditions: [], generations: [] } });
   await store.delete();
 }
 
-async function annotate({ management }: Pass, { metadata }: KubeObject, note: Note | undefined): Promise<void> {
-  const text = note && JSON.stringify(note);
+async function annotate(
+  { management }: SyncContext,
+  { metadata }: KubeObject,
+  annotation: GuestAnnotation | undefined,
+): Promise<void> {
+  const text = annotation && JSON.stringify(annotation);
   if (metadata.annotations?.[GUEST_ANNOTATION] === text) return;
   const change = { resourceVersion: metadata.resourceVersion, annotations: { [GUEST_ANNOTATION]: text ?? null } };
   await management.patch(pathOf(ADDONS, metadata), { metadata: change });

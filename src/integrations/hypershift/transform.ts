@@ -1,22 +1,28 @@
 import type { AddonSpec } from '../../api/addon.js';
 import { invalid } from '../../api/fault.js';
-import type { LogLevel } from '../../api/hypershift.js';
+import type { HyperShiftSpec, LogLevel } from '../../api/hypershift.js';
 import { describe } from '../../api/object.js';
 import { SECRETS } from '../../kube/paths.js';
 import type { DataObject } from '../../kube/reader.js';
 import type { InputsContext, Transform } from '../../render/extensions.js';
 import { readPlacement } from './control-plane.js';
-import { imagesFrom } from './images.js';
-import { linkOf, noteOf } from './link.js';
-import { decodeMirror } from './mirror.js';
-import { hostPods } from './pods.js';
-import { settingsOfSpec, type Settings } from './settings.js';
+import { linkOf, guestAnnotationOf } from './link.js';
+import { decodeMirror, type Settings } from './mirror.js';
+import { placePods, isImageName } from './pods.js';
 
 const VERBOSITY: Record<LogLevel, number> = { Normal: 2, Debug: 4, Trace: 6, TraceAll: 8 };
 
+/** The placeholders that differ between drivers, each with the suffix of its environment variable. */
+const PER_DRIVER = {
+  OPERATOR_IMAGE: 'DRIVER_OPERATOR_IMAGE',
+  DRIVER_IMAGE: 'DRIVER_IMAGE',
+  DRIVER_CONTROL_PLANE_IMAGE: 'DRIVER_CONTROL_PLANE_IMAGE',
+};
+
 /**
- * A missing image is found only in the render, which is the worker's. A starter resolves too, to learn what to watch,
- * and must get to the end without the worker's environment.
+ * Returns the transform for Addons with `spec.hypershift`. `resolve` must not fail for a missing image: starters call
+ * it too, to learn what to watch, and they lack the worker's environment. The worker's render reports the missing
+ * image.
  */
 export function hostedTransform(env: NodeJS.ProcessEnv): Transform {
   return {
@@ -24,15 +30,15 @@ export function hostedTransform(env: NodeJS.ProcessEnv): Transform {
       if (!spec.hypershift) return undefined;
       assertAllowed(spec, context);
       const { controlPlaneNamespace: namespace, imagePrefix } = spec.hypershift;
-      const { settings = settingsOfSpec(spec.hypershift), pending } = await askGuest(spec, context);
+      const { settings = settingsOfSpec(spec.hypershift), pending } = await mirroredSettings(spec, context);
       const { removed, logLevel, proxy } = settings;
-      // Taking the workload away needs no control plane, which may be on its way out too.
+      // Removing the workload does not need the HostedControlPlane, which may already be deleted.
       const placement = removed ? undefined : await readPlacement(context.reader, namespace);
       return {
         fingerprint: { pending, placement, proxy },
         values: { ...imagesFrom(env, imagePrefix), CONTROLPLANE_NAMESPACE: namespace, LOG_LEVEL: VERBOSITY[logLevel] },
         targetNamespace: namespace,
-        apply: (objects) => (placement ? objects.map((one) => hostPods(one, { namespace, placement, proxy })) : []),
+        apply: (objects) => (placement ? objects.map((one) => placePods(one, { namespace, placement, proxy })) : []),
       };
     },
   };
@@ -46,10 +52,10 @@ function assertAllowed({ cluster }: AddonSpec, { trusted }: InputsContext): void
 }
 
 /**
- * Until the guest has given settings the addon is suspended, and nothing is rendered. What it waits for is `pending`:
- * as part of the inputs it changes the status, without which the workflow would not report the new reason.
+ * Reads the guest's settings from the mirror. Until they are there, the addon is suspended and `pending` holds the
+ * cause. It goes into the inputs digest, so that a new cause changes the status and the workflow reports it.
  */
-async function askGuest(
+async function mirroredSettings(
   spec: AddonSpec,
   { resource, namespace, reader }: InputsContext,
 ): Promise<{ settings?: Settings; pending?: unknown }> {
@@ -58,10 +64,29 @@ async function askGuest(
   const key = { namespace, name: link.name };
   const settings = decodeMirror(await reader.get<DataObject>(SECRETS, key))?.settings;
   if (settings) return { settings };
-  if (spec.suspend) return { pending: noteOf(resource, link) ?? {} };
+  if (spec.suspend) return { pending: guestAnnotationOf(resource, link) ?? {} };
   const secret = describe({ kind: 'Secret', ...key });
   throw invalid(
     'GuestNotRead',
     `${secret} lacks the settings of ${link.guestCluster}. It is restored once that answers.`,
   );
+}
+
+function settingsOfSpec({ logLevel = 'Normal', proxy = {} }: HyperShiftSpec): Settings {
+  return {
+    removed: false,
+    logLevel,
+    proxy: { HTTPS_PROXY: proxy.httpsProxy, HTTP_PROXY: proxy.httpProxy, NO_PROXY: proxy.noProxy },
+  };
+}
+
+/**
+ * Returns the image placeholders that the environment fills. Other variables are left out, since they may hold
+ * credentials. With a prefix, the per-driver images never fall back on the unprefixed variables, which name another
+ * program's images.
+ */
+export function imagesFrom(env: NodeJS.ProcessEnv, prefix: string | undefined): Record<string, string> {
+  const images = new Map(Object.entries(env).filter(([name]) => isImageName(name)));
+  if (prefix) for (const [name, suffix] of Object.entries(PER_DRIVER)) images.set(name, env[`${prefix}_${suffix}`]);
+  return Object.fromEntries([...images].flatMap(([name, value]) => (value?.trim() ? [[name, value.trim()]] : [])));
 }

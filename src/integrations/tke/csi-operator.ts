@@ -8,16 +8,24 @@ import { digestOf } from '../../kube/json.js';
 import { pathOf } from '../../kube/paths.js';
 import type { Builtin } from '../../render/extensions.js';
 import type { Platform } from './platform.js';
-import { CSI_OPERATOR, SYSTEM_NAMESPACE } from './products.js';
+import { CSI_OPERATOR, SYSTEM_NAMESPACE } from './definitions.js';
 import { CSI_OPERATOR_RULES } from './rbac.js';
 import { findStorage, type Storage } from './storage.js';
-import { commonValues, hostPath, image, resources, settingsFor, type Installation, type Settings } from './values.js';
+import {
+  commonValues,
+  hostPath,
+  image,
+  resources,
+  settingsFor,
+  type OperatorSettings,
+  type Settings,
+} from './values.js';
 import { workloadObjects } from './workload.js';
 
 const NAME = CSI_OPERATOR.builtin;
 const SECRET = `${NAME}-storage`;
 const DEPLOYMENTS = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments', namespaced: true };
-/** On the pod template, so that new keys in the Secret bring new pods. */
+/** A digest of the storage settings. It annotates the pod template, so that new keys in the Secret restart the pods. */
 const VENDOR_VERSION = `${GROUP}/storage-vendor-version`;
 
 const images = z.strictObject({ 'csi-operator': image });
@@ -36,11 +44,11 @@ const versions = {
 
 type CsiSettings = Settings<z.output<typeof schema>, z.output<typeof images>>;
 
-export function csiOperator(installation: Installation, platform: Platform): Builtin {
+export function csiOperator(operator: OperatorSettings, platform: Platform): Builtin {
   return {
     name: NAME,
     async resolve(request, context) {
-      const settings = await settingsFor({ name: NAME, schema, versions }, installation, request, context);
+      const settings = await settingsFor({ name: NAME, schema, versions }, operator, request, context);
       const storage = await findStorage(settings.values, platform, context);
       const objects = objectsOf(settings, storage, request.targetNamespace);
       return { fingerprint: objects, objects };
@@ -48,7 +56,7 @@ export function csiOperator(installation: Installation, platform: Platform): Bui
   };
 }
 
-/** The digest of the storage settings on a target: empty if there are none, `undefined` if nothing is installed. */
+/** Reads the installed storage settings' digest. It is empty without a vendor, and `undefined` if not installed. */
 export async function installedVendorVersion(target: KubeClient): Promise<string | undefined> {
   const key = { namespace: SYSTEM_NAMESPACE, name: NAME };
   const live = await target

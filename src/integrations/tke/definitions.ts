@@ -1,14 +1,51 @@
+// Describes TKEStack's two addon kinds, and builds CRDs for them.
 import { rules } from '../../api/fields.js';
 import { groupOf, type KubeObject } from '../../api/object.js';
-import { CSI_OPERATOR, LOG_AGENT, type Product } from './products.js';
+import type { Resource } from '../../kube/paths.js';
+
+export const PLATFORM_API = 'platform.tkestack.io/v1';
+
+/** One of TKEStack's addon kinds. */
+export interface KindDefinition {
+  resource: Resource;
+  shortName: string;
+  /** The `source.builtin` that it installs. */
+  builtin: string;
+  values: Record<string, unknown>;
+  /** The version for a resource that names none. */
+  defaultVersion: string;
+  /** The status fields that only this kind has, with their descriptions. */
+  extraStatus: Record<string, string>;
+}
+
+export const CSI_OPERATOR: KindDefinition = {
+  resource: { apiVersion: PLATFORM_API, kind: 'CSIOperator', plural: 'csioperators', namespaced: false },
+  shortName: 'co',
+  builtin: 'csi-operator',
+  values: { storageConfig: true },
+  defaultVersion: 'v1.0.2',
+  extraStatus: { storageVendorVersion: 'A digest of the storage settings that run.' },
+};
+
+export const LOG_AGENT: KindDefinition = {
+  resource: { apiVersion: 'logagent.tkestack.io/v1', kind: 'LogAgent', plural: 'logagents', namespaced: false },
+  shortName: 'loga',
+  builtin: 'logagent',
+  values: {},
+  defaultVersion: 'v1.0.0',
+  extraStatus: {},
+};
+
+/** The namespace into which both kinds install. */
+export const SYSTEM_NAMESPACE = 'kube-system';
 
 /** CRDs that stand in for TKEStack's own API servers, with the same fields and validation. */
 export function tkeDefinitions(): KubeObject[] {
-  return [CSI_OPERATOR, LOG_AGENT].map(definitionOf);
+  return [CSI_OPERATOR, LOG_AGENT].map(crdOf);
 }
 
-function definitionOf(product: Product): KubeObject {
-  const { apiVersion, kind, plural } = product.resource;
+function crdOf(definition: KindDefinition): KubeObject {
+  const { apiVersion, kind, plural } = definition.resource;
   const group = groupOf(apiVersion);
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
@@ -17,7 +54,13 @@ function definitionOf(product: Product): KubeObject {
     spec: {
       group,
       scope: 'Cluster',
-      names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase(), shortNames: [product.shortName] },
+      names: {
+        kind,
+        listKind: `${kind}List`,
+        plural,
+        singular: kind.toLowerCase(),
+        shortNames: [definition.shortName],
+      },
       versions: [
         {
           name: 'v1',
@@ -32,7 +75,7 @@ function definitionOf(product: Product): KubeObject {
             { name: 'Reason', type: 'string', jsonPath: '.status.reason', priority: 1 },
             { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
           ],
-          schema: { openAPIV3Schema: schemaOf(product) },
+          schema: { openAPIV3Schema: schemaOf(definition) },
         },
       ],
     },
@@ -42,7 +85,7 @@ function definitionOf(product: Product): KubeObject {
 const text = (description: string) => ({ type: 'string', description });
 const immutable = (field: string) => rules({ rule: 'self == oldSelf', message: `${field} is immutable` });
 
-function schemaOf({ builtin, defaultVersion, extraStatus }: Product): object {
+function schemaOf({ builtin, defaultVersion, extraStatus }: KindDefinition): object {
   return {
     type: 'object',
     description: `TKEStack's ${builtin} addon on one cluster.`,

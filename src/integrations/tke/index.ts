@@ -1,13 +1,18 @@
+// Takes the place of TKEStack's CSIOperator and LogAgent controllers.
+//
+// kind.ts adapts both kinds to the addon workflow: spec.ts turns a resource into an Addon's spec, status.ts converts the
+// status back, and clusters.ts finds the target cluster through TKEStack's platform API (platform.ts). csi-operator.ts
+// and log-agent.ts build the two addons' objects, from the layered values in values.ts.
 import { invalid } from '../../api/fault.js';
 import type { Integration, IntegrationContext } from '../../kinds/integration.js';
 import { connectToManagement } from '../../kube/auth/management.js';
 import type { KubeClient } from '../../kube/client.js';
-import { Clusters } from './clusters.js';
+import { ClusterResolver } from './clusters.js';
 import { csiOperator, installedVendorVersion } from './csi-operator.js';
 import { TkeKind } from './kind.js';
 import { logAgent } from './log-agent.js';
 import { Platform } from './platform.js';
-import { CSI_OPERATOR, LOG_AGENT } from './products.js';
+import { CSI_OPERATOR, LOG_AGENT } from './definitions.js';
 import { registry as registrySchema } from './values.js';
 
 export { tkeDefinitions } from './definitions.js';
@@ -18,7 +23,7 @@ export interface TkeOptions {
   tkeLogagentKubeconfig?: string;
 }
 
-/** The two built-in addons, and with `tke` the two TKEStack kinds that install them. Throws for a wrong option. */
+/** Provides the two built-in addons, and with `options.tke` the two TKEStack kinds. Throws for an invalid option. */
 export function tke(context: IntegrationContext, options: TkeOptions): Integration {
   const { management, namespace } = context;
   const { tkeRegistry: registry = 'tkestack', tkeLogagentKubeconfig: kubeconfig } = options;
@@ -31,7 +36,7 @@ export function tke(context: IntegrationContext, options: TkeOptions): Integrati
   const builtins = [csiOperator({ namespace, registry }, platform), logAgent({ namespace, registry })];
   if (!options.tke) return { builtins };
 
-  const shared = { namespace, management, clusters: new Clusters(platform, context.clusters) };
+  const shared = { namespace, management, clusters: new ClusterResolver(platform, context.clusters) };
   const kinds = [
     new TkeKind(CSI_OPERATOR, { ...shared, client: management, vendorVersion: installedVendorVersion }),
     new TkeKind(LOG_AGENT, { ...shared, client: kubeconfig === undefined ? management : logAgentServer(kubeconfig) }),
@@ -40,7 +45,7 @@ export function tke(context: IntegrationContext, options: TkeOptions): Integrati
 }
 
 function logAgentServer(kubeconfig: string): KubeClient {
-  // Under its own name, or an outage here would be blamed on the management cluster.
+  // The client gets its own name, so that its outages are not attributed to the management cluster.
   const options = { name: 'the LogAgent API server', user: undefined };
   return connectToManagement({ kubeconfig }).client.with(options);
 }

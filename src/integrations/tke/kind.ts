@@ -8,50 +8,54 @@ import { retryingConflicts } from '../../kube/errors.js';
 import { digestOf } from '../../kube/json.js';
 import { pathOf, type Resource } from '../../kube/paths.js';
 import { readerOf, type Reader } from '../../kube/reader.js';
-import type { Clusters } from './clusters.js';
-import type { Product } from './products.js';
+import type { ClusterResolver } from './clusters.js';
+import type { KindDefinition } from './definitions.js';
 import { DELETION_POLICY, specOf, SUSPEND } from './spec.js';
 import { statusPatch, type StatusPatch, type TkeStatus } from './status.js';
 
-interface Means {
+interface KindContext {
   /** The operator's namespace. */
   namespace: string;
   management: KubeClient;
   /** The API server that holds the kind. */
   client: KubeClient;
-  clusters: Clusters;
+  clusters: ClusterResolver;
   /** Reads `storageVendorVersion` from a target, for the kind that has it. */
   vendorVersion?: (target: KubeClient) => Promise<string | undefined>;
 }
 
-/** The reasons under which the target holds the revision that `status.version` speaks of. */
-const SETTLED = ['Healthy', 'RolledBack', 'UpgradeRolledBack'];
+/** With these reasons, the target runs the revision that `status.version` names. */
+const STABLE_REASONS = ['Healthy', 'RolledBack', 'UpgradeRolledBack'];
 
-/** CSIOperator or LogAgent. On TKEStack they are not CRDs, so it writes only merge patches and reads no generation. */
+/**
+ * Adapts CSIOperator or LogAgent to the addon workflow. On TKEStack an aggregated API serves them, not a CRD, so this
+ * writes only merge patches and does not rely on `metadata.generation`.
+ */
 export class TkeKind implements Kind {
   readonly name: string;
   readonly resource: Resource;
   readonly client: KubeClient;
 
   constructor(
-    private readonly product: Product,
-    private readonly means: Means,
+    private readonly definition: KindDefinition,
+    private readonly context: KindContext,
   ) {
-    this.name = product.resource.kind.toLowerCase();
-    this.resource = product.resource;
-    this.client = means.client;
+    this.name = definition.resource.kind.toLowerCase();
+    this.resource = definition.resource;
+    this.client = context.client;
   }
 
   interpret(object: KubeObject): AddonResource {
-    const { spec, invalid } = specOf(this.product, object);
+    const { spec, invalid } = specOf(this.definition, object);
+    // TKEStack's resources have no usable generation, so a digest of the spec stands in for one.
     const generation = 1 + parseInt(digestOf([spec, invalid?.message]).slice(0, 12), 16);
     const ref = { kind: this.name, key: object.metadata.name };
-    return { ref, object, namespace: this.means.namespace, trusted: true, generation, spec, invalid };
+    return { ref, object, namespace: this.context.namespace, trusted: true, generation, spec, invalid };
   }
 
   async locate({ spec, invalid }: AddonResource, reader: Reader): Promise<Target> {
     if (invalid) throw invalid;
-    return this.means.clusters.find(spec.cluster ?? '', reader);
+    return this.context.clusters.find(spec.cluster ?? '', reader);
   }
 
   unmetDependency(): Promise<undefined> {
@@ -71,24 +75,25 @@ export class TkeKind implements Kind {
   }
 
   async report(addon: AddonResource, status: AddonStatus): Promise<Reported> {
-    if (status.reason === 'UninstallBlocked' && (await this.#letGoIfClusterIsGone(addon))) return { news: [] };
+    if (status.reason === 'UninstallBlocked' && (await this.#orphanIfClusterIsGone(addon))) return { news: [] };
     const vendorVersion = await this.#vendorVersion(addon, status);
-    const written = await this.#write(addon.object, (stored) => statusPatch(stored, status, vendorVersion));
-    // While pods start, the reason changes with each of them.
-    const moved = 'phase' in written || 'retryCount' in written || ('reason' in written && status.phase !== 'Checking');
-    return { news: moved ? [status] : [] };
+    const written = await this.#writeStatus(addon.object, (stored) => statusPatch(stored, status, vendorVersion));
+    // During Checking the reason changes with every pod that starts, which does not merit an event.
+    const changed =
+      'phase' in written || 'retryCount' in written || ('reason' in written && status.phase !== 'Checking');
+    return { news: changed ? [status] : [] };
   }
 
-  /** The target is asked, because after a rollback its settings are not those of `storage-config`. */
+  /** Reads the vendor version from the target, because after a rollback it differs from that of `storage-config`. */
   async #vendorVersion(addon: AddonResource, { reason, conditions }: AddonStatus): Promise<string | undefined> {
-    const { vendorVersion, management } = this.means;
-    if (!vendorVersion || !SETTLED.includes(reason) || !isTrue(conditions, 'Available')) return undefined;
+    const { vendorVersion, management } = this.context;
+    if (!vendorVersion || !STABLE_REASONS.includes(reason) || !isTrue(conditions, 'Available')) return undefined;
     return vendorVersion((await this.locate(addon, readerOf(management))).client);
   }
 
-  /** A deleted cluster leaves nothing to uninstall from, so it must not hold up the deletion of its addons. */
-  async #letGoIfClusterIsGone({ object: { metadata }, spec }: AddonResource): Promise<boolean> {
-    const { clusters, management } = this.means;
+  /** Sets the deletion policy to Orphan if the cluster is deleted, since there is nothing left to uninstall from. */
+  async #orphanIfClusterIsGone({ object: { metadata }, spec }: AddonResource): Promise<boolean> {
+    const { clusters, management } = this.context;
     if (spec.cluster === undefined || (await clusters.exists(spec.cluster, readerOf(management)))) return false;
     await this.client.patch(pathOf(this.resource, metadata), {
       metadata: { resourceVersion: metadata.resourceVersion, annotations: { [DELETION_POLICY]: 'Orphan' } },
@@ -96,8 +101,8 @@ export class TkeKind implements Kind {
     return true;
   }
 
-  /** By compare-and-swap, so that it never reaches a namesake. Returns what it wrote. */
-  #write(first: KubeObject, patchOf: (stored: TkeStatus) => StatusPatch): Promise<StatusPatch> {
+  /** Patches the status and returns the patch. Compare-and-swap keeps it off a recreated object of the same name. */
+  #writeStatus(first: KubeObject, patchOf: (stored: TkeStatus) => StatusPatch): Promise<StatusPatch> {
     const path = pathOf(this.resource, first.metadata);
     let tries = 0;
     return retryingConflicts(async () => {

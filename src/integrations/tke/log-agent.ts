@@ -1,8 +1,16 @@
 import { z } from 'zod';
 import type { Builtin } from '../../render/extensions.js';
-import { LOG_AGENT } from './products.js';
+import { LOG_AGENT } from './definitions.js';
 import { LOG_AGENT_RULES } from './rbac.js';
-import { commonValues, hostPath, image, resources, settingsFor, type Installation, type Settings } from './values.js';
+import {
+  commonValues,
+  hostPath,
+  image,
+  resources,
+  settingsFor,
+  type OperatorSettings,
+  type Settings,
+} from './values.js';
 import { workloadObjects } from './workload.js';
 
 const NAME = LOG_AGENT.builtin;
@@ -10,11 +18,12 @@ const NAME = LOG_AGENT.builtin;
 const FILE_PORT = 31139;
 const HOST_ROOT = '/rootfs';
 const STATE_MOUNT = '/var/log/td-agent';
-/** Where TKEStack has the agent keep its read positions and unsent logs, at the mercy of whatever cleans /tmp. */
+/** Where TKEStack's own DaemonSet keeps the agent's read positions and unsent logs. Cleaning /tmp would lose them. */
 const OLD_STATE = '/tmp/ccs-log-collector';
 /** Copies $1 into $2, once. Without the old state, every log would be sent again and the unsent ones lost. */
-const CARRY_OVER = '[ -e "$2/.carried-over" ] || { { [ ! -d "$1" ] || cp -a "$1/." "$2"; } && : >"$2/.carried-over"; }';
-/** The kubelet's, for every runtime. With Docker these hold only links into its own directories. */
+const COPY_STATE_SCRIPT =
+  '[ -e "$2/.carried-over" ] || { { [ ! -d "$1" ] || cp -a "$1/." "$2"; } && : >"$2/.carried-over"; }';
+/** The kubelet's log directories, for any runtime. With Docker they hold only links into Docker's own directories. */
 const POD_LOGS = ['/var/log/pods', '/var/log/containers'];
 const DOCKER_LOGS = ['/var/lib/docker/containers', '/data/docker', '/opt/docker'];
 const RESOURCES = { requests: { cpu: '300m', memory: '250M' }, limits: { cpu: '500m', memory: '512M' } };
@@ -43,11 +52,11 @@ interface Mount {
   readOnly: boolean;
 }
 
-export function logAgent(installation: Installation): Builtin {
+export function logAgent(operator: OperatorSettings): Builtin {
   return {
     name: NAME,
     async resolve(request, context) {
-      const settings = await settingsFor({ name: NAME, schema, versions }, installation, request, context);
+      const settings = await settingsFor({ name: NAME, schema, versions }, operator, request, context);
       const objects = workloadObjects({
         kind: 'DaemonSet',
         name: NAME,
@@ -76,21 +85,21 @@ function podOf({ values, images }: Settings<Values, Images>): object {
     securityContext: privileged
       ? { privileged: name === 'logagent', capabilities: { add: ['SYS_ADMIN'] } }
       : { privileged: false, allowPrivilegeEscalation: false },
-    // The volumes of pods that start later must show under these mounts too.
+    // Mount propagation makes the volumes of pods that start later visible under these mounts.
     volumeMounts: mounts.map(({ path, ...mount }) => ({ ...mount, mountPropagation: 'HostToContainer' })),
   });
-  const carryOver = {
+  const copyState = {
     ...container('logagent', [root, state]),
     name: 'carry-over-state',
-    // Small, since a pod reserves at least what its init container asks for, however its other containers are tuned.
+    // The requests are small, because a pod reserves at least as much as its init container requests.
     resources: { requests: { cpu: '10m', memory: '32M' }, limits: RESOURCES.limits },
-    command: ['sh', '-c', CARRY_OVER, 'sh', HOST_ROOT + OLD_STATE, STATE_MOUNT],
+    command: ['sh', '-c', COPY_STATE_SCRIPT, 'sh', HOST_ROOT + OLD_STATE, STATE_MOUNT],
   };
   const all = [root, state, ...shared, ...logs];
   return {
     hostNetwork,
     dnsPolicy: hostNetwork ? 'ClusterFirstWithHostNet' : 'ClusterFirst',
-    ...(state.path !== OLD_STATE && { initContainers: [carryOver] }),
+    ...(state.path !== OLD_STATE && { initContainers: [copyState] }),
     containers: [
       container('logagent', all),
       { ...container('file', [root, ...shared]), ports: [{ containerPort: filePort, hostPort: filePort }] },
@@ -101,14 +110,14 @@ function podOf({ values, images }: Settings<Values, Images>): object {
 
 function mountsOf(values: Values): { root: Mount; state: Mount; shared: Mount[]; logs: Mount[] } {
   const { dockerSocket, logDirectories = DOCKER_LOGS, stateDirectory = '/var/lib/logagent' } = values;
-  const view = (name: string, path: string, mountPath = path) => ({ name, path, mountPath, readOnly: true });
+  const readOnlyMount = (name: string, path: string, mountPath = path) => ({ name, path, mountPath, readOnly: true });
   return {
-    root: view('rootfs', '/', HOST_ROOT),
+    root: readOnlyMount('rootfs', '/', HOST_ROOT),
     state: { name: 'tdagent', path: stateDirectory, mountPath: STATE_MOUNT, readOnly: false },
     shared: [
-      view('localtime', '/etc/localtime'),
-      ...(dockerSocket ? [view('sock', dockerSocket, '/var/run/docker.sock')] : []),
+      readOnlyMount('localtime', '/etc/localtime'),
+      ...(dockerSocket ? [readOnlyMount('sock', dockerSocket, '/var/run/docker.sock')] : []),
     ],
-    logs: [...new Set([...POD_LOGS, ...logDirectories])].map((path, index) => view(`logs-${index}`, path)),
+    logs: [...new Set([...POD_LOGS, ...logDirectories])].map((path, index) => readOnlyMount(`logs-${index}`, path)),
   };
 }

@@ -5,7 +5,7 @@ import { Discovery } from '../../kube/discovery.js';
 import { rethrowAsFault } from '../../kube/faults.js';
 import { pathOf, type Resource } from '../../kube/paths.js';
 import type { Reader } from '../../kube/reader.js';
-import { PLATFORM_API } from './products.js';
+import { PLATFORM_API } from './definitions.js';
 
 const platformKind = (kind: string): Resource => ({
   apiVersion: PLATFORM_API,
@@ -18,7 +18,7 @@ export const CLUSTERS = platformKind('Cluster');
 export const CLUSTER_CREDENTIALS = platformKind('ClusterCredential');
 export const PLATFORM_CONFIG_MAPS = platformKind('ConfigMap');
 
-/** TKEStack's platform API, which the management cluster may not have. It never takes a failure for an absence. */
+/** Reads TKEStack's platform API, which the management cluster may not serve. A failed read never counts as absence. */
 export class Platform {
   readonly #discovery: Discovery;
   readonly #served = new Set<Resource>();
@@ -27,13 +27,16 @@ export class Platform {
     this.#discovery = new Discovery(management);
   }
 
-  /** Ask before `get`, since whatever a reader reads is watched. Once true it stays true, so no fallback cuts in. */
+  /**
+   * Whether the kind is served. Call it before `get`, because the starter watches every kind that a reader reads. Once
+   * true it stays true, so that an outage of the API does not switch callers to their fallback.
+   */
   async serves(resource: Resource): Promise<boolean> {
     if (!this.#served.has(resource) && (await this.#discovers(resource))) this.#served.add(resource);
     return this.#served.has(resource);
   }
 
-  /** `undefined` only if the kind is still served and has no such object. */
+  /** Gets an object. Returns `undefined` only if the kind is still served, and throws an outage if it is not. */
   async get(resource: Resource, name: string, reader: Reader): Promise<KubeObject | undefined> {
     const object = await reader.get(resource, { name }).catch(asOutage);
     if (object) return object;
@@ -43,7 +46,7 @@ export class Platform {
     throw outage('KindNotServed', `${resource.kind} ${name}: ${PLATFORM_API} no longer serves its kind. ${advice}.`);
   }
 
-  /** The name of the credential that names this cluster, for clusters from before `spec.clusterCredentialRef`. */
+  /** Finds a cluster's credential by `clusterName`, for clusters that predate `spec.clusterCredentialRef`. */
   async credentialOf(cluster: string): Promise<string | undefined> {
     const { items } = await this.management
       .list({ path: pathOf(CLUSTER_CREDENTIALS), query: { fieldSelector: `clusterName=${cluster}` } })
@@ -61,7 +64,10 @@ export class Platform {
   }
 }
 
-/** An aggregated API that is down answers 503 through a server that is itself ready, which looks like a refusal. */
+/**
+ * Turns a server error into an outage. When an aggregated API is down, a ready API server answers 503 for it, which
+ * would otherwise be classed as a refusal.
+ */
 function asOutage(error: unknown): never {
   throw error instanceof Fault && error.reason === 'ServerError' ? outage('PlatformUnavailable', error.message) : error;
 }

@@ -1,4 +1,4 @@
-// docs/tke.md gives the grounds for each rule.
+// The built-in addons' ClusterRole rules. docs/tke.md explains why they are needed.
 import type { PolicyRule } from './values.js';
 
 const READ = ['get', 'list', 'watch'];
@@ -16,9 +16,9 @@ const ownDefinition = (name: string): PolicyRule => ({
   resourceNames: [name],
 });
 
-/** It has neither `escalate` nor `bind`, so it must itself hold every right that it gives to a driver. */
+/** csi-operator has neither `escalate` nor `bind`, so it must hold every permission that it grants to a driver. */
 export const CSI_OPERATOR_RULES: PolicyRule[] = [
-  // Its own work.
+  // What csi-operator needs itself.
   allow('storage.tkestack.io', ['csis'], [...READ, 'update']),
   allow('storage.tkestack.io', ['csis/status'], ['update', 'patch']),
   ownDefinition('csis.storage.tkestack.io'),
@@ -27,7 +27,7 @@ export const CSI_OPERATOR_RULES: PolicyRule[] = [
   allow('rbac.authorization.k8s.io', ['clusterroles', 'clusterrolebindings'], MANAGE),
   allow('storage.k8s.io', ['storageclasses'], [...READ, 'create', 'delete']),
   allow('', ['events'], ['list', 'watch', 'create', 'update', 'patch']),
-  // What it passes on.
+  // What it grants to drivers.
   allow('', ['endpoints'], MANAGE),
   allow('coordination.k8s.io', ['leases'], MANAGE),
   allow('', ['persistentvolumes'], [...MANAGE, 'patch']),
@@ -46,7 +46,7 @@ export const CSI_OPERATOR_RULES: PolicyRule[] = [
 
 export const LOG_AGENT_RULES: PolicyRule[] = [
   allow('tke.cloud.tencent.com', ['logcollectors'], READ),
-  // Kubernetes cannot limit a creation to one name.
+  // RBAC cannot restrict `create` to one resource name.
   allow('apiextensions.k8s.io', CRDS, ['create']),
   ownDefinition('logcollectors.tke.cloud.tencent.com'),
   allow('', ['pods', 'namespaces', 'nodes'], READ),

@@ -6,9 +6,9 @@ import { DEFAULT_PROBATION } from '../../api/health.js';
 import { GROUP } from '../../api/names.js';
 import { describe, refOf, type KubeObject } from '../../api/object.js';
 import { MAX_VERSION_LENGTH } from '../../api/signals.js';
-import { SYSTEM_NAMESPACE, type Product } from './products.js';
+import { SYSTEM_NAMESPACE, type KindDefinition } from './definitions.js';
 
-// TKEStack's API servers drop fields that they do not know, so what its kinds have no field for is an annotation.
+// TKEStack's API servers drop unknown fields, so settings that its kinds lack are given as annotations.
 export const SUSPEND = `${GROUP}/suspend`;
 export const DELETION_POLICY = `${GROUP}/deletion-policy`;
 const MAX_RETRIES = `${GROUP}/max-retries`;
@@ -36,12 +36,12 @@ const resourceFields = z.object({
   spec: z.object({ clusterName: objectName, version: z.string().max(MAX_VERSION_LENGTH).nullish() }),
 });
 
-/** A resource as an Addon's spec. One that is `invalid` can still be suspended and let go of. */
-export function specOf(product: Product, object: KubeObject): { spec: AddonSpec; invalid?: Fault } {
+/** Converts a resource to an Addon's spec. If it is `invalid`, the spec still has `suspend` and `deletionPolicy`. */
+export function specOf(definition: KindDefinition, object: KubeObject): { spec: AddonSpec; invalid?: Fault } {
   const given = object.metadata.annotations ?? {};
   const base = {
-    version: product.defaultVersion,
-    source: { builtin: product.builtin },
+    version: definition.defaultVersion,
+    source: { builtin: definition.builtin },
     suspend: given[SUSPEND] === 'true',
     deletionPolicy: given[DELETION_POLICY] === 'Orphan' ? 'Orphan' : 'Delete',
   };
@@ -52,9 +52,9 @@ export function specOf(product: Product, object: KubeObject): { spec: AddonSpec;
       spec: addonSpec.parse({
         ...base,
         cluster: spec.clusterName,
-        version: spec.version || product.defaultVersion,
+        version: spec.version || definition.defaultVersion,
         targetNamespace: SYSTEM_NAMESPACE,
-        values: product.values,
+        values: definition.values,
         adoption: 'Always',
         retry: { maxRetries: Number(settings[MAX_RETRIES]), interval, maxInterval: interval },
         health: {
@@ -62,7 +62,8 @@ export function specOf(product: Product, object: KubeObject): { spec: AddonSpec;
           probation: settings[HEALTH_PROBATION],
           interval: settings[HEALTH_INTERVAL],
         },
-        // For the binding to cluster-admin, whose roleRef is immutable. The workloads keep their selectors.
+        // TKEStack's binding to cluster-admin must be recreated, because roleRef is immutable. The workloads keep their
+        // selectors, so they are updated in place.
         upgrade: { recreate: true },
         drift: { ignore: [{ group: 'apps', paths: ['/spec/template/spec/containers/*/resources'] }] },
       }),

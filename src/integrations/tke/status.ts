@@ -13,20 +13,20 @@ export interface TkeStatus {
 /** `null` removes a field. */
 export type StatusPatch = { [Field in keyof TkeStatus]?: TkeStatus[Field] | null };
 
-const NEAREST: Partial<Record<Phase, string>> = {
+const TKE_PHASES: Partial<Record<Phase, string>> = {
   Pending: 'Initializing',
   RollingBack: 'Upgrading',
   InvalidConfig: 'Failed',
 };
 
 /** TKEStack's `reason` is free text, and empty while nothing is wrong. */
-const UNREMARKABLE = ['Installing', 'Upgrading', 'Progressing', 'Healthy', 'Uninstalling'];
+const NORMAL_REASONS = ['Installing', 'Upgrading', 'Progressing', 'Healthy', 'Uninstalling'];
 
-/** The merge patch that brings a stored status up to date. What is not known yet keeps its stored value. */
+/** Returns the merge patch that updates a stored status. A field whose new value is unknown is left as it is. */
 export function statusPatch(stored: TkeStatus, status: AddonStatus, storageVendorVersion?: string): StatusPatch {
   const wanted: TkeStatus = {
     phase: phaseOf(stored, status),
-    reason: UNREMARKABLE.includes(status.reason) ? '' : inTkeTerms(status.message),
+    reason: NORMAL_REASONS.includes(status.reason) ? '' : inTkeTerms(status.message),
     retryCount: status.retryCount,
     version: status.version,
     storageVendorVersion,
@@ -41,10 +41,12 @@ export function statusPatch(stored: TkeStatus, status: AddonStatus, storageVendo
   );
 }
 
-/** TKEStack's controllers have no phase for a deletion, so it shows only if it is stuck. */
+/**
+ * Maps a phase to TKEStack's. Those include none for deletion, so a deletion shows only if it is blocked, as Failed.
+ */
 function phaseOf(stored: TkeStatus, { phase, reason }: AddonStatus): string | undefined {
   if (phase === 'Terminating') return reason === 'UninstallBlocked' ? 'Failed' : stored.phase;
-  return NEAREST[phase] ?? phase;
+  return TKE_PHASES[phase] ?? phase;
 }
 
 function inTkeTerms(message: string): string {

@@ -26,7 +26,7 @@ const vendor = z.discriminatedUnion(
   'must be Ceph or TencentCloud',
 );
 
-/** The settings that the values ask for, if any. A missing `storage-config` means no vendor, as it does in TKEStack. */
+/** Reads the storage settings that the values ask for. As in TKEStack, a missing `storage-config` means no vendor. */
 export async function findStorage(
   { storageConfig, storageSecret }: { storageConfig?: boolean; storageSecret?: string },
   platform: Platform,
@@ -35,22 +35,22 @@ export async function findStorage(
   if (storageSecret !== undefined) {
     const key = { namespace, name: storageSecret };
     const secret = await reader.get<DataObject>(SECRETS, key);
-    if (secret) return storageIn(secret);
+    if (secret) return parseStorageConfig(secret);
     throw invalid('SourceNotFound', `storageSecret: ${describe({ kind: 'Secret', ...key })} does not exist.`);
   }
   if (!storageConfig) return undefined;
   if (!trusted) {
-    const why = `only an Addon in the operator's namespace may read ${STORAGE_CONFIG}`;
-    throw invalid('NotAllowed', `spec.values.storageConfig: ${why}. Name a Secret of your own in storageSecret.`);
+    const cause = `only an Addon in the operator's namespace may read ${STORAGE_CONFIG}`;
+    throw invalid('NotAllowed', `spec.values.storageConfig: ${cause}. Name a Secret of your own in storageSecret.`);
   }
   const config = (await platform.serves(PLATFORM_CONFIG_MAPS))
     ? await platform.get(PLATFORM_CONFIG_MAPS, STORAGE_CONFIG, reader)
     : await reader.get(SECRETS, { namespace, name: STORAGE_CONFIG });
-  return config && storageIn(config);
+  return config && parseStorageConfig(config);
 }
 
-/** Only what the vendor uses is kept, so that an edit to anything else is no upgrade. */
-function storageIn(object: DataObject): Storage {
+/** Parses the settings, and keeps only those that the vendor uses, so that editing another key causes no upgrade. */
+function parseStorageConfig(object: DataObject): Storage {
   const data = Object.fromEntries([...entriesOf(object)].map(([key, value]) => [key, value.toString()]));
   const given = parseFields(vendor, data, describe(refOf(object)), 'InvalidStorageConfig');
   if (given.type === 'Ceph') {

@@ -7,11 +7,11 @@ import { CONFIG_MAPS } from '../../kube/paths.js';
 import type { DataObject } from '../../kube/reader.js';
 import type { BuiltinRequest, InputsContext } from '../../render/extensions.js';
 
-/** In the operator's namespace. Its keys are `<addon>` and `<addon>.<cluster>`, and hold default values as YAML. */
+/** The ConfigMap of default values, in the operator's namespace. Its keys are `<addon>` and `<addon>.<cluster>`. */
 const DEFAULTS = 'fitout-builtins';
 
-/** What the operator was started with. */
-export interface Installation {
+/** The operator's namespace and its `--tke-registry` flag. */
+export interface OperatorSettings {
   namespace: string;
   registry: string;
 }
@@ -25,13 +25,13 @@ export const hostPath = z.string().regex(/^(\/(?!\.\.?(\/|$))[\w.@-]+)+$/, 'must
 const quantities = z.record(z.string(), z.union([z.string(), z.number()]));
 export const resources = z.strictObject({ requests: quantities.optional(), limits: quantities.optional() });
 
-const words = z.array(z.string());
+const strings = z.array(z.string());
 const policyRule = z.strictObject({
-  apiGroups: words.optional(),
-  resources: words.optional(),
-  resourceNames: words.optional(),
-  nonResourceURLs: words.optional(),
-  verbs: words.min(1),
+  apiGroups: strings.optional(),
+  resources: strings.optional(),
+  resourceNames: strings.optional(),
+  nonResourceURLs: strings.optional(),
+  verbs: strings.min(1),
 });
 export type PolicyRule = z.output<typeof policyRule>;
 
@@ -49,10 +49,10 @@ interface Layer<Images> {
   versions?: Record<string, Images>;
 }
 
-/** A built-in addon's values, and the images of the versions that come with Fitout, by container. */
-export interface Catalogue<Values, Images> {
+/** A built-in addon's schema of values, and the container images of each version that comes with Fitout. */
+export interface BuiltinDefinition<Values, Images> {
   name: string;
-  /** Every field is optional, since it checks each layer by itself. */
+  /** Every field must be optional, because each layer of values is validated separately. */
   schema: z.ZodType<Values & Layer<Images>>;
   versions: Record<string, Images>;
 }
@@ -60,32 +60,32 @@ export interface Catalogue<Values, Images> {
 export interface Settings<Values, Images> {
   values: Values;
   registry: string;
-  /** Full references. */
+  /** Image references, with the registry. */
   images: Images;
   extraRules: PolicyRule[];
   extraTolerations: object[];
 }
 
 /**
- * Lays the spec's values over the admin's for the cluster, and those over the admin's for all clusters. `versions` and
- * the `extra` lists add up; any other value replaces the one below it.
+ * Merges three layers of values, each overriding the one before: the defaults for all clusters, those for this cluster,
+ * and the spec's. `versions`, `extraRules` and `extraTolerations` accumulate instead.
  */
 export async function settingsFor<Values extends object, Images extends Record<string, string>>(
-  catalogue: Catalogue<Values, Images>,
-  installation: Installation,
+  builtin: BuiltinDefinition<Values, Images>,
+  operator: OperatorSettings,
   request: BuiltinRequest,
   context: InputsContext,
 ): Promise<Settings<Values, Images>> {
-  const { name, schema } = catalogue;
-  const where = { namespace: installation.namespace, name: DEFAULTS };
-  const defaults = describe({ kind: 'ConfigMap', ...where });
-  const data = (await context.reader.get<DataObject>(CONFIG_MAPS, where))?.data ?? {};
-  // A tenant's cluster is not the admin's cluster of the same name.
+  const { name, schema } = builtin;
+  const defaultsKey = { namespace: operator.namespace, name: DEFAULTS };
+  const defaults = describe({ kind: 'ConfigMap', ...defaultsKey });
+  const data = (await context.reader.get<DataObject>(CONFIG_MAPS, defaultsKey))?.data ?? {};
+  // Per-cluster defaults do not apply to tenants, whose TargetCluster may share a name with one of the administrator's.
   const keys = context.trusted && context.cluster ? [name, `${name}.${context.cluster.name}`] : [name];
   const own = parseFields(schema, request.values, 'spec.values', 'InvalidValues');
   const layers = [...keys.map((key) => readLayer(schema, data[key] ?? '', `${defaults} key ${key}`)), own];
 
-  const versions = new Map([catalogue, ...layers].flatMap((layer) => Object.entries(layer.versions ?? {})));
+  const versions = new Map([builtin, ...layers].flatMap((layer) => Object.entries(layer.versions ?? {})));
   // TKEStack's API server defaults a LogAgent to 1.0.0, which its own table calls v1.0.0.
   const chosen = versions.get(request.version) ?? versions.get(`v${request.version}`);
   if (!chosen) {
@@ -97,7 +97,7 @@ export async function settingsFor<Values extends object, Images extends Record<s
   }
 
   const values = layers.reduce((below, layer) => ({ ...below, ...layer }));
-  const prefix = values.registry ?? installation.registry;
+  const prefix = values.registry ?? operator.registry;
   const images = Object.entries(chosen).map(([container, short]) => [container, prefix ? `${prefix}/${short}` : short]);
   return {
     values,

@@ -15,7 +15,7 @@ export interface Workload {
   pod: object;
 }
 
-/** A workload and its identity. Names, labels and the selector are TKEStack's, so that a takeover is in place. */
+/** Builds a workload with its RBAC. Names, labels and selector match TKEStack's, so that it is adopted in place. */
 export function workloadObjects(workload: Workload): KubeObject[] {
   const { kind, name, namespace, rules, podAnnotations: annotations } = workload;
   const labels = { app: `${name}-controller` };
