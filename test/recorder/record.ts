@@ -5,9 +5,9 @@ import { gapsIn, replay } from '../support/histories.js';
 import { writeRelease } from '../support/releases.js';
 import { useRig } from '../support/rig.js';
 import { currentSurface } from '../support/surface.js';
-import { leaveRecords } from './keepsakes.js';
-import { liveAddons, liveSet } from './lives.js';
+import { runAddonScenarios, runSetScenario } from './histories.js';
 import { leaksIn, scrub } from './scrub.js';
+import { createStoredObjects } from './stored-objects.js';
 
 const rig = useRig();
 
@@ -24,7 +24,7 @@ async function histories() {
   return runs;
 }
 
-/** What is in the operator's namespace, without the Secrets that hold credentials. */
+/** Reads the objects in the operator's namespace, except the Secrets that hold credentials. */
 async function stored() {
   const objects = [];
   for (const kind of ['Secret', 'ConfigMap', 'TargetCluster', 'Addon', 'AddonSet']) {
@@ -37,7 +37,7 @@ async function stored() {
 }
 
 test('records this version', async () => {
-  await Promise.all([liveAddons(rig), liveSet(rig), leaveRecords(rig)]);
+  await Promise.all([runAddonScenarios(rig), runSetScenario(rig), createStoredObjects(rig)]);
   await rig.operator.stop();
   const release = { histories: await histories(), objects: await stored(), surface: await currentSurface() };
 

@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { LOGIN } from '../support/source-servers.js';
 
-const placesOf = (rig) => [rig.dir, join(import.meta.dirname, '../..'), homedir()].filter((place) => place.length > 1);
+const localPaths = (rig) => [rig.dir, join(import.meta.dirname, '../..'), homedir()].filter((path) => path.length > 1);
 
-/** A history, as JSON, without what tells of the machine. Replay reads none of it. */
+/** Removes the machine's paths, identities and stack traces from a history in JSON. Replay reads none of them. */
 export function scrub(history, rig) {
-  const places = placesOf(rig);
+  const paths = localPaths(rig);
   const clean = (json) =>
     JSON.parse(json, (key, value) => {
       if (key === 'stackTrace') return undefined;
@@ -17,12 +17,12 @@ export function scrub(history, rig) {
         const data = JSON.stringify(clean(Buffer.from(value.data, 'base64').toString()));
         return { ...value, data: Buffer.from(data).toString('base64') };
       }
-      return typeof value === 'string' ? places.reduce((text, place) => text.replaceAll(place, '…'), value) : value;
+      return typeof value === 'string' ? paths.reduce((text, path) => text.replaceAll(path, '…'), value) : value;
     });
   return clean(JSON.stringify(history));
 }
 
-/** Every string in a value, and what it says if it is base64 or gzip. */
+/** Lists every string in a value, along with its decoded text if it is base64 or gzip. */
 function textsIn(value) {
   if (typeof value !== 'string') return Object.values(value ?? {}).flatMap(textsIn);
   const bytes = Buffer.from(value, 'base64');
@@ -30,13 +30,13 @@ function textsIn(value) {
   return [value, (value.startsWith('H4sI') ? gunzipSync(bytes) : bytes).toString()];
 }
 
-/** Which kinds of private text a recording holds. */
+/** Lists the kinds of private text that a recording still holds. */
 export function leaksIn(release, rig) {
   const text = textsIn(release).join('\n');
   const host = hostname();
   const forbidden = {
-    'a path': [...placesOf(rig).map((place) => `${place}/`), 'node_modules', 'file://'],
-    // A short name could be any word, so it counts only where Temporal puts it.
+    'a path': [...localPaths(rig).map((path) => `${path}/`), 'node_modules', 'file://'],
+    // A short host name could be any word, so it is matched only as Temporal writes it, after an @.
     'the host name': [host.length < 12 ? `@${host}` : host],
     'a credential': [LOGIN.password, '-----BEGIN', ...rig.home.cluster.kubeconfig.match(/[\w+/-]{32,}/g)],
   };

@@ -1,6 +1,6 @@
 import { defineConfig } from 'vitest/config';
 
-// Apart from the tests' own configuration, so that `npm test` never records.
+// This is separate from the tests' own configuration, so that `npm test` never records.
 export default defineConfig({
   test: {
     include: ['test/recorder/record.ts'],

@@ -1,4 +1,5 @@
-// Resources that go through everything and are then deleted, for the sake of their histories.
+// Scenarios that take workflows through every activity and signal, so that their histories can be recorded. Each
+// deletes its resources at the end.
 import { expect } from 'vitest';
 import { configMap, deployment, inline, job, namespace, yaml } from '../support/objects.js';
 import { SetHandle } from '../support/set.js';
@@ -12,8 +13,8 @@ async function request(handle, command) {
   await eventually(async () => expect((await handle.get()).metadata.annotations?.[REQUEST]).toBeUndefined());
 }
 
-/** Signals until the workflow continues as new, so that what follows is decided from carried state. */
-async function lengthen({ workflow }) {
+/** Signals until the workflow continues as new, so that the next run starts from carried-over state. */
+async function forceContinueAsNew({ workflow }) {
   const { runId } = await workflow.describe();
   await eventually(async () => {
     for (let sent = 0; sent < 20; sent++) await workflow.signal('reconcile');
@@ -21,13 +22,13 @@ async function lengthen({ workflow }) {
   });
 }
 
-async function end(handle) {
+async function removeAndComplete(handle) {
   await handle.remove();
   await eventually(async () => expect((await handle.workflow.describe()).status.name).toBe('COMPLETED'));
 }
 
-/** The signals that both workflows take alike, and which leave the resource as it was. */
-async function pester(handle) {
+/** Sends the signals that addons and sets handle alike. The resource ends as it began. */
+async function sendCommonSignals(handle) {
   await handle.workflow.signal('upgrade', 1.1);
   await handle.workflow.signal('nonesuch');
   await handle.hasEvent({ reason: 'SignalRejected' });
@@ -47,10 +48,10 @@ async function healthy(rig) {
   await addon.reaches('Pending');
   const base = await rig.running('base', { source: inline(configMap('base')) });
   await addon.reaches('Running');
-  await pester(addon);
+  await sendCommonSignals(addon);
   await addon.workflow.signal('upgrade', 'v2');
   await addon.reaches('Running', { version: 'v2' });
-  await lengthen(addon);
+  await forceContinueAsNew(addon);
   await addon.workflow.signal('rollback', { revision: 1 });
   await addon.reaches('Running', { version: 'v1' });
   await request(addon, 'retry');
@@ -62,27 +63,27 @@ async function healthy(rig) {
   await eventually(async () => expect(await rig.home.get('ConfigMap', 'healthy/old')).toBeUndefined());
   await base.delete();
   await base.reaches('Terminating');
-  await end(addon);
+  await removeAndComplete(addon);
   await base.isGone();
 }
 
-/** Left alone until its routine checks have filled a run. */
-async function resting(rig) {
+/** An addon that is left alone until its routine health checks make it continue as new. */
+async function idle(rig) {
   const addon = await rig.running('resting', { source: inline(configMap('app')), health: { interval: '100ms' } });
   await eventually(async () => expect((await addon.histories()).length).toBeGreaterThan(1));
-  await end(addon);
+  await removeAndComplete(addon);
 }
 
 async function unhealthy(rig) {
   const addon = await rig.running('unhealthy', { source: inline(deployment('app')) });
   await addon.patch({ version: 'unpullable' });
   await addon.reaches('Checking');
-  await lengthen(addon);
+  await forceContinueAsNew(addon);
   await addon.patch({ health: { timeout: '5s' } });
   await addon.reaches('Failed', { version: 'v1', Available: 'True' });
   await addon.patch({ source: { inline: 'kind: [' } });
   await addon.reaches('InvalidConfig');
-  await end(addon);
+  await removeAndComplete(addon);
 }
 
 async function refused(rig) {
@@ -93,22 +94,22 @@ async function refused(rig) {
   await rig.home.delete('ConfigMap', 'refused/taken');
   await addon.workflow.signal('retry');
   await addon.reaches('Running');
-  await end(addon);
+  await removeAndComplete(addon);
 }
 
-async function cutOff(rig) {
+async function sourceOutage(rig) {
   const { url, files, requests } = await startSources(rig);
   files.set('/app.yaml', { code: 503 });
   const addon = await rig.addon('cut-off', { source: { http: { url: `${url}/app.yaml` } } });
   await eventually(() => expect(requests.length).toBeGreaterThan(1));
-  await lengthen(addon);
+  await forceContinueAsNew(addon);
   files.set('/app.yaml', yaml(configMap('app')));
   await addon.reaches('Running');
-  await end(addon);
+  await removeAndComplete(addon);
 }
 
-/** Its first install fails after it has written something, which is then withdrawn. */
-async function withdrawn(rig) {
+/** An addon whose first install fails after writing an object, which is then removed. */
+async function failedInstall(rig) {
   const { url, files, chart } = await startSources(rig);
   const metadata = { name: 'finish', annotations: { 'helm.sh/hook': 'post-install' } };
   await chart('withdrawn', '1.0.0', {
@@ -122,14 +123,14 @@ async function withdrawn(rig) {
   const addon = await rig.addon('withdrawn', { version: '1.0.0', source, retry: { maxRetries: 0 } });
   await addon.reaches('Failed');
   await eventually(async () => expect(await rig.home.get('ConfigMap', 'withdrawn/app')).toBeUndefined());
-  await end(addon);
+  await removeAndComplete(addon);
 }
 
-export function liveAddons(rig) {
-  return Promise.all([healthy, resting, unhealthy, refused, cutOff, withdrawn].map((life) => life(rig)));
+export function runAddonScenarios(rig) {
+  return Promise.all([healthy, idle, unhealthy, refused, sourceOutage, failedInstall].map((scenario) => scenario(rig)));
 }
 
-export async function liveSet(rig) {
+export async function runSetScenario(rig) {
   const { kubeconfig } = rig.home.cluster;
   for (const stage of ['canary', 'prod'])
     await rig.register(`waves-${stage}`, kubeconfig, { labels: { set: 'waves', stage } });
@@ -145,8 +146,8 @@ export async function liveSet(rig) {
   expect(await set.approve('prod')).toMatchObject({ code: 0 });
   await set.reaches('Complete');
   await set.patch({ rollout: { waves: waves(false) } });
-  await pester(set);
-  await lengthen(set);
+  await sendCommonSignals(set);
+  await forceContinueAsNew(set);
   await set.workflow.signal('upgrade', 'v2');
   await set.reaches('Complete', { version: 'v2' });
   await set.template({ version: 'v3', source: { inline: 'kind: [' } });
@@ -156,5 +157,5 @@ export async function liveSet(rig) {
   await set.reaches('Halted');
   await set.workflow.signal('rollback');
   await set.reaches('RolledBack');
-  await end(set);
+  await removeAndComplete(set);
 }

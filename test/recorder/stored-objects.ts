@@ -1,12 +1,12 @@
-// Resources that stay, for the sake of their records. The tests expect these names and this content of every release,
-// so add to them and change none.
+// Creates resources that are left in place, so that their ledgers and revisions can be recorded. The tests expect these
+// names and this content from every release, so add new ones but do not change these.
 import { configMap, deployment, inline, job, secret, yaml } from '../support/objects.js';
 import { SetHandle } from '../support/set.js';
 import { LOGIN, startSources } from '../support/source-servers.js';
 
 const namespace = 'fitout-system';
 
-/** Upgraded, and then held at its first revision. */
+/** An addon that is upgraded, and then held at its first revision. */
 async function reverted(rig) {
   await rig.home.apply(configMap('reverted-values', { 'values.yaml': 'SIZE: small' }, { namespace }));
   const addon = await rig.running('reverted', {
@@ -21,14 +21,14 @@ async function reverted(rig) {
   await addon.reaches('Running', { version: 'v1' });
 }
 
-/** Its upgrade missed the health deadline, and was rolled back. */
+/** An addon whose upgrade missed the health deadline and was rolled back. */
 async function broken(rig) {
   const addon = await rig.running('broken', { source: inline(deployment('app')) });
   await addon.patch({ version: 'unpullable', health: { timeout: '5s' } });
   await addon.reaches('Failed', { version: 'v1', Available: 'True' });
 }
 
-/** Installed and upgraded, each time with a hook. */
+/** A chart that is installed and upgraded, each time with a hook. */
 async function chart(rig) {
   const sources = await startSources(rig);
   await rig.home.apply(secret('login', LOGIN, { namespace }));
@@ -45,7 +45,7 @@ async function chart(rig) {
   await addon.reaches('Running', { version: '2.0.0' });
 }
 
-/** Two rollouts to one cluster, with an override and a snapshot. */
+/** A set with two rollouts to one cluster, an override and a snapshot. */
 async function fleet(rig) {
   await rig.register('edge', rig.home.cluster.kubeconfig, { labels: { set: 'fleet' }, values: { zone: 'north' } });
   await rig.home.apply(configMap('fleet-values', { 'values.yaml': 'SIZE: large' }, { namespace }));
@@ -61,6 +61,6 @@ async function fleet(rig) {
   await set.reaches('Complete', { version: 'v2' });
 }
 
-export function leaveRecords(rig) {
-  return Promise.all([reverted, broken, chart, fleet].map((leave) => leave(rig)));
+export function createStoredObjects(rig) {
+  return Promise.all([reverted, broken, chart, fleet].map((create) => create(rig)));
 }
