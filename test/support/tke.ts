@@ -1,5 +1,7 @@
 import { expect } from 'vitest';
+import { tkeDefinitions } from '../../src/integrations/index.js';
 import { AddonHandle } from './addon.js';
+import { configMap, secret } from './objects.js';
 import { eventually } from './wait.js';
 
 const PLATFORM = 'platform.tkestack.io/v1';
@@ -9,7 +11,34 @@ export const CLUSTER = { apiVersion: PLATFORM, kind: 'Cluster' };
 export const CREDENTIAL = { apiVersion: PLATFORM, kind: 'ClusterCredential' };
 export const PLATFORM_CONFIG = { apiVersion: PLATFORM, kind: 'ConfigMap' };
 
-/** A CRD in the place of one of the kinds that TKEStack's platform API serves. */
+export const REGISTRY = 'registry.example.com/library';
+export const CEPH = { type: 'Ceph', monitors: 'ceph.example.com:6789', adminKey: 'first-ceph-key' };
+
+/** Creates the CSIOperator CRD, the Secret `storage-config` with Ceph's settings, and an empty `fitout-builtins`. */
+export function prepareForTke({ home }) {
+  const [csiCrd] = tkeDefinitions();
+  const inOperatorNamespace = { namespace: 'fitout-system' };
+  return home.apply(
+    csiCrd,
+    secret('storage-config', CEPH, inOperatorNamespace),
+    configMap('fitout-builtins', {}, inOperatorNamespace),
+  );
+}
+
+/** Accessors for a CSIOperator, what it installs, and the built-in addons' default values. */
+export function tkeAccessors(rig) {
+  return {
+    csiOperator: (name) => new TkeHandle(rig, rig.home, CSI_OPERATOR, name),
+    deployment: () => rig.home.get('Deployment', 'kube-system/csi-operator'),
+    setDefaults: (data) => rig.home.patch('ConfigMap', 'fitout-system/fitout-builtins', { data }),
+    async storedKeys() {
+      const { data } = await rig.home.get('Secret', 'kube-system/csi-operator-storage');
+      return Object.values(data).map((value) => atob(value));
+    },
+  };
+}
+
+/** A CRD that stands in for one of the kinds that TKEStack's platform API serves. */
 export function platformCrd({ kind }) {
   const plural = `${kind.toLowerCase()}s`;
   const properties = { clusterName: { type: 'string' } };
@@ -56,7 +85,7 @@ export class TkeHandle extends AddonHandle {
     return this.kube.delete(this.type, this.name);
   }
 
-  /** An absent `reason` is matched as an empty one. */
+  /** Waits for a phase, and a status that matches. An absent `reason` is matched as an empty one. */
   reaches(phase, expected = {}) {
     return eventually(async () => {
       const status = await this.status();
@@ -65,14 +94,14 @@ export class TkeHandle extends AddonHandle {
     });
   }
 
-  /** The workflow's own, fuller status. */
-  inside() {
+  /** The workflow's status, which has more fields than the resource's. */
+  workflowStatus() {
     return this.workflow.query('status');
   }
 
   /** Waits until this revision runs, and the resource says so. */
   async runs(revision, expected) {
-    await eventually(async () => expect(await this.inside()).toMatchObject({ phase: 'Running', revision }));
+    await eventually(async () => expect(await this.workflowStatus()).toMatchObject({ phase: 'Running', revision }));
     return this.reaches('Running', { reason: '', ...expected });
   }
 
@@ -134,7 +163,7 @@ export function legacyLogAgent(registry) {
     tdagent: '/tmp/ccs-log-collector',
     localtime: '/etc/localtime',
   };
-  const inside = { ...paths, rootfs: '/rootfs', tdagent: '/var/log/td-agent' };
+  const mountPaths = { ...paths, rootfs: '/rootfs', tdagent: '/var/log/td-agent' };
   const container = (name, image, mounts, mountPropagation) => ({
     name,
     image: `${registry}/${image}:v1.2.0`,
@@ -144,7 +173,7 @@ export function legacyLogAgent(registry) {
       { name: 'HOST_ROOTFS', value: '/rootfs' },
       { name: 'K8S_NODE_NAME', valueFrom: { fieldRef: { fieldPath: 'spec.nodeName' } } },
     ],
-    volumeMounts: mounts.map((volume) => ({ name: volume, mountPath: inside[volume], mountPropagation })),
+    volumeMounts: mounts.map((volume) => ({ name: volume, mountPath: mountPaths[volume], mountPropagation })),
   });
   const pod = {
     hostNetwork: true,

@@ -11,7 +11,7 @@ import { useRig } from '../support/rig.js';
 import { SetHandle } from '../support/set.js';
 import { eventually } from '../support/wait.js';
 
-// The commands go through Kubernetes, so they must work where signals are refused.
+// The commands go through Kubernetes, so they must work even if the operator refuses signals that write.
 const rig = useRig({ operator: ['--no-signal-writes'] });
 const fitout = (line, env) => rig.fitout(line.split(' '), { env });
 
@@ -21,7 +21,7 @@ async function succeeds(line) {
   return stdout;
 }
 
-/** Returns what the command has printed so far. */
+/** Runs a command with --watch. Returns a function that gives its output so far. */
 function watch(line, onTestFinished) {
   const child = spawn(process.execPath, [FITOUT, ...line.split(' '), '--watch'], { env: rig.env });
   onTestFinished(() => void child.kill());
@@ -95,7 +95,7 @@ describe.concurrent('the command line', () => {
     await eventually(() => expect(printed()).toContain('addon/listed/one: Failed'));
   });
 
-  test('a watch ends when its reader has gone', async ({ onTestFinished }) => {
+  test('a watch ends when its output is closed', async ({ onTestFinished }) => {
     const addon = await rig.running('unread', { source: inline(configMap('a')) });
     const child = spawn(process.execPath, [FITOUT, 'status', 'unread', '--watch'], { env: rig.env });
     onTestFinished(() => void child.kill());
@@ -119,7 +119,7 @@ describe.concurrent('the command line', () => {
     expect((await fitout('status Addon/twin -A')).stderr).toContain('several namespaces: fitout-system, twins');
   });
 
-  test('drives a set, and shows it by wave', async () => {
+  test('upgrades and rolls back a set, and shows it by wave', async () => {
     for (const stage of ['canary', 'prod'])
       await rig.register(stage, rig.home.cluster.kubeconfig, { labels: { set: 'fleet', stage } });
     const waves = [{ name: 'canary', selector: { matchLabels: { stage: 'canary' } } }];
@@ -189,7 +189,7 @@ describe.concurrent('the command line', () => {
     await expect(rig.home.apply(object)).rejects.toThrow(message);
   });
 
-  test('a request that is written by hand works too, and a wrong one is reported', async () => {
+  test('a request annotation written with kubectl works too, and an invalid one is reported', async () => {
     const addon = await rig.running('by-hand', { source: inline(configMap('a')) });
     const request = async (value) => {
       await rig.home.kubectl(['annotate', '-n', 'fitout-system', 'addon/by-hand', `fitout.dev/request=${value}`]);
@@ -218,7 +218,7 @@ describe.concurrent('the command line', () => {
     expect(JSON.parse(await succeeds(`status -n default -o json --kubeconfig ${path}.kubeconfig`)).items).toEqual([]);
   });
 
-  test('doctor passes here, and says what to do about what fails', async () => {
+  test('doctor passes on a working installation, and gives advice for each failure', async () => {
     await eventually(async () =>
       expect(await succeeds('doctor')).toMatch(
         /ok +Kubernetes[^]*ok +CRDs[^]*ok +Permissions[^]*ok +Search attributes[^]*ok +Workers/,

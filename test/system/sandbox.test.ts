@@ -64,7 +64,7 @@ describe('Temporal', () => {
     await expect(wiped.workflows.getHandle('kept').describe()).rejects.toThrow('not found');
   });
 
-  test('recovers from an interrupted first start, and reports its death', async () => {
+  test('recovers from an interrupted first start, and reports an unexpected exit', async () => {
     const dir = mkdtempSync(join(root, 'dying-'));
     await expect(startTemporal({ programs: { temporal: join(dir, 'absent') }, dir })).rejects.toThrow('code 127');
     writeFileSync(join(dir, 'temporal.db'), 'half a database');
@@ -101,7 +101,7 @@ describe('a cluster', () => {
       ])
     ).stdout;
 
-  /** Such as `Pending ImagePullBackOff`. */
+  /** A pod's phase and state, such as `Pending ImagePullBackOff`. */
   async function stateOf(name: string): Promise<string> {
     const { status } = await cluster.client.request<Pod>({ path: `${PODS}/${name}` });
     const ready = status.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True');
@@ -223,7 +223,7 @@ describe('a cluster', () => {
     expect(await Promise.race([cluster.failed, 'alive'])).toBe('alive');
   });
 
-  test('stops completely, keeps its data and credentials, and reports a death', async () => {
+  test('stops completely, keeps its data and credentials, and reports an unexpected exit', async () => {
     const { kubeconfig, server } = cluster;
     const port = Number(new URL(server).port);
     const { metadata } = await createPod('kept', 'app');

@@ -41,9 +41,9 @@ const deletePod = (name: string) => kube.delete('Pod', `default/${name}`);
 const annotatePod = (name: string, annotations: Record<string, string>) =>
   kube.patch('Pod', `default/${name}`, { metadata: { annotations: prefixed(annotations) } });
 const containerOf = async (name: string) => (await getPod(name)).status.containerStatuses[0];
-const podTurns = (name: string, ready: string) =>
+const untilPodReadyIs = (name: string, ready: string) =>
   eventually(async () => expect(readyCondition(await getPod(name))?.status).toBe(ready));
-const podGoes = (name: string) => eventually(async () => expect(await getPod(name)).toBeUndefined());
+const untilPodIsGone = (name: string) => eventually(async () => expect(await getPod(name)).toBeUndefined());
 
 /** The status of the node's Ready condition, and then its taints. */
 async function nodeState(name: string): Promise<string[]> {
@@ -53,7 +53,7 @@ async function nodeState(name: string): Promise<string[]> {
 }
 const NOT_READY = ['False', 'not-ready:NoExecute', 'not-ready:NoSchedule'];
 const UNREACHABLE = ['Unknown', 'unreachable:NoExecute', 'unreachable:NoSchedule'];
-const nodeTurns = (name: string, state: string[]) =>
+const untilNodeIs = (name: string, state: string[]) =>
   eventually(async () => expect(await nodeState(name)).toEqual(state));
 
 test('a DaemonSet follows 50 nodes as they join and leave', async () => {
@@ -84,12 +84,12 @@ describe.concurrent('pods', () => {
     await annotatePod('slow', { 'start-delay': '500ms' });
     await eventually(async () => expect(await containerOf('slow')).toMatchObject({ started: true, ready: false }));
     await annotatePod('slow', { 'ready-delay': '2s' });
-    await podTurns('slow', 'True');
+    await untilPodReadyIs('slow', 'True');
   });
 
   test('a running pod crashes as often as it is told to, and then stays up', async () => {
     await createPod('wobbly', { nodeName: 'node-1' });
-    await podTurns('wobbly', 'True');
+    await untilPodReadyIs('wobbly', 'True');
     const crashes = { 'crash-after': '200ms', crashes: '3', 'crash-reason': 'OOMKilled', 'restart-delay': '200ms' };
     await annotatePod('wobbly', crashes);
     const recovered = async () =>
@@ -113,17 +113,17 @@ describe.concurrent('pods', () => {
     await throughout(1500, async () => expect(await containerOf('patched')).toEqual(containerStatuses[0]));
     await annotatePod('patched', { 'crash-after': '' });
     await eventually(async () => expect((await containerOf('patched')).restartCount).toBeLessThan(1000));
-    await podTurns('patched', 'True');
+    await untilPodReadyIs('patched', 'True');
   });
 
   test('a pod that is slow to stop stays Ready and Terminating until its grace period ends', async () => {
     const spec = { nodeName: 'node-1', terminationGracePeriodSeconds: 3600, annotations: { 'stop-delay': '2h' } };
     await createPod('lingering', spec);
-    await podTurns('lingering', 'True');
+    await untilPodReadyIs('lingering', 'True');
     await deletePod('lingering');
     await throughout(1000, async () => expect(readyCondition(await getPod('lingering'))?.status).toBe('True'));
     await kube.kubectl(['delete', 'pod', 'lingering', '--grace-period=2', '--wait=false']);
-    await podGoes('lingering');
+    await untilPodIsGone('lingering');
   });
 });
 
@@ -132,7 +132,7 @@ describe.concurrent('nodes', () => {
     const nodeName = 'node-2';
     const nodeSelector = { 'kubernetes.io/hostname': nodeName };
     await Promise.all(['stale', 'deleted'].map((name) => createPod(name, { nodeName })));
-    await Promise.all(['stale', 'deleted'].map((name) => podTurns(name, 'True')));
+    await Promise.all(['stale', 'deleted'].map((name) => untilPodReadyIs(name, 'True')));
     const container = await containerOf('stale');
 
     const killedAt = Math.floor(Date.now() / 1000) * 1000;
@@ -158,14 +158,14 @@ describe.concurrent('nodes', () => {
 
     await cluster.nodes.revive(nodeName);
     expect(await nodeState(nodeName)).toEqual(['True']);
-    await Promise.all(['stale', 'tolerant', 'intolerant'].map((name) => podTurns(name, 'True')));
-    await podGoes('deleted');
+    await Promise.all(['stale', 'tolerant', 'intolerant'].map((name) => untilPodReadyIs(name, 'True')));
+    await untilPodIsGone('deleted');
   });
 
   test('a pod is evicted from a dead node when its toleration ends, and goes with the node', async () => {
     const toleration = { key: 'node.kubernetes.io/unreachable', operator: 'Exists', effect: 'NoExecute' };
     await createPod('evicted', { nodeName: 'node-3', tolerations: [{ ...toleration, tolerationSeconds: 1 }] });
-    await podTurns('evicted', 'True');
+    await untilPodReadyIs('evicted', 'True');
     await cluster.nodes.kill('node-3');
     await eventually(async () => expect((await getPod('evicted')).metadata.deletionTimestamp).toBeDefined());
     await cluster.nodes.remove('node-3');
@@ -177,7 +177,7 @@ describe.concurrent('nodes', () => {
     await cluster.nodes.notReady('node-4');
     expect(await nodeState('node-4')).toEqual(NOT_READY.toSpliced(1, 0, 'dedicated:NoSchedule'));
     await createPod('served', { nodeName: 'node-4' });
-    await podTurns('served', 'True');
+    await untilPodReadyIs('served', 'True');
     await cluster.nodes.revive('node-4');
     expect(await nodeState('node-4')).toEqual(['True', 'dedicated:NoSchedule']);
   });
@@ -187,10 +187,10 @@ describe.concurrent('nodes', () => {
     ['node-6', { annotations: { 'breaks-node': 'true' } }],
   ])('%s is NotReady while it has a pod with %j', async (nodeName, pod) => {
     await createPod(`on-${nodeName}`, { nodeName, ...pod });
-    await nodeTurns(nodeName, NOT_READY);
-    await podTurns(`on-${nodeName}`, 'True');
+    await untilNodeIs(nodeName, NOT_READY);
+    await untilPodReadyIs(`on-${nodeName}`, 'True');
     await deletePod(`on-${nodeName}`);
-    await nodeTurns(nodeName, ['True']);
+    await untilNodeIs(nodeName, ['True']);
   });
 
   test('kubectl can add, kill, revive, cordon and remove a node', async () => {
@@ -198,19 +198,19 @@ describe.concurrent('nodes', () => {
       kube.kubectl(['annotate', '--overwrite', 'node/manual', `sandbox.fitout.dev/state=${state}`]);
     await kube.kubectl(['create', '-f', '-'], '{"apiVersion":"v1","kind":"Node","metadata":{"name":"manual"}}');
     await createPod('guest', { nodeSelector: { 'kubernetes.io/hostname': 'manual' } });
-    await podTurns('guest', 'True');
+    await untilPodReadyIs('guest', 'True');
     await annotate('dead');
-    await nodeTurns('manual', UNREACHABLE);
+    await untilNodeIs('manual', UNREACHABLE);
     await annotate('asleep');
-    await nodeTurns('manual', NOT_READY);
+    await untilNodeIs('manual', NOT_READY);
     expect(readyCondition(await kube.get('Node', 'manual'))?.message).toBe(
       'Node manual: annotation sandbox.fitout.dev/state must be ready, not-ready or dead, not "asleep"',
     );
     await annotate('ready');
     await kube.kubectl(['cordon', 'manual']);
-    await nodeTurns('manual', ['True', 'unschedulable:NoSchedule']);
+    await untilNodeIs('manual', ['True', 'unschedulable:NoSchedule']);
     await kube.kubectl(['delete', 'node/manual']);
-    await podGoes('guest');
+    await untilPodIsGone('guest');
   });
 
   test('a change that cannot be made names the node and the cause', async () => {
@@ -222,7 +222,7 @@ describe.concurrent('nodes', () => {
   });
 });
 
-test('crash loops and dead nodes outlast an outage and a restart', async () => {
+test('crash loops and dead nodes survive an outage and a restart', async () => {
   await createPod('looping', { nodeName: 'node-7', annotations: { 'crash-after': '200ms', 'restart-delay': '200ms' } });
   await cluster.nodes.kill('node-8');
   const restartsAgain = async () => {
