@@ -1,5 +1,5 @@
-// Optional support for other platforms. Each subfolder builds an `Integration` (kinds/integration.ts), which the operator
-// plugs in at start-up.
+// Optional support for other platforms. Each subfolder builds an `Integration` (kinds/integration.ts), which the
+// operator plugs in at start-up.
 //
 // - tke/ serves TKEStack's CSIOperator and LogAgent kinds, and provides the two built-in addons that they install.
 // - hypershift/ runs addons beside a hosted control plane, and reports their state to the guest cluster.

@@ -1,7 +1,7 @@
 // Real Temporal and Kubernetes servers on loopback, for `fitout dev`, the tests and the benchmarks.
 //
 // - programs.ts finds the servers' programs. install.ts and micromamba.ts install missing ones from conda-forge.
-// - temporal.ts and cluster.ts start the servers. control-plane.ts has a cluster's flags, and cluster-files.ts its keys.
+// - temporal.ts and cluster.ts start the servers. control-plane.ts has the flags, and cluster-files.ts the keys.
 // - operator.ts installs the CRDs and starts the built operator.
 // - process.ts runs a program that cannot outlive its parent, and server-group.ts waits for servers to be ready.
 // - simulator/ plays the kubelet and the node lifecycle controller, so pods have a status although no container runs.

@@ -1,5 +1,5 @@
-// `fitout dev` starts local servers and the operator (sandbox.ts), then installs example addons (demo.ts) or rolls a set
-// out to several clusters (fleet-demo.ts). status-log.ts prints each change of phase.
+// `fitout dev` starts local servers and the operator (sandbox.ts), then installs example addons (demo.ts) or rolls a
+// set out to several clusters (fleet-demo.ts). status-log.ts prints each change of phase.
 import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
