@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import * as lossless from 'lossless-json';
 import { isRecord } from '../api/object.js';
 
@@ -36,21 +36,28 @@ export function stringifyJson(value: unknown): string {
 }
 
 /**
- * Returns the first 128 bits of a value's SHA-256, in hex. The order of keys makes no difference. A value that is
- * nested too deeply to serialise gets a random digest, so that it equals nothing.
+ * A digest ignores what is nested deeper than this. No manifest or values file may be that deep, but anyone can store
+ * such an object in a cluster, and serialising it whole would overflow the stack.
  */
+const MAX_DIGEST_DEPTH = 500;
+
+/** Returns the first 128 bits of a value's SHA-256, in hex. The order of keys makes no difference. */
 export function digestOf(value: unknown): string {
-  try {
-    return createHash('sha256').update(canonicalJson(value)).digest('hex').slice(0, 32);
-  } catch (error) {
-    if (!(error instanceof RangeError)) throw error;
-    return randomBytes(16).toString('hex');
-  }
+  return createHash('sha256').update(canonicalJson(value)).digest('hex').slice(0, 32);
 }
 
+/** safe-stable-stringify gives the same text, but takes twice as long on large CRDs: 70 ms against 35 ms. */
 function canonicalJson(value: unknown): string {
-  return JSON.stringify([value], (_key, item: unknown) => {
+  const depths = new Map<unknown, number>();
+  return JSON.stringify([value], function (this: unknown, _key, item: unknown) {
     if (typeof item === 'bigint') return { int64: String(item) };
-    return isRecord(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item;
+    if (typeof item !== 'object' || item === null) return item;
+    const depth = (depths.get(this) ?? 0) + 1;
+    if (depth > MAX_DIGEST_DEPTH) return null;
+    const sorted = isRecord(item)
+      ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : item;
+    depths.set(sorted, depth);
+    return sorted;
   });
 }

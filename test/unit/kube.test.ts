@@ -120,6 +120,12 @@ test('JSON keeps large integers, and a digest ignores the order of keys', () => 
   expect(digestOf({ a: 1 })).not.toBe(digestOf({ a: '1' }));
 });
 
+test('a digest is steady however deep the value is, and sees every level that a manifest may have', () => {
+  const nested = (depth, leaf) => JSON.parse(`${'{"a":['.repeat(depth / 2)}${leaf}${']}'.repeat(depth / 2)}`);
+  expect(digestOf(nested(10_000, 1))).toBe(digestOf(nested(10_000, 1)));
+  expect(digestOf(nested(400, 1))).not.toBe(digestOf(nested(400, 2)));
+});
+
 test("an object's name is escaped, so it cannot reach another API path", () => {
   expect(pathOf(SECRETS, { namespace: 'a', name: 'B:c/../d?' })).toBe('/api/v1/namespaces/a/secrets/B%3Ac%2F..%2Fd%3F');
   expect(() => pathOf(SECRETS, { namespace: '..', name: 'a' })).toThrow(RangeError);
