@@ -14,7 +14,8 @@ export type { AddonSetStatus, SetPhase } from './api/addon-set.js';
 export { API_VERSION, DEFAULT_NAMESPACE, DEFAULT_TASK_QUEUE, GROUP } from './api/names.js';
 export type { ObjectMeta } from './api/object.js';
 export { SEARCH_ATTRIBUTES } from './api/signals.js';
-export type { AddonStatus, Condition, Phase } from './api/status.js';
+export type { Phase } from './api/phases.js';
+export type { AddonStatus, Condition } from './api/status.js';
 export type { TargetClusterStatus } from './api/target-cluster.js';
 
 // These are the specs as users write them, so a field with a default is optional.

@@ -13,7 +13,7 @@ const MAX_DRIFT = 50;
  * One turn of the health loop: repairs drift, and reports the addon's health. It only reports. The workflow decides
  * whether the revision has passed or failed.
  */
-export async function checkAndRepair(activity: ActivityContext, skipRepairs: string[]): Promise<CheckResult> {
+export async function checkHealth(activity: ActivityContext, skipRepairs: string[]): Promise<CheckResult> {
   const context = await connectTarget(activity);
   const { env, addon, attempt } = context;
   const { current, lastHealthy } = attempt.ledger.progress;
@@ -40,13 +40,10 @@ export async function checkAndRepair(activity: ActivityContext, skipRepairs: str
 }
 
 /** Reads the addon as `readAddon` does, and then checks it. */
-export async function readCheckAndRepair(
-  context: ActivityContext,
-  skipRepairs: string[],
-): Promise<PeriodicCheckResult> {
+export async function checkUp(context: ActivityContext, skipRepairs: string[]): Promise<PeriodicCheckResult> {
   const { env, addon, attempt } = context;
   const { deletionTimestamp, resourceVersion } = addon.object.metadata;
   if (deletionTimestamp) throw superseded('the addon is deleted');
   const facts = await observeState(env, addon, attempt.ledger);
-  return { ...(await checkAndRepair(context, skipRepairs)), facts, resourceVersion };
+  return { ...(await checkHealth(context, skipRepairs)), facts, resourceVersion };
 }

@@ -1,7 +1,7 @@
 import type { AddonIdentity } from '../api/activities.js';
 import { Fault, outage } from '../api/fault.js';
 import { readClusterUid, type ApplyTarget, type RevisionContext } from '../apply/index.js';
-import type { AddonResource, Target } from '../kinds/kind.js';
+import type { AddonResource, Target } from '../kinds/index.js';
 import { ownerOf } from '../kube/naming.js';
 import { readerOf } from '../kube/reader.js';
 import {
@@ -68,7 +68,7 @@ export async function connectTarget(context: ActivityContext): Promise<TargetCon
 async function findTarget({ env, addon }: ActivityContext): Promise<Target> {
   try {
     if (addon.invalid) throw addon.invalid;
-    return await kindOf(env, addon.ref).locate(addon, readerOf(env.management));
+    return await kindOf(env, addon.ref).resolveTarget(addon, readerOf(env.management));
   } catch (error) {
     throw error instanceof Fault ? outage(error.reason, error.message) : error;
   }

@@ -1,7 +1,7 @@
 import type { AddonIdentity } from '../api/activities.js';
 import { refOf } from '../api/object.js';
 import type { SpecEdit } from '../api/signals.js';
-import { assertEditable } from '../kinds/spec-edits.js';
+import { assertEditable } from '../kinds/index.js';
 import { retryingConflicts } from '../kube/errors.js';
 import { rethrowAsFault } from '../kube/faults.js';
 import { pathOf } from '../kube/paths.js';

@@ -5,14 +5,13 @@ import type { Log } from '../api/log.js';
 import { splitKey, type AddonRef } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import type { DriftDetector } from '../apply/index.js';
-import type { AddonResource, Kind } from '../kinds/kind.js';
+import type { AddonResource, Kind } from '../kinds/index.js';
 import type { KubeClient } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import { rethrowAsFault } from '../kube/faults.js';
 import { pathOf, type Resource } from '../kube/paths.js';
 import { Records, superseded, type RevisionStore } from '../records/index.js';
-import type { RenderCache } from '../render/cache.js';
-import type { Extensions } from '../render/extensions.js';
+import type { Extensions, RenderCache } from '../render/index.js';
 
 export interface ActivityOptions {
   /** The management cluster. */

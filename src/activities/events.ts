@@ -5,7 +5,7 @@ import { workflowLogField } from '../api/log.js';
 import { workflowIdOf } from '../api/names.js';
 import { describe } from '../api/object.js';
 import type { ChangeReport, ChangeSetEntry } from '../apply/index.js';
-import type { AddonResource } from '../kinds/kind.js';
+import type { AddonResource } from '../kinds/index.js';
 import { publishEvent } from '../kube/events.js';
 import type { ActivityOptions } from './environment.js';
 

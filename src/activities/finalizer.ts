@@ -1,6 +1,6 @@
 import { UNINSTALL_FINALIZER } from '../api/names.js';
 import { refOf, type ObjectMeta } from '../api/object.js';
-import type { AddonResource, Kind } from '../kinds/kind.js';
+import type { AddonResource, Kind } from '../kinds/index.js';
 import { ignoring, retryingConflicts } from '../kube/errors.js';
 import { rethrowAsFault } from '../kube/faults.js';
 import { pathOf } from '../kube/paths.js';

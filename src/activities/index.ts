@@ -16,16 +16,16 @@ import type { AddonIdentity, LocalActivities, RemoteActivities, Waiting } from '
 import type { AddonRef } from '../api/names.js';
 import { DriftDetector } from '../apply/index.js';
 import { RevisionStore } from '../records/index.js';
-import { RenderCache } from '../render/cache.js';
-import { checkAndRepair, readCheckAndRepair } from './check-and-repair.js';
+import { RenderCache } from '../render/index.js';
+import { checkHealth, checkUp } from './check-and-repair.js';
 import { loadContext, type ActivityContext } from './context.js';
 import { editSpec } from './edit-spec.js';
 import type { ActivityOptions } from './environment.js';
-import { installOrUpgrade } from './install-or-upgrade.js';
+import { applyInputs } from './install-or-upgrade.js';
 import { cleanUpFailedInstall, prune } from './prune.js';
 import { readAddon } from './read.js';
 import { recordConclusion, reportStatus } from './report.js';
-import { rollBack } from './rollback.js';
+import { restoreRevision } from './rollback.js';
 import { outcomeOrWaiting, runActivity } from './run-activity.js';
 import { deleteRecords, uninstall } from './uninstall.js';
 
@@ -47,12 +47,11 @@ export function createActivities(options: ActivityOptions): LocalActivities & Re
     recordConclusion: (addon, conclusion) => run(addon, () => recordConclusion(env, addon, conclusion)),
     reportStatus: (addon, status, notices) => run(addon, () => reportStatus(env, addon, status, notices)),
 
-    applyInputs: (addon, digest, onReplace) =>
-      mayWait(addon, (context) => installOrUpgrade(context, digest, onReplace)),
+    applyInputs: (addon, digest, onReplace) => mayWait(addon, (context) => applyInputs(context, digest, onReplace)),
     restoreRevision: (addon, revision, onReplace) =>
-      mayWait(addon, (context) => rollBack(context, revision, onReplace)),
-    checkHealth: (addon, skipRepairs) => withContext(addon, (context) => checkAndRepair(context, skipRepairs)),
-    checkUp: (addon, skipRepairs) => withContext(addon, (context) => readCheckAndRepair(context, skipRepairs)),
+      mayWait(addon, (context) => restoreRevision(context, revision, onReplace)),
+    checkHealth: (addon, skipRepairs) => withContext(addon, (context) => checkHealth(context, skipRepairs)),
+    checkUp: (addon, skipRepairs) => withContext(addon, (context) => checkUp(context, skipRepairs)),
     prune: (addon) => mayWait(addon, prune),
     withdraw: (addon) => mayWait(addon, cleanUpFailedInstall),
     uninstall: async (addon) => outcomeOrWaiting(addon, await run(addon, (signal) => uninstall(env, addon, signal))),

@@ -2,15 +2,15 @@ import { isWaiting, type ApplyResult, type Waiting } from '../api/activities.js'
 import { isDefinite } from '../api/fault.js';
 import { isFirstInstall, type Conclusion } from '../api/progress.js';
 import { applyRevision, isRollback, renderHistoryOf, reusableRevision, type Candidate } from '../apply/index.js';
-import { inputsOf } from '../kinds/references.js';
+import { inputsOf } from '../kinds/index.js';
 import { readerOf } from '../kube/reader.js';
 import { packRevision, summarise, superseded, type Manifests } from '../records/index.js';
-import type { Inputs } from '../render/inputs.js';
+import type { Inputs } from '../render/index.js';
 import { assertActive, connectTarget, type ActivityContext, type TargetContext } from './context.js';
 import { emitEvent, publishChanges } from './events.js';
 
 /** Renders the inputs that have this digest, or reuses the revision that was rendered from them, and applies it. */
-export async function installOrUpgrade(
+export async function applyInputs(
   activity: ActivityContext,
   digest: string,
   onReplace?: Conclusion,

@@ -28,7 +28,7 @@ export async function reportStatus(
 ): Promise<string | null> {
   const addon = await loadAddon(env, identity);
   for (const notice of notices) await emitEvent(env, addon, notice);
-  const { news, resourceVersion } = await kindOf(env, identity)
+  const { events: news, resourceVersion } = await kindOf(env, identity)
     .report(addon, status)
     .catch(rethrowAsFault(refOf(addon.object)));
   for (const { reason, message } of news) {

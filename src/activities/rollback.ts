@@ -6,7 +6,7 @@ import { assertActive, connectTarget, loadRevision, type ActivityContext } from 
 import { publishChanges } from './events.js';
 
 /** Applies a stored revision again. It renders nothing, so it works even if the revision's source is gone. */
-export async function rollBack(
+export async function restoreRevision(
   activity: ActivityContext,
   number: number,
   onReplace?: Conclusion,

@@ -41,7 +41,10 @@ export interface ObservedState {
   /** The digest of the inputs. It is absent exactly when `invalid` says why they cannot be read. */
   digest?: string;
   invalid?: Problem;
-  /** A digest of the fields that can turn a refusal into a success, such as `adoption`. */
+  /**
+   * A digest of what can turn a refusal into a success without being an input: `adoption`, `upgrade.recreate`, the
+   * ServiceAccount and the cluster's address.
+   */
   permissions: string;
   /** A digest of the source's credentials. A change is no upgrade, but a fetch that has failed is tried again. */
   credentials?: string;

@@ -11,7 +11,8 @@ export const RETRY_ADVICE = 'Change the spec, or send the signal "retry".';
 /**
  * - `invalid`: the inputs are wrong, and only a change to them can help.
  * - `refusal`: a working server said no. Each refusal of an apply counts towards the retry limit.
- * - `outage`: no server gave an answer, so nothing is known. The step is retried without limit.
+ * - `outage`: the failure says nothing about the revision, so the step is retried without limit. Examples are an
+ *   unreachable or overloaded server, rejected credentials, a step that is out of date, and a bug in Fitout.
  */
 export type FaultClass = 'invalid' | 'refusal' | 'outage';
 

@@ -1,6 +1,7 @@
 // Types, names and schemas that every other folder shares. It imports from none of them, and does no I/O.
 //
 //   addon.ts, source.ts, status.ts, hypershift.ts   the Addon resource. `source.ts` has the sources and values
+//   phases.ts                                       the names of an addon's phases
 //   addon-set.ts, target-cluster.ts                 the other two resources
 //   crds.ts                                         generates the CRDs from those schemas
 //   activities.ts, set-activities.ts                the contracts between workflows and activities

@@ -1,5 +1,8 @@
-// The part of an addon's ledger that the workflow decides from. It is stored, so its keys are never renamed.
-// records/transitions.ts has the functions that change it.
+// The part of an addon's ledger that the workflow decides from. records/transitions.ts has the functions that change
+// it.
+//
+// A revision *turns healthy* at its first healthy check, and *passes* at the end of the probation that follows. These
+// keys are stored, and are older than probation, so `healthyAt` and `lastHealthy` are about passing.
 import type { Problem } from './fault.js';
 
 /** One stored render of the addon's inputs. Times are RFC 3339. */
@@ -25,7 +28,7 @@ export interface CurrentRevision {
   applied: boolean;
   /** When its first write was about to begin. 0.1.0 did not record this. */
   startedAt?: string;
-  /** `Healthy` from its first healthy verdict, which is when its probation begins. */
+  /** `Pending` until the revision turns healthy or fails. It is `Healthy` during probation too. */
   verdict: 'Pending' | 'Healthy' | 'Failed';
   /** When its probation began. This is removed when it passes, and stays when it fails. */
   probationSince?: string;
@@ -33,11 +36,17 @@ export interface CurrentRevision {
   restored?: boolean;
 }
 
-/** Inputs that have failed. They are not tried again until a user sends `retry`. */
+/**
+ * Inputs that have failed. They are not tried again until a user sends `retry`, or changes the inputs and changes them
+ * back.
+ */
 export interface Failure {
   digest: string;
   cause: Problem;
-  /** Present when refusals used up the retries, absent when the health deadline passed. */
+  /**
+   * Present when refusals used up the retries, and absent when the health deadline passed. `count` is the number of
+   * retries, which is one fewer than the refusals. A change of `permissions` ends the failure.
+   */
   refusals?: { count: number; lastAt: string; permissions: string };
   /** The revision turned healthy, and did not stay so. */
   onProbation?: boolean;

@@ -1,18 +1,5 @@
 import { z } from 'zod';
-
-export const PHASES = [
-  'Pending',
-  'Initializing',
-  'Reinitializing',
-  'Checking',
-  'Running',
-  'Upgrading',
-  'RollingBack',
-  'Failed',
-  'InvalidConfig',
-  'Terminating',
-] as const;
-export type Phase = (typeof PHASES)[number];
+import { PHASES, type Phase } from './phases.js';
 
 const time = z.string().meta({ format: 'date-time' });
 

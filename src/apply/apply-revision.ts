@@ -16,7 +16,7 @@ import {
 import { hookRunFor, unfinishedHookRun, type Candidate } from './candidate.js';
 import { withChangeSet, type ChangeReport, type ChangeSet } from './change-set.js';
 import { desiredDigestOf } from './check/drift.js';
-import { assessHealth, observeObjects } from './check/evidence.js';
+import { assessHealth, observeObjects } from './check/read-evidence.js';
 import { abandonHooks, HookRunner } from './hooks/runner.js';
 import { hooksFor } from './hooks/selection.js';
 import { resolveDesiredState } from './objects/desired.js';

@@ -12,13 +12,13 @@
 //
 // model.ts has the types. store.ts keeps the set's record and templates in Secrets, and snapshots.ts keeps immutable
 // copies of the data that templates refer to. The other files build and read members, match labels and parse windows.
-export { childSpec, pinnedVersionOf, referenceKey, referencePatternsOf, type Reference } from './child-spec.js';
-export { childOf, clusterOf, nextStamp, setOf, specDigestOf, stampedAddon } from './children.js';
+export { memberSpec, pinnedVersionOf, referenceKey, referencePatternsOf, type Reference } from './member-spec.js';
+export { summarizeAddon, summarizeCluster, nextStamp, owningSetOf, specDigestOf, stampedAddon } from './members.js';
 export type { AddonSummary, Cluster, PlanInput, SetMetadata, SetRecord, Template } from './model.js';
 export { planNextStep } from './plan.js';
 export { referencesOf, templateOf, withClusterData, withCurrentRevision, withoutUnusedRevisions } from './revision.js';
 export { applyCommand } from './rollout.js';
-export { matches, wavesOf } from './selection.js';
+export { matchesSelector, wavesOf } from './selection.js';
 export { Snapshots, type SetKey } from './snapshots.js';
 export { unplannableStatus } from './status.js';
 export { SetStore, templateCache } from './store.js';

@@ -10,7 +10,7 @@ import {
   sharedReferences,
   sourceReferenceOf,
   type Reference,
-} from './child-spec.js';
+} from './member-spec.js';
 import type { AddonSummary, Cluster, SetRecord, StoredRevision, Template } from './model.js';
 import { beginRollout } from './rollout.js';
 

@@ -2,7 +2,7 @@
 import { LAST_WAVE, type AddonSetSpec, type LabelSelector, type Wave } from '../api/addon-set.js';
 
 /** Whether the labels satisfy a Kubernetes label selector. An empty selector matches everything. */
-export function matches(
+export function matchesSelector(
   { matchLabels = {}, matchExpressions = [] }: LabelSelector,
   labels: Record<string, string>,
 ): boolean {

@@ -6,7 +6,7 @@ import type { KubeClient } from '../kube/client.js';
 import { digestOf, stringifyJson } from '../kube/json.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 import type { DataObject } from '../kube/reader.js';
-import { pack, payloadOf, Records, unpack } from '../records/secrets.js';
+import { pack, payloadOf, Records, unpack } from '../records/index.js';
 import type { SetRecord, Template } from './model.js';
 
 const FORMAT = 1;

@@ -2,17 +2,17 @@
 import type { Wave } from '../api/addon-set.js';
 import { memberName } from '../kube/naming.js';
 import type { AddonSummary, Cluster, PlanInput, Rollout, RolloutTarget } from './model.js';
-import { matches, wavesOf } from './selection.js';
+import { matchesSelector, wavesOf } from './selection.js';
 
 /** The clusters that the set selects, sorted by name. Each is in the first wave whose selector matches it. */
 export function targetsOf(input: PlanInput, rollout: Rollout): RolloutTarget[] {
   const { spec, fleet } = input;
   const waves = wavesOf(spec);
   return fleet.clusters
-    .filter(({ labels }) => matches(spec.clusterSelector, labels))
+    .filter(({ labels }) => matchesSelector(spec.clusterSelector, labels))
     .sort((a, b) => (a.name < b.name ? -1 : 1))
     .flatMap((cluster) => {
-      const wave = waves.find(({ selector }) => matches(selector, cluster.labels));
+      const wave = waves.find(({ selector }) => matchesSelector(selector, cluster.labels));
       return wave ? [targetOf(input, rollout, cluster, wave)] : [];
     });
 }

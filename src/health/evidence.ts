@@ -1,4 +1,4 @@
-// Evidence is the related objects that explain a verdict: pods, ReplicaSets, events, nodes and so on. This file says
+// Evidence is the related objects that explain an object's health: pods, ReplicaSets, events, nodes and so on. This file says
 // which of them an object needs, and the caller reads them from the target cluster.
 import { groupKindOf, isRecord, type KubeObject, type ObjectRef } from '../api/object.js';
 import { countAt, recordsAt, textAt, valueAt } from './fields.js';
@@ -8,7 +8,7 @@ import { podState } from './pods/status.js';
 import { judgeWithoutEvidence } from './rules/index.js';
 
 /** The install, upgrade or rollback that brought the revision. */
-export interface Change {
+export interface RevisionChange {
   /** When it began, by the cluster's clock. */
   startedAt: number;
   /** The revision has passed probation, so it is not blamed for a node that fails from here on. */
@@ -17,14 +17,14 @@ export interface Change {
   timeout: number;
 }
 
-/** The objects that explain one object's verdict. A list is absent when it was not asked for or could not be read. */
+/** The objects that explain one object's health. A list is absent when it was not asked for or could not be read. */
 export interface Evidence {
   pods?: KubeObject[];
   replicaSets?: KubeObject[];
   controllerRevisions?: KubeObject[];
   /** The nodes that `nodesNeeded` asked for, by name. `null` stands for one that does not exist. */
   nodes?: Map<string, KubeObject | null>;
-  change?: Change;
+  change?: RevisionChange;
   /** The core/v1 Warning events about the object. */
   events?: KubeObject[];
   storageClasses?: KubeObject[];

@@ -1,19 +1,22 @@
 // Decides whether an addon's objects are healthy. Everything here is pure: the caller reads the target cluster.
 //
 // To add a health rule for a new kind:
-//   1. Write a `Rule` (see verdict.ts) in rules/. `judgeVolume` in rules/storage.ts is a short example.
-//   2. Add a row for its `Kind.group` to `BUILT_IN_RULES` in rules/index.ts.
-//   3. If the rule needs pods, events or other related objects, add a case to `evidenceNeeded` in evidence.ts.
+//   1. Write a `Rule` (see object-health.ts) in rules/. `judgeVolume` in rules/storage.ts is a short example.
+//   2. Add a row for its `Kind.group` to `BUILT_IN_RULES` in rules/index.ts. `KindRules` there explains the flags. With
+//      a row, a missing object fails unless it is `optional`, and restarts count on probation only with `runsPods`.
+//   3. If the rule needs pods or events, add a case to `evidenceNeeded` in evidence.ts. pods/ownership.ts finds a
+//      workload's pods. A new type of evidence also needs a field in `Evidence`, and a read in
+//      apply/check/read-evidence.ts.
 //   4. Add rows to `VERDICTS` in test/unit/health-kinds.test.ts, and to the table in docs/health.md.
 //
-//   judge.ts        combines the verdicts on a revision's objects into one
+//   judge.ts        combines the health of a revision's objects into one
 //   rules/          the rule for each kind, the fallback that reads standard conditions, and users' CEL checks
 //   pods/           what workload rules share: which pods are whose, why a pod fails, and whether its node is the cause
-//   evidence.ts     says which related objects must be read to explain a verdict
+//   evidence.ts     says which related objects must be read to explain an object's health
 //   fingerprint.ts  tells the starter when a watched object is worth judging again
 //   fields.ts, wording.ts, redaction.ts
 //                   read untrusted status fields, and build messages that are steady and hold no secrets
-export { evidenceNeeded, nodesNeeded, type Change, type Evidence, type ObservedObject } from './evidence.js';
+export { evidenceNeeded, nodesNeeded, type RevisionChange, type Evidence, type ObservedObject } from './evidence.js';
 export { healthFingerprint, isHealthyWithoutEvidence } from './fingerprint.js';
 export { judge } from './judge.js';
 export { stuckPods } from './pods/stuck.js';

@@ -6,27 +6,27 @@ import { listWorkloads } from './pods/workloads.js';
 import { redactEvidence, redactStatus, type Redact } from './redaction.js';
 import { ruleFromChecks } from './rules/cel.js';
 import { builtInRules, judgeObject } from './rules/index.js';
-import { failing, healthy, worstFirst, type Verdict } from './verdict.js';
+import { failing, healthy, worstFirst, type ObjectHealth } from './object-health.js';
 import { truncate, compareText } from './wording.js';
 
 const MESSAGE_LIMIT = 600;
 
-/** The parts of `spec.health` that change a verdict. */
+/** The parts of `spec.health` that change a result. */
 export interface HealthRules {
   ignore: ObjectSelector[];
   checks: HealthCheck[];
 }
 
-/** The verdict on one object, ready to be sorted and quoted. */
-interface Finding extends Verdict {
+/** The health of one object, ready to be sorted and quoted. */
+interface Finding extends ObjectHealth {
   ref: ObjectRef;
   available: boolean;
-  /** The object's name and the verdict's detail, with secrets redacted. */
+  /** The object's name and the result's detail, with secrets redacted. */
   sentence: string;
 }
 
 /**
- * Returns the verdict on one revision's objects at `now`, in milliseconds since the epoch. The result does not depend
+ * Returns the health of one revision's objects at `now`, in milliseconds since the epoch. The result does not depend
  * on the order of any input, and stays the same while the objects' state does, so callers can compare it with the last
  * one to decide whether to write the status.
  */
@@ -63,17 +63,17 @@ function findingFor(
 ): Finding {
   const builtIn = builtInRules(ref);
   const check = ruleFromChecks(checks, ref);
-  const toFinding = (verdict: Verdict, available: boolean): Finding => {
-    const sentence = redact(`${describe(ref)}: ${verdict.detail}`);
-    return { ...verdict, ref, available, sentence };
+  const toFinding = (result: ObjectHealth, available: boolean): Finding => {
+    const sentence = redact(`${describe(ref)}: ${result.detail}`);
+    return { ...result, ref, available, sentence };
   };
   if (!live) {
     const required = check !== undefined || (builtIn !== undefined && !builtIn.optional);
     return toFinding(required ? failing('Missing', 'it does not exist') : healthy(), !builtIn?.isAvailable);
   }
-  // A CEL check gets the status unredacted, because it may compare messages. Its verdict never quotes them.
-  const verdict = judgeObject(check ? live : redactStatus(live, redact), redactEvidence(evidence, redact), now, check);
-  return toFinding(verdict, verdict.state === 'healthy' || (builtIn?.isAvailable?.(live) ?? true));
+  // A CEL check gets the status unredacted, because it may compare messages. Its result never quotes them.
+  const result = judgeObject(check ? live : redactStatus(live, redact), redactEvidence(evidence, redact), now, check);
+  return toFinding(result, result.state === 'healthy' || (builtIn?.isAvailable?.(live) ?? true));
 }
 
 /** Sorts first the finding that the message should name: the worst, then unblocked ones, then those that run pods. */

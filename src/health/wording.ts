@@ -1,4 +1,4 @@
-// Builds the text of verdicts. A message must stay the same while the cause does, or every check would write the
+// Builds the text of results. A message must stay the same while the cause does, or every check would write the
 // status.
 import type { Condition } from './fields.js';
 

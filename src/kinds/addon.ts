@@ -9,7 +9,7 @@ import type { AddonStatus } from '../api/status.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Reader } from '../kube/reader.js';
 import { Dependants, unmetDependency, type StoredAddon } from './dependencies.js';
-import type { AddonResource, Kind, Reported, Target } from './kind.js';
+import type { AddonResource, Kind, ReportResult, Target } from './kind.js';
 import { writeStatus } from './status-writer.js';
 import type { TargetClusters } from './target-cluster.js';
 
@@ -43,7 +43,7 @@ export class AddonKind implements Kind {
     }
   }
 
-  async locate({ spec, namespace, trusted }: AddonResource, reader: Reader): Promise<Target> {
+  async resolveTarget({ spec, namespace, trusted }: AddonResource, reader: Reader): Promise<Target> {
     const { connections, operatorNamespace } = this.clusters;
     if (spec.cluster) return this.clusters.find({ namespace, name: spec.cluster }, reader);
     if (spec.serviceAccountName)
@@ -67,7 +67,7 @@ export class AddonKind implements Kind {
     return spec.suspend === suspend ? undefined : { spec: { suspend } };
   }
 
-  async report({ object }: AddonResource, status: AddonStatus): Promise<Reported> {
+  async report({ object }: AddonResource, status: AddonStatus): Promise<ReportResult> {
     const { status: stored = {} } = object as StoredAddon;
     const { resourceVersion } = (await writeStatus(this.client, ADDONS, object, status)).metadata;
     const changed = (['phase', 'reason', 'retryCount'] as const).some((field) => stored[field] !== status[field]);
@@ -75,7 +75,7 @@ export class AddonKind implements Kind {
       .filter(({ type }) => ['Degraded', 'Drifted'].includes(type))
       .filter(({ type, reason }) => isTrue(status.conditions, type) && isNewlyTrue(stored, type, reason))
       .map(({ type, reason, message }) => ({ reason: type === 'Degraded' ? type : reason, message }));
-    return { news: [...(changed ? [status] : []), ...raised], resourceVersion };
+    return { events: [...(changed ? [status] : []), ...raised], resourceVersion };
   }
 }
 

@@ -1,4 +1,5 @@
 // Adapters that let one addon workflow serve any kind of resource: Fitout's own Addon, or an integration's.
+// The kinds of the objects that an addon installs are not here: see `health` and `apply` for those.
 //
 //   kind.ts            the `Kind` interface, which expresses a resource as an Addon and writes its status
 //   addon.ts           that interface for the Addon resource, with `spec.dependsOn` in dependencies.ts
@@ -10,7 +11,7 @@
 export { AddonKind } from './addon.js';
 export { dependenciesOf, isReady, type StoredAddon } from './dependencies.js';
 export type { Integration, IntegrationContext } from './integration.js';
-export type { AddonResource, Kind, Reported, Target } from './kind.js';
+export type { AddonResource, Kind, ReportResult, Target } from './kind.js';
 export { inputsOf, resolveReferences } from './references.js';
 export { assertEditable } from './spec-edits.js';
 export { writeStatus } from './status-writer.js';

@@ -1,7 +1,7 @@
 import type { Log } from '../api/log.js';
 import type { StarterHealth } from '../api/starter-health.js';
 import type { KubeClient } from '../kube/client.js';
-import type { Builtin, Transform } from '../render/extensions.js';
+import type { Builtin, Transform } from '../render/index.js';
 import type { Kind } from './kind.js';
 import type { TargetClusters } from './target-cluster.js';
 

@@ -8,7 +8,7 @@ import type { KubeClient } from '../kube/client.js';
 import type { Connection } from '../kube/connections.js';
 import type { Resource } from '../kube/paths.js';
 import type { Reader } from '../kube/reader.js';
-import type { Scope } from '../render/placeholders.js';
+import type { PlaceholderScope } from '../render/index.js';
 
 /** A resource of any kind, expressed as an Addon. */
 export interface AddonResource {
@@ -31,13 +31,13 @@ export interface AddonResource {
 /** A connection to an addon's target cluster. */
 export interface Target extends Connection {
   /** The values of `${cluster.*}` placeholders. The management cluster has none. */
-  placeholders?: Scope['cluster'];
+  placeholders?: PlaceholderScope['cluster'];
 }
 
 /** The result of writing a status. */
-export interface Reported {
+export interface ReportResult {
   /** The changes to publish as Kubernetes events. */
-  news: Problem[];
+  events: Problem[];
   /** While the resource has this version, the same status need not be reported again. */
   resourceVersion?: string;
 }
@@ -54,7 +54,7 @@ export interface Kind {
   /**
    * Returns a connection to the addon's target. It reads the credentials each time, and makes no request to the target.
    */
-  locate(addon: AddonResource, reader: Reader): Promise<Target>;
+  resolveTarget(addon: AddonResource, reader: Reader): Promise<Target>;
   /** Describes the first dependency that is not Ready, if any. Throws an `invalid` fault for a cycle. */
   unmetDependency(addon: AddonResource, reader: Reader): Promise<Problem | undefined>;
   /** Describes what must be removed before this addon may be uninstalled, if anything. */
@@ -65,5 +65,5 @@ export interface Kind {
    */
   patchFor(addon: AddonResource, edit: SpecEdit): object | undefined;
   /** Writes the status if it differs from the stored one. */
-  report(addon: AddonResource, status: AddonStatus): Promise<Reported>;
+  report(addon: AddonResource, status: AddonStatus): Promise<ReportResult>;
 }

@@ -1,7 +1,6 @@
 import { INPUTS_UNREADABLE } from '../api/activities.js';
 import { isDefinite, type Problem } from '../api/fault.js';
-import type { InputsContext } from '../render/extensions.js';
-import { resolveInputs, type Inputs } from '../render/inputs.js';
+import { resolveInputs, type Inputs, type InputsContext } from '../render/index.js';
 import type { AddonResource, Kind, Target } from './kind.js';
 
 /** What an addon refers to. If `invalid` is set, the other fields hold what was read before the problem was found. */
@@ -27,7 +26,7 @@ export async function resolveReferences(
   const found: ResolvedReferences = {};
   try {
     if (addon.invalid) throw addon.invalid;
-    found.target = await kind.locate(addon, reader);
+    found.target = await kind.resolveTarget(addon, reader);
     found.unmetDependency = await kind.unmetDependency(addon, reader);
     found.inputs = await inputsOf(addon, found.target, context);
   } catch (error) {

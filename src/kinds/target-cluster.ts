@@ -53,7 +53,7 @@ export class TargetClusters {
         where: owner,
       });
     return {
-      ...this.connections.remote(`cluster ${name}`, credentials, trusted, login),
+      ...this.connections.target(`cluster ${name}`, credentials, trusted, login),
       placeholders: { name, labels, values },
     };
   }

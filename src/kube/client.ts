@@ -1,4 +1,3 @@
-import type { Agent } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Fault, outage } from '../api/fault.js';
 import { FIELD_MANAGER } from '../api/names.js';
@@ -11,7 +10,7 @@ import {
   readBody,
   send,
   type Credentials,
-  type Request,
+  type ApiRequest,
   type ResponseStream,
 } from './http/transport.js';
 import { parseJson } from './json.js';
@@ -21,7 +20,7 @@ export interface ClientOptions {
   name: string;
   /** A function is called before every request, so that it can rotate the credentials. */
   credentials: Credentials | (() => Promise<Credentials>);
-  pool?: ConnectionPool | Agent;
+  pool?: ConnectionPool;
   breaker?: CircuitBreaker;
   /** Called when the server rejects the credentials with 401. */
   onUnauthorized?(): void;
@@ -62,7 +61,7 @@ export class KubeClient {
   readonly name: string;
   /** How far the server's clock was ahead of ours at this client's last response, in milliseconds. */
   clockSkew = 0;
-  readonly #options: ClientOptions & { pool: ConnectionPool | Agent };
+  readonly #options: ClientOptions & { pool: ConnectionPool };
 
   constructor(options: ClientOptions) {
     this.name = options.name;
@@ -85,7 +84,7 @@ export class KubeClient {
   }
 
   /** Sends a request and returns the parsed response. A reset connection, a 429 or a 5xx is retried twice. */
-  async request<T = KubeObject>(request: Request): Promise<T> {
+  async request<T = KubeObject>(request: ApiRequest): Promise<T> {
     for (let attempt = 0; ; attempt++) {
       const delay = RETRY_DELAYS_MS[attempt];
       let response, text;
@@ -117,7 +116,7 @@ export class KubeClient {
   /**
    * Reads all pages of a list, with gzip allowed. It adds the `apiVersion` and `kind` that the server omits from items.
    */
-  async list<T = KubeObject>(request: Pick<Request, 'path' | 'query' | 'headers'>): Promise<List<T>> {
+  async list<T = KubeObject>(request: Pick<ApiRequest, 'path' | 'query' | 'headers'>): Promise<List<T>> {
     type Page = KubeObject & { items?: object[] | null; metadata: { continue?: string; resourceVersion: string } };
     const items: T[] = [];
     for (let next: string | undefined, pages = 0; ;) {
@@ -144,7 +143,7 @@ export class KubeClient {
   }
 
   /** Sends a request whose response is read as it arrives, such as a watch. It is not retried. */
-  async stream(request: Request): Promise<ResponseStream> {
+  async stream(request: ApiRequest): Promise<ResponseStream> {
     let error;
     try {
       const response = await this.#send(request);
@@ -165,7 +164,7 @@ export class KubeClient {
     return this.#outage(code === 'ETIMEDOUT' ? 'it did not answer in time' : `the connection failed with ${code}`);
   }
 
-  async #send(request: Request): Promise<ResponseStream> {
+  async #send(request: ApiRequest): Promise<ResponseStream> {
     const { credentials: source, pool, breaker, user, signal } = this.#options;
     const credentials = typeof source === 'function' ? await source() : source;
     const call = () =>

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type { Login } from './auth/exec-plugins.js';
 import { KubeClient } from './client.js';
 import { Discovery } from './discovery.js';
-import { assertRemoteLiteral, remoteLookup } from './http/addresses.js';
+import { assertNotLocalIp, remoteLookup } from './http/addresses.js';
 import { CircuitBreaker } from './http/circuit-breaker.js';
 import { ConnectionPool, type Credentials } from './http/transport.js';
 import { digestOf } from './json.js';
@@ -38,8 +38,8 @@ export class Connections {
    * Connects to a target cluster. Unless the caller is `trusted`, the server must not be at a local address. With a
    * `login`, the exec plugin's token or certificate replaces that in the kubeconfig.
    */
-  remote(name: string, kubeconfig: Credentials, trusted: boolean, login?: Login): Connection {
-    if (!trusted) assertRemoteLiteral(kubeconfig.server);
+  target(name: string, kubeconfig: Credentials, trusted: boolean, login?: Login): Connection {
+    if (!trusted) assertNotLocalIp(kubeconfig.server);
     return this.#getOrCreate(
       { key: digestOf([kubeconfig, trusted, login?.key]), address: kubeconfig.server },
       name,

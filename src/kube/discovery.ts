@@ -74,7 +74,7 @@ export class Discovery {
  * Checks that a server responds and accepts the credentials, or throws a `Fault`. Returns its version, if it reports
  * one.
  */
-export async function probe(client: KubeClient, timeoutMs?: number): Promise<string | undefined> {
+export async function probeCluster(client: KubeClient, timeoutMs?: number): Promise<string | undefined> {
   const get = <T>(path: string) =>
     client.request<T>({ path, timeoutMs }).catch(rethrowAsFault({ kind: 'Path', name: path }));
   // `/version` is open to anonymous users, so `/api` is read too, to show that the credentials are accepted.

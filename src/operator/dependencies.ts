@@ -2,14 +2,11 @@ import type { Log } from '../api/log.js';
 import { clusterOperator } from '../integrations/cluster-operator/index.js';
 import { hypershift } from '../integrations/hypershift/index.js';
 import { tke } from '../integrations/tke/index.js';
-import { AddonKind } from '../kinds/addon.js';
-import type { Integration, IntegrationContext } from '../kinds/integration.js';
-import type { Kind } from '../kinds/kind.js';
-import { TargetClusters } from '../kinds/target-cluster.js';
+import { AddonKind, TargetClusters, type Integration, type IntegrationContext, type Kind } from '../kinds/index.js';
 import { ExecPlugins } from '../kube/auth/exec-plugins.js';
 import type { KubeClient } from '../kube/client.js';
 import { Connections } from '../kube/connections.js';
-import type { Extensions } from '../render/extensions.js';
+import type { Extensions } from '../render/index.js';
 import type { OperatorOptions } from './options.js';
 
 export interface Dependencies extends IntegrationContext {

@@ -17,7 +17,7 @@ import { createDependencies } from './dependencies.js';
 import { serveHttp } from './http.js';
 import { createLog, installTemporalRuntime } from './log.js';
 import { registerProcessMetrics } from './metrics.js';
-import { temporalMetrics } from './metrics/temporal.js';
+import { temporalMetrics } from './temporal-metrics.js';
 import type { Component, OperatorOptions } from './options.js';
 import { pollKubernetes, Readiness } from './readiness.js';
 import { temporalSettings } from './temporal-settings.js';

@@ -4,7 +4,7 @@ import { setFlagsFromString } from 'node:v8';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import type { Registry } from 'prom-client';
 import type { Log } from '../api/log.js';
-import { troubleOf } from '../starter/trouble.js';
+import { explainTemporalError } from '../starter/temporal-errors.js';
 import { withClusterLimit } from './cluster-limit.js';
 import { withActivityMetrics } from './metrics.js';
 import { poll, type Readiness } from './readiness.js';
@@ -40,7 +40,7 @@ export async function runWorker(options: WorkerOptions, signal: AbortSignal): Pr
     try {
       await connectAndRun({ ...options, activities }, signal);
     } catch (error) {
-      const { cause, advice } = troubleOf(error);
+      const { cause, advice } = explainTemporalError(error);
       if (stopped()) log.warn({ cause }, 'The worker did not stop in order. Another will take over its work.');
       else if (cause !== lastCause) log.warn({ cause, advice }, WAITING_MESSAGE);
       lastCause = cause;
@@ -61,7 +61,7 @@ async function connectAndRun(options: WorkerOptions, signal: AbortSignal): Promi
     await probe(10_000);
     const worker = await withSmallYoungGeneration(() => createWorker(connection, options));
     const running = worker.run();
-    const isTemporalUp = poll(probe, (error) => log.warn(troubleOf(error), WAITING_MESSAGE), closing.signal);
+    const isTemporalUp = poll(probe, (error) => log.warn(explainTemporalError(error), WAITING_MESSAGE), closing.signal);
     readiness.add(READINESS_CHECK, () => worker.getState() === 'RUNNING' && isTemporalUp());
     log.info({ namespace, taskQueue }, 'The worker is connected to Temporal.');
     const stop = () => {

@@ -1,5 +1,6 @@
 // How a ledger's `Progress` changes: when an apply begins or ends, and when the workflow concludes something. These
-// functions are pure. The workflow decides what has happened, and they only record it.
+// functions are pure. The workflow decides that a revision has passed or failed, and they work out what follows from
+// that, such as which revision a rollback would return to.
 import type { Problem } from '../api/fault.js';
 import {
   hasPassed,
@@ -83,10 +84,13 @@ function failHealth(
     current: { ...current, verdict: 'Failed' },
   };
   if (digest !== undefined) return { ...failed, failure: { digest, cause, ...(onProbation && { onProbation }) } };
-  // If a restored revision fails, the rollback has failed. The exception is one that fails on probation: the addon then
+  if (!current.restored) return failed;
+
+  // A rollback has failed if its revision never turns healthy. If that revision fails on probation instead, the addon
   // goes back further, unless a user holds this revision or there is no earlier one.
-  const lastResort = onProbation ? progress.hold || failed.lastHealthy === undefined : current.verdict === 'Pending';
-  return current.restored && lastResort ? { ...failed, rollbackFailure: cause } : failed;
+  const neverHealthy = !onProbation && current.verdict === 'Pending';
+  const nowhereToGo = onProbation && (progress.hold !== undefined || failed.lastHealthy === undefined);
+  return neverHealthy || nowhereToGo ? { ...failed, rollbackFailure: cause } : failed;
 }
 
 /** A revision that fails on probation stops being a rollback target, even if it once passed by being replaced. */

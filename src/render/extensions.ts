@@ -1,7 +1,7 @@
 import type { AddonSpec } from '../api/addon.js';
 import type { KubeObject } from '../api/object.js';
 import type { Reader } from '../kube/reader.js';
-import type { Scope } from './placeholders.js';
+import type { PlaceholderScope } from './placeholders.js';
 
 /** What `resolveInputs` needs besides the spec. */
 export interface InputsContext {
@@ -13,7 +13,7 @@ export interface InputsContext {
   trusted: boolean;
   reader: Reader;
   /** The target cluster's name, labels and values, for `${cluster.*}` placeholders. */
-  cluster?: Scope['cluster'];
+  cluster?: PlaceholderScope['cluster'];
   extensions: Extensions;
 }
 

@@ -20,6 +20,8 @@
  * 2. Write a function that returns a `RemoteSource` in remote-source.ts, with the download itself in fetch/. For a
  *    source that is not on a server, return a `Source` from source.ts instead.
  * 3. Add a line for it to `resolveSource` in source.ts.
+ * 4. If it reads an object in the management cluster, add that to the references in fleet/member-spec.ts. A set copies
+ *    those, so that an edit reaches its clusters wave by wave.
  */
 export { RenderCache } from './cache.js';
 export type { Builtin, BuiltinRequest, Extensions, InputsContext, Transform } from './extensions.js';
@@ -27,5 +29,5 @@ export { offlineCluster } from './helm/offline.js';
 export { resolveInputs, type Inputs } from './inputs.js';
 export { readManifests } from './manifests.js';
 export { parseManifests } from './parser.js';
-export { substituteText, type Scope } from './placeholders.js';
+export { substituteText, type PlaceholderScope } from './placeholders.js';
 export { mergeValues } from './values.js';

@@ -10,7 +10,11 @@ import { mergeValues, resolveValuesFrom } from './values.js';
 
 /** The fields of a spec that affect the render, together with the ConfigMaps and Secrets that they refer to. */
 export interface Inputs {
-  /** The inputs digest. It changes exactly when something that could change the render has changed. */
+  /**
+   * The inputs digest. It changes with the spec's render fields, and with the ConfigMaps and Secrets that they refer
+   * to. A remote source counts only by its address, so a new commit on a branch, or a replaced file, does not change
+   * it.
+   */
   digest: string;
   /**
    * An opaque value that changes with the source's credentials. The digest leaves them out, since they cause no
@@ -64,7 +68,7 @@ export async function resolveInputs(spec: AddonSpec, context: InputsContext): Pr
     targetNamespace,
     values: [defaults, valuesFrom.fingerprint, specValues],
     patches: [patches, clusterPlaceholdersIn(JSON.stringify(patches), scope)],
-    chart: (spec.source.helm ?? spec.source.git) && [releaseName, skipSchemaValidation],
+    chart: source.mayBeChart ? [releaseName, skipSchemaValidation] : undefined,
     fingerprints: [source, ...transformations].map(({ fingerprint }) => fingerprint),
   });
   const resolved = {

@@ -18,7 +18,7 @@ export const LIMITS = {
   /** The time for one download, or for one `git fetch`. */
   fetchMs: 180_000,
   /** How long a server may send no data. */
-  silenceMs: 20_000,
+  idleTimeoutMs: 20_000,
 };
 
 export function tooLarge(subject: string, bytes = LIMITS.sourceBytes): Fault {

@@ -8,7 +8,7 @@
 // location.ts describes where in a file an error is.
 import { isRecord, type KubeObject } from '../api/object.js';
 import { stringifyJson } from '../kube/json.js';
-import type { Scope } from './placeholders.js';
+import type { PlaceholderScope } from './placeholders.js';
 import { readJsonStream } from './yaml/json-stream.js';
 import { describeLocation, malformed, type ParsedDocument, type Path } from './yaml/location.js';
 import { decodeFile, splitSections } from './yaml/sections.js';
@@ -36,24 +36,24 @@ export interface Manifest {
  *
  * @throws an `invalid` Fault that gives the location and the cause, and quotes no value.
  */
-export function readManifests(file: ManifestFile, scope?: Scope): Manifest[] {
+export function readManifests(file: ManifestFile, scope?: PlaceholderScope): Manifest[] {
   return [...eachManifest(file, scope)];
 }
 
 /** Like `readManifests`, but yields the objects one at a time, so that the caller can stop at a limit. */
-export function* eachManifest(file: ManifestFile, scope?: Scope): Generator<Manifest> {
+export function* eachManifest(file: ManifestFile, scope?: PlaceholderScope): Generator<Manifest> {
   for (const document of eachDocument(file, scope)) yield* flattenLists(document, document.value, []);
 }
 
 /** Like `readManifests`, for files that are not objects, such as values and patches. Empty documents are left out. */
-export function readDocuments(file: ManifestFile, scope?: Scope): { value: unknown; origin: string }[] {
+export function readDocuments(file: ManifestFile, scope?: PlaceholderScope): { value: unknown; origin: string }[] {
   return Array.from(eachDocument(file, scope), (document) => ({
     value: document.value,
     origin: describeLocation(document.locate([])),
   }));
 }
 
-function* eachDocument(file: ManifestFile, scope?: Scope): Generator<ParsedDocument> {
+function* eachDocument(file: ManifestFile, scope?: PlaceholderScope): Generator<ParsedDocument> {
   const { text, hasInvalidBytes } = decodeFile(file.content);
   for (const document of parseSections(file.name, text, { scope, expansion: 0 })) {
     if (hasInvalidBytes && stringifyJson(document.value).includes('\ufffd')) {

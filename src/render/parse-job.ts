@@ -3,7 +3,7 @@ import { invalid } from '../api/fault.js';
 import { readChartIndex } from './helm/repository-index.js';
 import { LIMITS, tooLarge, tooManyObjects } from './limits.js';
 import { eachManifest, readDocuments, type ManifestFile } from './manifests.js';
-import type { Scope } from './placeholders.js';
+import type { PlaceholderScope } from './placeholders.js';
 
 /** A request to parse files. It is plain data, because it may be sent to a worker thread. */
 export interface ParseJob {
@@ -12,7 +12,7 @@ export interface ParseJob {
   /** How messages name the files together. */
   name: string;
   files: ManifestFile[];
-  scope?: Scope;
+  scope?: PlaceholderScope;
 }
 
 /**

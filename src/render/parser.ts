@@ -8,7 +8,7 @@ import { LIMITS, MIB, tooMuchMemory, tooSlow } from './limits.js';
 import type { Manifest, ManifestFile } from './manifests.js';
 import { isGzip, runParseJob, type ParseJob } from './parse-job.js';
 import type { ParserMessage } from './parser-thread.js';
-import type { Scope } from './placeholders.js';
+import type { PlaceholderScope } from './placeholders.js';
 
 /** A worker thread needs compiled code. This path is right whether this file runs from src/ or from dist/. */
 const THREAD_SCRIPT = join(import.meta.dirname, '../../dist/render/parser-thread.js');
@@ -22,12 +22,12 @@ const threadLimit = pLimit(2);
  * Like `readManifests`, but for several files, which may be gzipped. It enforces `LIMITS`, and parses large input on a
  * worker thread so that the event loop stays free.
  */
-export function parseManifests(name: string, files: ManifestFile[], scope?: Scope): Promise<Manifest[]> {
+export function parseManifests(name: string, files: ManifestFile[], scope?: PlaceholderScope): Promise<Manifest[]> {
   return parse({ as: 'manifests', name, files, scope }) as Promise<Manifest[]>;
 }
 
 /** Like `parseManifests`, for a file whose documents need not be Kubernetes objects. */
-export async function parseDocuments(file: ManifestFile, scope?: Scope): Promise<unknown[]> {
+export async function parseDocuments(file: ManifestFile, scope?: PlaceholderScope): Promise<unknown[]> {
   const documents = await parse({ as: 'documents', name: file.name, files: [file], scope });
   return (documents as { value: unknown }[]).map(({ value }) => value);
 }

@@ -9,11 +9,11 @@ import { sha256, type RenderCache } from './cache.js';
 import { kustomizeBuild } from './kustomize.js';
 import type { Manifest } from './manifests.js';
 import { parseDocuments, parseManifests } from './parser.js';
-import { substituteValues, type Scope } from './placeholders.js';
+import { substituteValues, type PlaceholderScope } from './placeholders.js';
 import { escapeForGoYaml, inWorkspace } from './program.js';
 
 export interface PatchContext {
-  scope: Scope;
+  scope: PlaceholderScope;
   targetNamespace: string;
   secrets: string[];
   cache: RenderCache;
@@ -58,7 +58,7 @@ export async function applyPatches(
   return { manifests, warnings };
 }
 
-async function readPatch(spec: AddonSpec['patches'][number], name: string, scope: Scope): Promise<Patch[]> {
+async function readPatch(spec: AddonSpec['patches'][number], name: string, scope: PlaceholderScope): Promise<Patch[]> {
   const target = spec.target && (substituteValues(spec.target, scope, `${name}.target`) as ObjectSelector);
   const bodies = await parseDocuments({ name: `${name}.patch`, content: spec.patch }, scope);
   if (bodies.length === 0) throw invalid('InvalidPatch', `${name}.patch is empty.`);

@@ -2,7 +2,7 @@ import { invalid } from '../api/fault.js';
 import { isRecord } from '../api/object.js';
 
 /** What placeholders can refer to. `cluster` is absent when the Addon has no `spec.cluster`. */
-export interface Scope {
+export interface PlaceholderScope {
   version: string;
   cluster?: { name: string; labels: Record<string, string>; values: Record<string, unknown> };
   values?: Record<string, unknown>;
@@ -35,7 +35,7 @@ const PLACEHOLDER = /(?<!\$)(\$+)\{(cluster\.[\w./-]*|[A-Za-z_][\w.-]*)\}/g;
 const isEscape = (dollars: string): boolean => dollars.length % 2 === 0;
 
 /** Replaces the placeholders in one parsed string. Substituted text is not scanned again. */
-export function fillPlaceholders(text: string, scope: Scope, options: FillOptions): PlaceholderValue {
+export function fillPlaceholders(text: string, scope: PlaceholderScope, options: FillOptions): PlaceholderValue {
   if (!text.includes('${')) return text;
   let typedValue: PlaceholderValue | undefined;
   let added = 0;
@@ -54,14 +54,14 @@ export function fillPlaceholders(text: string, scope: Scope, options: FillOption
 }
 
 /** Fills `${VERSION}` and `${cluster.*}` in a string of the spec. `where` names its field. */
-export function substituteText(text: string, scope: Scope, where: string): string {
+export function substituteText(text: string, scope: PlaceholderScope, where: string): string {
   return String(fillPlaceholders(text, { ...scope, values: {} }, { where: () => where }));
 }
 
 /** Like `substituteText`, for every key and string. A string that is only a placeholder takes its value's type. */
 export function substituteValues(
   values: Record<string, unknown>,
-  scope: Scope,
+  scope: PlaceholderScope,
   where: string,
 ): Record<string, unknown> {
   const withoutValues = { ...scope, values: {} };
@@ -82,7 +82,7 @@ export function substituteValues(
  * Finds the `${cluster.*}` placeholders in a text, and returns their values by name, with null for a missing one. It
  * neither parses nor throws, so a placeholder in a comment counts too.
  */
-export function clusterPlaceholdersIn(text: string, scope: Scope): Record<string, unknown> {
+export function clusterPlaceholdersIn(text: string, scope: PlaceholderScope): Record<string, unknown> {
   const used: Record<string, unknown> = {};
   if (!text.includes('${cluster.')) return used;
   for (const [, dollars = '', name = ''] of text.matchAll(PLACEHOLDER)) {
@@ -92,7 +92,7 @@ export function clusterPlaceholdersIn(text: string, scope: Scope): Record<string
 }
 
 /** A placeholder's value. Returns undefined for an unknown name, such as a shell variable, which stays as written. */
-function resolve(name: string, scope: Scope, options: FillOptions): PlaceholderValue | undefined {
+function resolve(name: string, scope: PlaceholderScope, options: FillOptions): PlaceholderValue | undefined {
   const fail = (cause: string): Error => invalid('UnresolvedPlaceholder', `${options.where()}: \${${name}} ${cause}`);
   let value: unknown;
   if (name === 'VERSION' && !scope.valuesOnly) {
@@ -121,7 +121,7 @@ function splitClusterPlaceholder(name: string): { section?: string; key: string 
 }
 
 /** The value of a `${cluster.*}` placeholder. In `cluster.values.a.b`, a key "a.b" wins over the nested path. */
-function clusterValue(name: string, { cluster }: Scope): unknown {
+function clusterValue(name: string, { cluster }: PlaceholderScope): unknown {
   if (name === 'cluster.name') return cluster?.name;
   const { section, key } = splitClusterPlaceholder(name);
   if (section === 'labels') return ownProperty(cluster?.labels, key);
@@ -130,7 +130,7 @@ function clusterValue(name: string, { cluster }: Scope): unknown {
   return exact === undefined ? key.split('.').reduce<unknown>(ownProperty, cluster?.values) : exact;
 }
 
-function whyMissing(name: string, { cluster }: Scope): string {
+function whyMissing(name: string, { cluster }: PlaceholderScope): string {
   const { section, key } = splitClusterPlaceholder(name);
   if (!section && name !== 'cluster.name') return 'use cluster.name, cluster.labels.KEY or cluster.values.KEY';
   if (!cluster) return 'the Addon has no spec.cluster; set that';

@@ -5,11 +5,11 @@ import { sha256 } from './cache.js';
 import type { Access } from './fetch/access.js';
 import { CHART_NAME, CHART_SCHEMES, fetchChart } from './fetch/charts.js';
 import { GIT_REF } from './fetch/checkout.js';
-import { parseRemote } from './fetch/git-transport.js';
+import { parseGitRemote } from './fetch/git-transport.js';
 import { fetchFromGit } from './fetch/git.js';
 import { download } from './fetch/http.js';
-import { parseUrl, shown } from './fetch/url.js';
-import { substituteText, type Scope } from './placeholders.js';
+import { parseUrl, displayUrl } from './fetch/url.js';
+import { substituteText, type PlaceholderScope } from './placeholders.js';
 import type { SourceContent } from './source.js';
 
 type SourceSpec = Required<AddonSpec['source']>;
@@ -23,15 +23,17 @@ export interface RemoteSource {
   secretRef?: { name: string };
   /** Everything that identifies the content to fetch. It is the source's fingerprint, and part of its cache key. */
   address: unknown[];
+  /** Whether the content can be a Helm chart. */
+  mayBeChart?: boolean;
   /** The result must not depend on an addon's values, because addons with the same address and credentials share it. */
   fetch(access: Access): Promise<SourceContent>;
 }
 
 /** One manifest file at a URL, verified against `sha256` if the spec has that. */
-export function httpSource(spec: NonNullable<SourceSpec['http']>, scope: Scope): RemoteSource {
+export function httpSource(spec: NonNullable<SourceSpec['http']>, scope: PlaceholderScope): RemoteSource {
   const field = 'spec.source.http';
   const url = parseUrl(substituteText(spec.url, scope, `${field}.url`), `${field}.url`, ['https', 'http']);
-  const name = shown(url);
+  const name = displayUrl(url);
   const { sha256: checksums, secretRef } = spec;
   const { version } = scope;
   const expected = checksums && Object.hasOwn(checksums, version) ? checksums[version]?.toLowerCase() : undefined;
@@ -52,10 +54,10 @@ export function httpSource(spec: NonNullable<SourceSpec['http']>, scope: Scope):
 }
 
 /** A manifest file, a folder of them, a kustomization or a chart, at one ref of a Git repository. */
-export function gitSource(spec: NonNullable<SourceSpec['git']>, scope: Scope): RemoteSource {
+export function gitSource(spec: NonNullable<SourceSpec['git']>, scope: PlaceholderScope): RemoteSource {
   const field = 'spec.source.git';
   const substituted = (key: 'url' | 'ref' | 'path') => substituteText(spec[key], scope, `${field}.${key}`);
-  const remote = parseRemote(substituted('url'), `${field}.url`);
+  const remote = parseGitRemote(substituted('url'), `${field}.url`);
   const ref = substituted('ref');
   if (!GIT_REF.test(ref)) {
     throw invalid('InvalidSpec', `${field}.ref: ${JSON.stringify(ref)} cannot be a tag, a branch or a commit.`);
@@ -65,16 +67,17 @@ export function gitSource(spec: NonNullable<SourceSpec['git']>, scope: Scope): R
     throw invalid('NotAllowed', `${field}.path must stay inside the repository.`);
   }
   return {
-    name: `${shown(remote.url)} at ${ref}${path === '.' ? '' : `, ${path}`}`,
+    name: `${displayUrl(remote.url)} at ${ref}${path === '.' ? '' : `, ${path}`}`,
     field,
     secretRef: spec.secretRef,
+    mayBeChart: true,
     address: ['git', remote.scpAddress ?? remote.url.href, ref, path],
     fetch: (access) => fetchFromGit(remote, { ref, path }, access),
   };
 }
 
 /** A chart in a Helm repository or an OCI registry, at the addon's `spec.version`. */
-export function helmSource(spec: NonNullable<SourceSpec['helm']>, scope: Scope): RemoteSource {
+export function helmSource(spec: NonNullable<SourceSpec['helm']>, scope: PlaceholderScope): RemoteSource {
   const field = 'spec.source.helm';
   const repositoryText = substituteText(spec.repository, scope, `${field}.repository`);
   const repository = parseUrl(repositoryText, `${field}.repository`, CHART_SCHEMES);
@@ -88,6 +91,7 @@ export function helmSource(spec: NonNullable<SourceSpec['helm']>, scope: Scope):
     name: `chart ${chart} ${version}`,
     field,
     secretRef,
+    mayBeChart: true,
     address: ['helm', repository.href, chart, version, plainHttp],
     fetch: async (access) => ({
       type: 'chart',

@@ -11,7 +11,7 @@ import type { RenderCluster } from './helm/existing-release.js';
 import { LIMITS, tooManyObjects } from './limits.js';
 import { parseManifests } from './parser.js';
 import { applyPatches } from './patches.js';
-import type { Scope } from './placeholders.js';
+import type { PlaceholderScope } from './placeholders.js';
 import type { Source } from './source.js';
 import type { Values } from './values.js';
 
@@ -27,7 +27,7 @@ interface ResolvedValues {
 /** An addon's spec with its references read. `resolveInputs` builds it. */
 export interface ResolvedSpec {
   source: Source;
-  scope: Scope;
+  scope: PlaceholderScope;
   readValues(): Promise<ResolvedValues>;
   patches: AddonSpec['patches'];
   transformations: Transformation[];

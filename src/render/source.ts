@@ -13,7 +13,7 @@ import { resolveAccess } from './fetch/access.js';
 import { LIMITS } from './limits.js';
 import type { Manifest, ManifestFile } from './manifests.js';
 import { isGzip } from './parse-job.js';
-import { clusterPlaceholdersIn, substituteText, type Scope } from './placeholders.js';
+import { clusterPlaceholdersIn, substituteText, type PlaceholderScope } from './placeholders.js';
 import { gitSource, helmSource, httpSource, type RemoteSource } from './remote-source.js';
 
 /** Manifest files that are still to be parsed. */
@@ -38,25 +38,32 @@ export type SourceContent =
 export interface Source {
   /** How messages name the source. */
   name: string;
-  /** JSON that changes whenever the content may have. It is part of the inputs digest, so its shape must not change. */
+  /**
+   * JSON that identifies the source: its content, or a remote source's address. It is part of the inputs digest, so its
+   * shape must not change.
+   */
   fingerprint: unknown;
+  /** Whether it can be a chart. If so, the spec's fields for charts are part of the inputs digest too. */
+  mayBeChart?: boolean;
   /** An opaque value that changes when the source's credentials do. */
   credentials?: string;
   load(cache: RenderCache, requester: Requester): Promise<SourceContent>;
 }
 
 /** `forBuiltin` is lazy because it has to parse `valuesFrom`, which no other kind of source needs before the render. */
-type SourceRequest = Omit<Scope, 'values'> & { forBuiltin(): Promise<BuiltinRequest> };
+type SourceRequest = Omit<PlaceholderScope, 'values'> & { forBuiltin(): Promise<BuiltinRequest> };
 type SourceSpec = AddonSpec['source'];
 
-/** Picks the kind of source that the spec sets. Every kind has one line here. */
+/** Picks the kind of source that the spec sets. The compiler checks that every kind is named here. */
 export async function resolveSource(spec: SourceSpec, request: SourceRequest, context: InputsContext): Promise<Source> {
-  if (spec.http) return fromRemote(httpSource(spec.http, request), context);
-  if (spec.git) return fromRemote(gitSource(spec.git, request), context);
-  if (spec.helm) return fromRemote(helmSource(spec.helm, request), context);
-  if (spec.configMap) return fromConfigMap(spec.configMap, request, context);
-  if (spec.builtin) return fromBuiltin(spec.builtin, await request.forBuiltin(), context);
-  return fromFiles('spec.source.inline', [{ name: 'spec.source.inline', content: spec.inline ?? '' }], request);
+  const { http, git, helm, configMap, builtin, inline = '', ...unhandled } = spec;
+  unhandled satisfies Record<string, never>;
+  if (http) return fromRemote(httpSource(http, request), context);
+  if (git) return fromRemote(gitSource(git, request), context);
+  if (helm) return fromRemote(helmSource(helm, request), context);
+  if (configMap) return fromConfigMap(configMap, request, context);
+  if (builtin) return fromBuiltin(builtin, await request.forBuiltin(), context);
+  return fromFiles('spec.source.inline', [{ name: 'spec.source.inline', content: inline }], request);
 }
 
 /** Adds what all remote sources have in common: credentials from `secretRef`, and the cache. */
@@ -65,9 +72,10 @@ async function fromRemote(remote: RemoteSource, context: InputsContext): Promise
   return {
     name: remote.name,
     fingerprint: remote.address,
-    credentials: reference.stamp,
+    mayBeChart: remote.mayBeChart,
+    credentials: reference.secretVersion,
     async load(cache, requester) {
-      const access = reference.open();
+      const access = reference.load();
       return cache.getOrFetch([remote.address, access], requester, () => remote.fetch(access));
     },
   };
@@ -75,7 +83,7 @@ async function fromRemote(remote: RemoteSource, context: InputsContext): Promise
 
 async function fromConfigMap(
   configMap: NonNullable<SourceSpec['configMap']>,
-  scope: Scope,
+  scope: PlaceholderScope,
   { namespace, reader }: InputsContext,
 ): Promise<Source> {
   const ref = { namespace, name: substituteText(configMap.name, scope, 'spec.source.configMap.name') };
@@ -119,7 +127,7 @@ async function fromBuiltin(builtinName: string, request: BuiltinRequest, context
 async function fromFiles(
   name: string,
   files: { name: string; content: string | Buffer }[],
-  scope: Scope,
+  scope: PlaceholderScope,
 ): Promise<Source> {
   // Latin-1 maps each byte to one character, so this is a lossless copy of the bytes and not a decoding.
   const texts = files.map(({ content }) => (typeof content === 'string' ? content : content.toString('latin1')));
@@ -132,7 +140,7 @@ async function fromFiles(
   };
 }
 
-async function clusterPlaceholdersInFile(content: string | Buffer, scope: Scope): Promise<unknown> {
+async function clusterPlaceholdersInFile(content: string | Buffer, scope: PlaceholderScope): Promise<unknown> {
   // A gzip file that cannot be unpacked counts as empty here. The render reports the error.
   const unzipped = isGzip(content)
     ? await promisify(gunzip)(content, { maxOutputLength: LIMITS.sourceBytes }).catch(() => '')

@@ -1,8 +1,7 @@
-import type { Agent } from 'node:https';
 import { resolve } from 'node:path';
 import pLimit from 'p-limit';
 import { KubeClient } from '../kube/client.js';
-import { createPool, send, type Credentials } from '../kube/http/transport.js';
+import { ConnectionPool, send, type Credentials } from '../kube/http/transport.js';
 import { prepareClusterFiles, readAdminAccess, writeKubeconfig, type AdminAccess } from './cluster-files.js';
 import {
   apiServer,
@@ -60,7 +59,7 @@ export async function startCluster(options: ClusterOptions): Promise<Cluster> {
   }
   return retryLostPort(async () => {
     const servers = new ServerGroup(resolve(options.dir));
-    const pool = createPool();
+    const pool = new ConnectionPool();
     try {
       return await boot({ ...options, nodes }, servers, pool);
     } catch (error) {
@@ -71,7 +70,11 @@ export async function startCluster(options: ClusterOptions): Promise<Cluster> {
   });
 }
 
-async function boot(options: ClusterOptions & { nodes: number }, servers: ServerGroup, pool: Agent): Promise<Cluster> {
+async function boot(
+  options: ClusterOptions & { nodes: number },
+  servers: ServerGroup,
+  pool: ConnectionPool,
+): Promise<Cluster> {
   const { programs, name, auditLog = false } = options;
   const api = await choosePort(`cluster ${name}`, options.port);
   const server = `https://${LOOPBACK}:${api}`;
@@ -155,7 +158,7 @@ function credentials({ server, ca, token }: AdminAccess, userAgent: string): Cre
   return { server, ca, headers: { authorization: `Bearer ${token}`, 'user-agent': userAgent } };
 }
 
-async function isReady(pool: Agent, access: AdminAccess): Promise<boolean> {
+async function isReady(pool: ConnectionPool, access: AdminAccess): Promise<boolean> {
   const response = await send(pool, credentials(access, 'sandbox-admin'), { path: '/readyz', timeoutMs: 5000 });
   response.on('error', () => undefined).resume();
   return response.statusCode === 200;

@@ -1,19 +1,16 @@
 import { fullNameOf, keyOf, REQUEST_ANNOTATION, splitKey } from '../api/names.js';
 import { isRecord, type KubeObject } from '../api/object.js';
-import { dependenciesOf } from '../kinds/dependencies.js';
-import type { AddonResource, Kind } from '../kinds/kind.js';
-import { resolveReferences } from '../kinds/references.js';
+import { dependenciesOf, resolveReferences, type AddonResource, type Kind } from '../kinds/index.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Connection } from '../kube/connections.js';
 import { digestOf } from '../kube/json.js';
 import { ownerOf } from '../kube/naming.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 import type { DataObject } from '../kube/reader.js';
-import { byKey, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
+import { keyedHandlers, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
 import { WorkQueue } from '../kube/watch/work-queue.js';
-import type { Ledger } from '../records/ledger.js';
-import { addonOfLedger, decodeLedger, LEDGER_SELECTOR } from '../records/secrets.js';
-import type { Extensions } from '../render/extensions.js';
+import { addonOfLedger, decodeLedger, LEDGER_SELECTOR, type Ledger } from '../records/index.js';
+import type { Extensions } from '../render/index.js';
 import { ReferenceTracker } from './references.js';
 import { TargetWatches, type Scope } from './target-watches.js';
 
@@ -84,7 +81,7 @@ export class AddonWatcher {
     const idOf = ({ metadata }: KubeObject) => fullNameOf({ kind: kind.name, key: keyOf(metadata) });
     return loggedWatch(kind.client, this.options, {
       path: pathOf(kind.resource),
-      ...byKey(idOf, {
+      ...keyedHandlers(idOf, {
         set: (id, object) => this.#onResource(id, kind, object),
         delete: (id) => this.#replace(id, undefined),
       }),
@@ -158,7 +155,7 @@ export class AddonWatcher {
     return loggedWatch(this.options.management, this.options, {
       path: pathOf(SECRETS),
       labelSelector: LEDGER_SELECTOR,
-      ...byKey(idOf, {
+      ...keyedHandlers(idOf, {
         set: (id, secret) => {
           // A ledger without a resource may be of an addon that was deleted while no starter ran. Its workflow has
           // still to delete the records.

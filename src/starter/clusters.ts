@@ -3,13 +3,12 @@ import { keyOf, splitKey } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import type { Condition } from '../api/status.js';
 import { TARGET_CLUSTERS, type TargetClusterStatus } from '../api/target-cluster.js';
-import { writeStatus } from '../kinds/status-writer.js';
-import type { TargetClusters } from '../kinds/target-cluster.js';
+import { writeStatus, type TargetClusters } from '../kinds/index.js';
 import type { KubeClient } from '../kube/client.js';
-import { probe } from '../kube/discovery.js';
+import { probeCluster } from '../kube/discovery.js';
 import { ignoring } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
-import { byKey, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
+import { keyedHandlers, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
 import { WorkQueue } from '../kube/watch/work-queue.js';
 import { ReferenceTracker } from './references.js';
 
@@ -43,7 +42,7 @@ export class ClusterWatcher {
     this.#watch = loggedWatch(options.management, options, {
       path: pathOf(TARGET_CLUSTERS),
       metadataOnly: true,
-      ...byKey(({ metadata }) => keyOf(metadata), {
+      ...keyedHandlers(({ metadata }) => keyOf(metadata), {
         set: (key, { metadata: { uid = '', generation = 0 } }) => {
           const known = this.#known.get(key);
           const fingerprint = `${uid}/${generation}`;
@@ -87,7 +86,7 @@ export class ClusterWatcher {
     });
     try {
       const { client } = await this.options.clusters.connect(cluster, this.#references.readerFor(key));
-      const version = await probe(client, PROBE.timeoutMs);
+      const version = await probeCluster(client, PROBE.timeoutMs);
       return statusOf({ status: 'True', reason: 'Reachable', message: 'The API server answers.' }, version);
     } catch (error) {
       if (!(error instanceof Fault)) throw error;

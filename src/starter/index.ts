@@ -22,7 +22,7 @@ import { watchSetMetrics } from './metrics/sets.js';
 import { ResyncLimiter } from './resync-limiter.js';
 import { SetWatcher } from './sets.js';
 import { WorkflowWaker, type WorkflowWakerOptions } from './temporal.js';
-import { troubleOf } from './trouble.js';
+import { explainTemporalError } from './temporal-errors.js';
 
 export interface StarterOptions
   extends Omit<AddonWatcherOptions, 'wake' | 'resync'>, ClusterWatcherOptions, WorkflowWakerOptions {
@@ -62,7 +62,7 @@ export async function runStarter(options: StarterOptions, signal: AbortSignal): 
       if (!health.failingWakes.has(addon)) health.failingWakes.set(addon, Date.now());
       if (connected && failures === 1)
         log.warn(
-          { ...workflowLogField(addon), cause: troubleOf(error).cause },
+          { ...workflowLogField(addon), cause: explainTemporalError(error).cause },
           'Could not wake a workflow, and will retry.',
         );
     },
@@ -93,7 +93,7 @@ export async function runStarter(options: StarterOptions, signal: AbortSignal): 
       health.temporalDown = undefined;
       if (needsResync) for (const id of ids()) resyncs.add(id);
     } catch (error) {
-      const { cause, advice } = troubleOf(error);
+      const { cause, advice } = explainTemporalError(error);
       if (advice !== lastAdvice) log.warn({ cause, advice }, 'The starter is waiting for Temporal.');
       lastAdvice = advice;
       connected = false;

@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import type { Log } from '../api/log.js';
 import { SEARCH_ATTRIBUTES } from '../api/signals.js';
-import { GRPC, hasGrpcCode, troubleOf } from './trouble.js';
+import { GRPC, hasGrpcCode, explainTemporalError } from './temporal-errors.js';
 
 /** `INDEXED_VALUE_TYPE_KEYWORD` in Temporal's API. */
 const KEYWORD = 2;
@@ -23,7 +23,7 @@ const MAX_FAILURES = 3;
  * Compares a namespace's search attributes with Fitout's. `clash` describes one that exists with another type, in which
  * case adding the missing ones would not help.
  */
-export function shortfallOf(existing: Record<string, unknown>): { clash?: string; missing: string[] } {
+export function compareSearchAttributes(existing: Record<string, unknown>): { clash?: string; missing: string[] } {
   const other = SEARCH_ATTRIBUTES.find((name) => name in existing && Number(existing[name]) !== KEYWORD);
   if (other) return { clash: `${other} exists, but is not of type Keyword`, missing: [] };
   return { missing: SEARCH_ATTRIBUTES.filter((name) => !(name in existing)) };
@@ -57,7 +57,7 @@ export class SearchAttributes {
         const refused = hasGrpcCode(error, ...REFUSALS);
         if (!refused && ++this.#failures < MAX_FAILURES) throw error;
         const until = Date.now() + RETRY_AFTER_MS[refused ? 'refused' : 'failing'];
-        this.#refusal = { cause: troubleOf(error).cause, until };
+        this.#refusal = { cause: explainTemporalError(error).cause, until };
       }
     }
     this.#setUsable((await this.#areSearchable()) ? undefined : this.#refusal.cause);
@@ -68,7 +68,7 @@ export class SearchAttributes {
     const { namespace } = this.client.options;
     const { operatorService } = this.client.connection;
     const { customAttributes } = await operatorService.listSearchAttributes({ namespace });
-    const { clash, missing } = shortfallOf(customAttributes);
+    const { clash, missing } = compareSearchAttributes(customAttributes);
     if (missing.length > 0) {
       const searchAttributes = Object.fromEntries(missing.map((name) => [name, KEYWORD]));
       await operatorService.addSearchAttributes({ namespace, searchAttributes });

@@ -3,13 +3,12 @@ import { ADDON_SETS, addonSetSpec } from '../api/addon-set.js';
 import { fullNameOf, keyOf, RECORD_LABEL, REQUEST_ANNOTATION, SET_KIND, SET_LABEL } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import { TARGET_CLUSTERS } from '../api/target-cluster.js';
-import { referencePatternsOf } from '../fleet/child-spec.js';
-import { childOf, setOf } from '../fleet/children.js';
-import { isReady, type StoredAddon } from '../kinds/dependencies.js';
+import { owningSetOf, referencePatternsOf, summarizeAddon } from '../fleet/index.js';
+import { isReady, type StoredAddon } from '../kinds/index.js';
 import type { KubeClient } from '../kube/client.js';
 import { digestOf } from '../kube/json.js';
 import { CONFIG_MAPS, pathOf, SECRETS, type Resource } from '../kube/paths.js';
-import { byKey, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
+import { keyedHandlers, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
 
 /** The conditions of a member that the planner reads. */
 const PLANNED_CONDITIONS = ['Ready', 'Available', 'Degraded'];
@@ -43,7 +42,7 @@ export class SetWatcher {
     });
     this.#watch = loggedWatch(options.management, options, {
       path: pathOf(ADDON_SETS),
-      ...byKey(({ metadata }) => idOf(metadata), {
+      ...keyedHandlers(({ metadata }) => idOf(metadata), {
         set: (id, set) => this.#onSet(id, set),
         delete: (id) => {
           this.#sets.delete(id);
@@ -101,12 +100,12 @@ export class SetWatcher {
     return loggedWatch<StoredAddon>(this.options.management, this.options, {
       path: pathOf(ADDONS),
       labelSelector: SET_LABEL,
-      ...byKey<StoredAddon>(({ metadata }) => keyOf(metadata), {
+      ...keyedHandlers<StoredAddon>(({ metadata }) => keyOf(metadata), {
         set(key, addon) {
           const before = members.get(key);
           const fingerprint = memberFingerprint(addon);
           if (fingerprint === before?.fingerprint) return;
-          const set = idOf({ namespace: addon.metadata.namespace, name: setOf(addon) ?? '' });
+          const set = idOf({ namespace: addon.metadata.namespace, name: owningSetOf(addon) ?? '' });
           members.set(key, { set, fingerprint });
           throttle.add(set);
           if (before && before.set !== set) throttle.add(before.set);
@@ -150,7 +149,7 @@ export function memberFingerprint(addon: StoredAddon): string {
   const { metadata, status = {} } = addon;
   const { uid, generation, deletionTimestamp, labels, annotations } = metadata;
   const { observedGeneration, phase, reason, conditions = [], workloads = [] } = status;
-  const { probation, degraded } = childOf(addon);
+  const { probation, degraded } = summarizeAddon(addon);
   return digestOf({
     metadata: { uid, generation, deletionTimestamp, labels, annotations },
     status: { observedGeneration, phase, reason, probation, degraded },

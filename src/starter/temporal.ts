@@ -11,7 +11,7 @@ import { markdownText } from '../api/markdown.js';
 import { SET_KIND, splitKey, workflowIdOf, type AddonRef } from '../api/names.js';
 import { ADDON_WORKFLOW, CLOSING_RUN_MEMO, SET_WORKFLOW } from '../api/signals.js';
 import { SearchAttributes } from './search-attributes.js';
-import { GRPC, hasGrpcCode } from './trouble.js';
+import { GRPC, hasGrpcCode } from './temporal-errors.js';
 
 const DEADLINE_MS = 5000;
 /**

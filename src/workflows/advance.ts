@@ -6,7 +6,7 @@ import type { Message } from '../api/signals.js';
 import { backOff, BACKOFF_KEYS, clearBackoff, expireBackoffs, pollHook } from './backoff.js';
 import { ignoredSignalMessage } from './commands.js';
 import { afterApply, afterCheck, pauseDeadline, resetDeadline } from './health/record.js';
-import { afterRefusal } from './retries.js';
+import { afterRefusal, spendsRetry } from './retries.js';
 import { initialState, isLoaded, type Backoff, type BackoffKey, type LoadedState, type State } from './state.js';
 import type { CompletedStep, Step, StepOutcome } from './steps.js';
 
@@ -152,7 +152,7 @@ function afterFault(before: State, step: Step, { faultClass, ...problem }: Class
     }
     if (step.type === 'apply' && faultClass === 'invalid')
       return { ...answered, rejected: problem, retries: undefined };
-    if (step.type === 'apply' || step.type === 'restore') return afterRefusal(answered, step.type, problem, now);
+    if (spendsRetry(step.type, faultClass)) return afterRefusal(answered, step.type, problem, now);
   }
   // Other steps have no retry limit, so they back off from a refusal as they do from an outage.
   return afterOutage(state, key, { step: step.type, problem }, now);

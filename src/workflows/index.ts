@@ -11,7 +11,7 @@
 //   observed.ts          questions about the resource and its ledger, as they were last read
 //   health/              the health loop and its timer, probation, the deadline, and the verdict on a revision
 //   rollback.ts          when to roll back, and to which revision
-//   retries.ts           the retry limit, for applies that the cluster refuses
+//   retries.ts           the retry limit, and what counts towards it
 //   backoff.ts           waits during an outage, and for hooks and deletions. They spend no retry
 //   commands.ts          users' signals: upgrade, rollback, retry, suspend and resume
 //   status/              the resource's status, and the details in Temporal UI

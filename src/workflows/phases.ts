@@ -1,7 +1,7 @@
 // The phases of an addon, and the step that the workflow takes in each.
 //
 //                            refused                   retry limit
-//   Pending ──► Initializing ───────► Reinitializing ─────────────────────────► Failed
+//     start ──► Initializing ───────► Reinitializing ─────────────────────────► Failed
 //                    │ applied              │ applied                           ▲    ▲
 //                    ▼                      │                                   │    │
 //      ┌───────► Checking ◄─────────────────┘                                   │    │
@@ -16,13 +16,20 @@
 // - After an automatic rollback the old revision runs and the phase is Failed, because the version in the spec failed.
 //   After a user's rollback the phase is Running.
 // - An upgrade that reaches the retry limit before its first write goes straight to Failed.
-// - Failed lasts until the inputs change, a user sends `retry`, or the failed revision is still in place and recovers.
+// - Failed lasts until the inputs change, a user sends `retry` or `rollback`, or the failed revision is still in place
+//   and recovers. After refusals, it also ends when a field such as `adoption` changes.
+// - Pending comes before Initializing or Upgrading if an addon in `spec.dependsOn` is not Ready.
 // - Wrong inputs lead to InvalidConfig, and deleting the resource leads to Terminating, from any phase.
 //
-// To add a phase, name it in PHASES (api/status.ts), and give it a rule in `phaseOf` and a function in `STEP_OF_PHASE`.
-// The compiler then asks for its message in status/message.ts. status/status.ts says which conditions it sets.
+// To add a phase:
+// 1. Add it with its group to api/phases.ts. The conditions, the metrics, sets and the CLI go by that group.
+// 2. Give it a rule in `phaseOf`. If running workflows could meet that rule, put it behind `patched()`, as addon.ts does
+//    for probation.
+// 3. The compiler then asks for its step in `STEP_OF_PHASE`, its message in status/message.ts, and its name in
+//    integrations/tke/status.ts.
+// 4. Unless its reason is a warning, add that to `NORMAL_REASONS` in activities/report.ts.
+import type { Phase } from '../api/phases.js';
 import { isFirstInstall, isOnProbation } from '../api/progress.js';
-import type { Phase } from '../api/status.js';
 import { backoffTimer } from './backoff.js';
 import { healthLoop } from './health/loop.js';
 import { verdictOnReplacing } from './health/verdict.js';
@@ -33,8 +40,9 @@ import type { LoadedState } from './state.js';
 import type { Step } from './steps.js';
 
 /**
- * Works out the phase from the resource, its ledger and the last health check. The phase is never stored, so a
- * workflow that starts with no history, as after the loss of Temporal's database, arrives at the same phase.
+ * Works out the phase from the resource, its ledger and the last health check. The phase is never stored, so a workflow
+ * that starts with no history, as after the loss of Temporal's database, finds its way back to the same phase. Only its
+ * retry count and its deadlines start again.
  */
 export function phaseOf(state: LoadedState): Phase {
   const { facts } = state;
@@ -104,7 +112,10 @@ function applyInputs(state: LoadedState, now: number): Step {
   return writeWhenAllowed(state, now, { type: 'apply', digest, version });
 }
 
-/** Prunes older revisions' objects only once the current revision is seen to be healthy. Otherwise it checks health. */
+/**
+ * Prunes older revisions' objects as soon as the current revision has turned healthy, and otherwise checks health. It
+ * does not wait for the end of probation: a rollback creates those objects again.
+ */
 function pruneOrWatch(state: LoadedState, now: number): Step {
   const { current, leftovers } = state.facts.ledger;
   const healthy = current?.verdict === 'Healthy' && state.health?.healthy && !state.stalls.check;

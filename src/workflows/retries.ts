@@ -1,14 +1,25 @@
-// The retry limit. When the cluster refuses an apply or a rollback, the workflow tries again up to `retry.maxRetries`
-// times, and doubles the wait each time. Outages do not count towards the limit: backoff.ts handles those.
+// The retry limit. When an apply or a rollback is refused, the workflow tries again up to `retry.maxRetries` times, and
+// doubles the wait each time.
 import { backoff } from '../api/duration.js';
-import type { Problem } from '../api/fault.js';
+import type { FaultClass, Problem } from '../api/fault.js';
 import { markdownText } from '../api/markdown.js';
 import type { Conclusion } from '../api/progress.js';
 import type { LoadedState, State } from './state.js';
-import type { Timer } from './steps.js';
+import type { Step, Timer } from './steps.js';
+
+/**
+ * Whether a fault counts towards the limit. A refusal of an apply does, such as a denied request, a failed hook or an
+ * object that another addon owns. So does any fault of a rollback but an outage.
+ *
+ * Outages do not count, and neither do the faults of other steps: those back off without limit (backoff.ts). Invalid
+ * inputs are not retried at all, and lead to InvalidConfig. Ill health is no fault, and has a deadline instead.
+ */
+export function spendsRetry(step: Step['type'], faultClass: FaultClass): boolean {
+  return (step === 'apply' && faultClass === 'refusal') || (step === 'restore' && faultClass !== 'outage');
+}
 
 /** Counts one refusal, and sets the time of the next retry. A rollback starts a count of its own. */
-export function afterRefusal(state: LoadedState, step: 'apply' | 'restore', problem: Problem, now: number): State {
+export function afterRefusal(state: LoadedState, step: Step['type'], problem: Problem, now: number): State {
   const { retryInterval, maxRetryInterval } = state.facts.settings;
   const restoring = step === 'restore';
   const refusals = (state.retries?.restoring === restoring ? state.retries.refusals : 0) + 1;

@@ -18,16 +18,22 @@ export function rollbackTarget(state: LoadedState): number | undefined {
 
 function automaticRollbackTarget(state: LoadedState): number | undefined {
   const { facts } = state;
-  const { current, lastHealthy } = facts.ledger;
+  const { current, lastHealthy: lastPassed } = facts.ledger;
   // If the spec asks for new inputs that can be applied, the addon upgrades to those rather than rolling back.
   const cannotGoForward = invalidInputs(state) ?? standingFailure(facts) ?? waitsForDependency(facts);
   if (!cannotGoForward || !facts.settings.rollback || !current) return undefined;
 
-  // The current revision is itself a rollback, which lasts until that revision has a verdict.
-  if (current.restored && !current.probationSince) return current.verdict === 'Pending' ? current.revision : undefined;
+  // A rollback has written the current revision. The phase stays RollingBack until that revision has a verdict. If it
+  // then goes on probation, it can fail and be rolled back like any other.
+  const restoredByRollback = current.restored && !current.probationSince;
+  if (restoredByRollback) return current.verdict === 'Pending' ? current.revision : undefined;
+
   // A revision that has passed once is unlikely to be the cause of a later failure, and going back could do harm.
-  if (revisionOf(facts.ledger, current.revision)?.healthyAt) return undefined;
-  // A half-applied revision is rolled back too, unless its inputs are merely unreadable: they may be back in a moment.
-  const halfApplied = !current.applied && (!facts.invalid || standingFailure(facts) !== undefined);
-  return current.verdict === 'Failed' || halfApplied ? lastHealthy : undefined;
+  const passedBefore = revisionOf(facts.ledger, current.revision)?.healthyAt !== undefined;
+  if (passedBefore) return undefined;
+
+  // Inputs that cannot be read may be back in a moment, so they are no reason to give up an apply that has begun.
+  const mayResume = facts.invalid !== undefined && !standingFailure(facts);
+  const leftHalfApplied = !current.applied && !mayResume;
+  return current.verdict === 'Failed' || leftHalfApplied ? lastPassed : undefined;
 }

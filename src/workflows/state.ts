@@ -25,7 +25,7 @@ export interface State {
   /** Why an apply found the current inputs invalid. */
   rejected?: Problem;
   retries?: Retries;
-  /** The backoffs that are running. */
+  /** The backoffs that are running. They have nothing to do with the condition Stalled. */
   stalls: Partial<Record<BackoffKey, Backoff>>;
   health?: HealthRecord;
   /** The drift that the last check found and did not repair. */

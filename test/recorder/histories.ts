@@ -9,7 +9,7 @@ import { eventually } from '../support/wait.js';
 const REQUEST = 'fitout.dev/request';
 
 async function request(handle, command) {
-  await handle.rig.home.patch(handle.kind, handle.key, { metadata: { annotations: { [REQUEST]: command } } });
+  await handle.rig.management.patch(handle.kind, handle.key, { metadata: { annotations: { [REQUEST]: command } } });
   await eventually(async () => expect((await handle.get()).metadata.annotations?.[REQUEST]).toBeUndefined());
 }
 
@@ -57,10 +57,10 @@ async function healthy(rig) {
   await request(addon, 'retry');
   await addon.reaches('Running', { version: 'v2' });
 
-  await rig.home.delete('ConfigMap', 'healthy/old');
-  await eventually(async () => expect(await rig.home.get('ConfigMap', 'healthy/old')).toBeDefined());
+  await rig.management.delete('ConfigMap', 'healthy/old');
+  await eventually(async () => expect(await rig.management.get('ConfigMap', 'healthy/old')).toBeDefined());
   await addon.patch({ source: inline(app) });
-  await eventually(async () => expect(await rig.home.get('ConfigMap', 'healthy/old')).toBeUndefined());
+  await eventually(async () => expect(await rig.management.get('ConfigMap', 'healthy/old')).toBeUndefined());
   await base.delete();
   await base.reaches('Terminating');
   await removeAndComplete(addon);
@@ -87,11 +87,11 @@ async function unhealthy(rig) {
 }
 
 async function refused(rig) {
-  await rig.home.apply(namespace('refused'), configMap('taken', { by: 'another' }, { namespace: 'refused' }));
+  await rig.management.apply(namespace('refused'), configMap('taken', { by: 'another' }, { namespace: 'refused' }));
   const source = inline(configMap('free'), configMap('taken'));
   const addon = await rig.addon('refused', { source, retry: { maxRetries: 2 } });
   await addon.reaches('Failed');
-  await rig.home.delete('ConfigMap', 'refused/taken');
+  await rig.management.delete('ConfigMap', 'refused/taken');
   await addon.workflow.signal('retry');
   await addon.reaches('Running');
   await removeAndComplete(addon);
@@ -122,7 +122,7 @@ async function failedInstall(rig) {
   const source = { helm: { repository: `${url}/withdrawn`, chart: 'withdrawn' } };
   const addon = await rig.addon('withdrawn', { version: '1.0.0', source, retry: { maxRetries: 0 } });
   await addon.reaches('Failed');
-  await eventually(async () => expect(await rig.home.get('ConfigMap', 'withdrawn/app')).toBeUndefined());
+  await eventually(async () => expect(await rig.management.get('ConfigMap', 'withdrawn/app')).toBeUndefined());
   await removeAndComplete(addon);
 }
 
@@ -131,7 +131,7 @@ export function runAddonScenarios(rig) {
 }
 
 export async function runSetScenario(rig) {
-  const { kubeconfig } = rig.home.cluster;
+  const { kubeconfig } = rig.management.cluster;
   for (const stage of ['canary', 'prod'])
     await rig.register(`waves-${stage}`, kubeconfig, { labels: { set: 'waves', stage } });
   const waves = (approval) => [

@@ -28,8 +28,8 @@ async function histories() {
 async function stored() {
   const objects = [];
   for (const kind of ['Secret', 'ConfigMap', 'TargetCluster', 'Addon', 'AddonSet']) {
-    for (const { metadata } of await rig.home.list(kind, 'fitout-system'))
-      objects.push(await rig.home.get(kind, metadata));
+    for (const { metadata } of await rig.management.list(kind, 'fitout-system'))
+      objects.push(await rig.management.get(kind, metadata));
   }
   return objects.filter(({ kind, type, metadata }) =>
     kind === 'Secret' ? type.startsWith('fitout.dev/') : !/^(kube-root-ca\.crt|fitout-info)$/.test(metadata.name),

@@ -38,7 +38,7 @@ export function leaksIn(release, rig) {
     'a path': [...localPaths(rig).map((path) => `${path}/`), 'node_modules', 'file://'],
     // A short host name could be any word, so it is matched only as Temporal writes it, after an @.
     'the host name': [host.length < 12 ? `@${host}` : host],
-    'a credential': [LOGIN.password, '-----BEGIN', ...rig.home.cluster.kubeconfig.match(/[\w+/-]{32,}/g)],
+    'a credential': [LOGIN.password, '-----BEGIN', ...rig.management.cluster.kubeconfig.match(/[\w+/-]{32,}/g)],
   };
   return Object.keys(forbidden).filter((kind) => forbidden[kind].some((secret) => text.includes(secret)));
 }

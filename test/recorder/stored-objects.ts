@@ -8,7 +8,7 @@ const namespace = 'fitout-system';
 
 /** An addon that is upgraded, and then held at its first revision. */
 async function reverted(rig) {
-  await rig.home.apply(configMap('reverted-values', { 'values.yaml': 'SIZE: small' }, { namespace }));
+  await rig.management.apply(configMap('reverted-values', { 'values.yaml': 'SIZE: small' }, { namespace }));
   const addon = await rig.running('reverted', {
     source: inline(configMap('app', { about: '${VERSION} ${SIZE} ${COLOUR}' })),
     values: { COLOUR: 'green' },
@@ -31,7 +31,7 @@ async function broken(rig) {
 /** A chart that is installed and upgraded, each time with a hook. */
 async function chart(rig) {
   const sources = await startSources(rig);
-  await rig.home.apply(secret('login', LOGIN, { namespace }));
+  await rig.management.apply(secret('login', LOGIN, { namespace }));
   const annotations = { 'helm.sh/hook': 'pre-install,pre-upgrade' };
   for (const version of ['1.0.0', '2.0.0']) {
     await sources.chart('chart', version, {
@@ -47,8 +47,11 @@ async function chart(rig) {
 
 /** A set with two rollouts to one cluster, an override and a snapshot. */
 async function fleet(rig) {
-  await rig.register('edge', rig.home.cluster.kubeconfig, { labels: { set: 'fleet' }, values: { zone: 'north' } });
-  await rig.home.apply(configMap('fleet-values', { 'values.yaml': 'SIZE: large' }, { namespace }));
+  await rig.register('edge', rig.management.cluster.kubeconfig, {
+    labels: { set: 'fleet' },
+    values: { zone: 'north' },
+  });
+  await rig.management.apply(configMap('fleet-values', { 'values.yaml': 'SIZE: large' }, { namespace }));
   const set = await SetHandle.create(rig, 'fleet', {
     template: {
       source: inline(configMap('app', { about: '${VERSION} ${SIZE} ${COLOUR} ${cluster.values.zone}' })),

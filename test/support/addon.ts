@@ -20,7 +20,7 @@ export class AddonHandle {
   }
 
   get() {
-    return this.rig.home.get(this.kind, this.key);
+    return this.rig.management.get(this.kind, this.key);
   }
 
   async status() {
@@ -28,7 +28,7 @@ export class AddonHandle {
   }
 
   patch(spec) {
-    return this.rig.home.patch(this.kind, this.key, { spec });
+    return this.rig.management.patch(this.kind, this.key, { spec });
   }
 
   /** Waits for a status of the current generation that matches, with each condition's status under its type. */
@@ -53,9 +53,9 @@ export class AddonHandle {
   /** Collects every status from now on. The function that it returns ends that, and gives them. */
   async recordStatuses() {
     const statuses = [];
-    const path = await this.rig.home.path(this.kind, { namespace: this.namespace });
+    const path = await this.rig.management.path(this.kind, { namespace: this.namespace });
     const watch = await new Promise((resolve) => {
-      const started = watchCollection(this.rig.home.client, {
+      const started = watchCollection(this.rig.management.client, {
         path,
         fieldSelector: `metadata.name=${this.name}`,
         onList: () => resolve(started),
@@ -84,7 +84,7 @@ export class AddonHandle {
 
   async events() {
     const fieldSelector = `involvedObject.kind=${this.kind},involvedObject.name=${this.name}`;
-    const events = await this.rig.home.list('Event', this.namespace, { fieldSelector });
+    const events = await this.rig.management.list('Event', this.namespace, { fieldSelector });
     return events.map(({ type, reason, message }) => ({ type, reason, message }));
   }
 
@@ -93,13 +93,13 @@ export class AddonHandle {
   }
 
   records() {
-    return this.rig.home.list('Secret', this.namespace, {
+    return this.rig.management.list('Secret', this.namespace, {
       labelSelector: `fitout.dev/record-of=${this.namespace}.${this.name}`,
     });
   }
 
   delete() {
-    return this.rig.home.delete(this.kind, this.key);
+    return this.rig.management.delete(this.kind, this.key);
   }
 
   isGone() {

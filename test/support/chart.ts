@@ -17,7 +17,7 @@ export class Release {
   }
 
   helm(args, input) {
-    const env = { PATH: process.env.PATH, HOME: this.rig.dir, KUBECONFIG: this.rig.home.cluster.kubeconfigPath };
+    const env = { PATH: process.env.PATH, HOME: this.rig.dir, KUBECONFIG: this.rig.management.cluster.kubeconfigPath };
     return run(this.rig.programs.helm, ['--namespace', NAMESPACE, ...args], {
       env,
       input,
@@ -48,8 +48,8 @@ export class Release {
    * pod's arguments, variables, files and identity. Only its mount paths and its port are moved.
    */
   async startPod(half) {
-    const { home, dir, stops } = this.rig;
-    const pod = (await home.get('Deployment', `${NAMESPACE}/fitout-${half}`)).spec.template.spec;
+    const { management, dir, stops } = this.rig;
+    const pod = (await management.get('Deployment', `${NAMESPACE}/fitout-${half}`)).spec.template.spec;
     const [container] = pod.containers;
     const root = await mkdtemp(join(dir, `${half}-`));
     for (const { name, mountPath } of container.volumeMounts) {
@@ -90,20 +90,20 @@ export class Release {
     };
     for (const { secret, configMap } of projected?.sources ?? []) {
       for (const { key, path } of secret?.items ?? []) await write(path, await this.#secretValue({ ...secret, key }));
-      const stored = configMap && (await this.rig.home.get('ConfigMap', `${NAMESPACE}/${configMap.name}`));
+      const stored = configMap && (await this.rig.management.get('ConfigMap', `${NAMESPACE}/${configMap.name}`));
       for (const [key, content] of Object.entries(stored?.data ?? {})) await write(key, content);
     }
   }
 
   async #secretValue({ name, key }) {
-    const { data } = await this.rig.home.get('Secret', `${NAMESPACE}/${name}`);
+    const { data } = await this.rig.management.get('Secret', `${NAMESPACE}/${name}`);
     return Buffer.from(data[key], 'base64').toString();
   }
 
   async #kubeconfigOf(account) {
-    const { home } = this.rig;
-    const config = parse(home.cluster.kubeconfig);
-    config.users[0].user = { token: (await home.kubectl(['-n', NAMESPACE, 'create', 'token', account])).trim() };
+    const { management } = this.rig;
+    const config = parse(management.cluster.kubeconfig);
+    config.users[0].user = { token: (await management.kubectl(['-n', NAMESPACE, 'create', 'token', account])).trim() };
     return stringify(config);
   }
 }

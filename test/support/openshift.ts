@@ -68,8 +68,8 @@ export function useHyperShift(options) {
   beforeAll(async () => {
     rig.starters = [rig.launch('starter'), rig.launch('starter')];
     rig.launch('worker', [], { ...WORKER_ENV, EMPTY_IMAGE: '', DATABASE_PASSWORD: 'not-for-addons' });
-    await rig.home.patch('Node', 'node-1', { metadata: { labels: { pool: 'hosted', zone: 'a' } } });
-    await rig.home.apply({
+    await rig.management.patch('Node', 'node-1', { metadata: { labels: { pool: 'hosted', zone: 'a' } } });
+    await rig.management.apply({
       apiVersion: 'scheduling.k8s.io/v1',
       kind: 'PriorityClass',
       metadata: { name: 'hypershift-control-plane' },
@@ -78,7 +78,7 @@ export function useHyperShift(options) {
   });
   return {
     rig,
-    podOf: async (key) => (await rig.home.get('Deployment', key)).spec.template,
-    createControlPlane: (name, spec) => rig.home.apply(namespace(name), controlPlane(name, spec)),
+    podOf: async (key) => (await rig.management.get('Deployment', key)).spec.template,
+    createControlPlane: (name, spec) => rig.management.apply(namespace(name), controlPlane(name, spec)),
   };
 }

@@ -19,9 +19,9 @@ export class Rig {
   async start({ remotes = [], operator = [], ui = false }) {
     this.dir = await mkdtemp(join(tmpdir(), 'fitout-test-'));
     this.programs = await ensurePrograms();
-    [this.home] = await Promise.all([this.startCluster('home'), this.startTemporal('temporal', { ui })]);
-    await installCrds(this.home.cluster);
-    this.env = sandboxEnv(this.home.cluster.kubeconfigPath, this.temporal.address, this.programs);
+    [this.management] = await Promise.all([this.startCluster('management'), this.startTemporal('temporal', { ui })]);
+    await installCrds(this.management.cluster);
+    this.env = sandboxEnv(this.management.cluster.kubeconfigPath, this.temporal.address, this.programs);
     const connection = Connection.lazy({
       address: this.temporal.address,
       channelArgs: { 'grpc.max_reconnect_backoff_ms': 1000 },
@@ -74,7 +74,7 @@ export class Rig {
 
   /** Makes or updates a TargetCluster and its Secret. */
   register(name, kubeconfig, { namespace = 'fitout-system', labels, ...spec } = {}) {
-    return this.home.apply(secret(`${name}-kubeconfig`, { value: kubeconfig }, { namespace }), {
+    return this.management.apply(secret(`${name}-kubeconfig`, { value: kubeconfig }, { namespace }), {
       apiVersion: 'fitout.dev/v1alpha1',
       kind: 'TargetCluster',
       metadata: { name, namespace, labels },
@@ -87,7 +87,7 @@ export class Rig {
    * keeps its long default, so whatever a test sees happen was caused by a watch or a signal.
    */
   async addon(name, spec, { namespace = 'fitout-system', ...metadata } = {}) {
-    await this.home.apply({
+    await this.management.apply({
       apiVersion: 'fitout.dev/v1alpha1',
       kind: 'Addon',
       metadata: { name, namespace, ...metadata },

@@ -16,7 +16,7 @@ export class SetHandle extends AddonHandle {
     const quick = { retry: { interval: '200ms', maxInterval: '1s', maxRetries: 1 } };
     // Probation is short unless a test sets it, because each wave waits for it.
     const health = { probation: '1s', ...template?.health };
-    await rig.home.apply({
+    await rig.management.apply({
       apiVersion: 'fitout.dev/v1alpha1',
       kind: 'AddonSet',
       metadata: { name, namespace: 'fitout-system' },
@@ -40,7 +40,7 @@ export class SetHandle extends AddonHandle {
 
   /** The version that each of its Addons asks for, by cluster. */
   async versions() {
-    const children = await this.rig.home.list('Addon', this.namespace, {
+    const children = await this.rig.management.list('Addon', this.namespace, {
       labelSelector: `fitout.dev/set=${this.name}`,
     });
     return Object.fromEntries(children.map(({ spec }) => [spec.cluster, spec.version]));
@@ -55,7 +55,7 @@ export class SetHandle extends AddonHandle {
 export const wave = (name, options) => ({ name, selector: { matchLabels: { stage: name } }, ...options });
 
 /** Registers the TargetCluster `SET-NAME` for each `NAME: stage`, by default pointing at the management cluster. */
-export async function registerClusters(rig, set, stages, kubeconfig = rig.home.cluster.kubeconfig) {
+export async function registerClusters(rig, set, stages, kubeconfig = rig.management.cluster.kubeconfig) {
   for (const [name, stage] of Object.entries(stages))
     await rig.register(`${set}-${name}`, kubeconfig, { labels: { set, stage } });
 }

@@ -6,13 +6,13 @@ import { Registry } from 'prom-client';
 import ts from 'typescript';
 import { parse } from 'yaml';
 import { SET_PHASES } from '../../src/api/addon-set.js';
+import { PHASES } from '../../src/api/phases.js';
 import { ADDON_WORKFLOW, SET_WORKFLOW, SIGNALS } from '../../src/api/signals.js';
-import { PHASES } from '../../src/api/status.js';
-import * as exported from '../../src/index.js';
 import { definitions } from '../../src/operator/definitions.js';
-import { temporalMetrics } from '../../src/operator/metrics/temporal.js';
+import { temporalMetrics } from '../../src/operator/temporal-metrics.js';
 import { FITOUT } from '../../src/sandbox/operator.js';
 import { output } from './programs.js';
+import * as exported from '../../src/index.js';
 
 const ROOT = join(import.meta.dirname, '../..');
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');

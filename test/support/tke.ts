@@ -15,10 +15,10 @@ export const REGISTRY = 'registry.example.com/library';
 export const CEPH = { type: 'Ceph', monitors: 'ceph.example.com:6789', adminKey: 'first-ceph-key' };
 
 /** Creates the CSIOperator CRD, the Secret `storage-config` with Ceph's settings, and an empty `fitout-builtins`. */
-export function prepareForTke({ home }) {
+export function prepareForTke({ management }) {
   const [csiCrd] = tkeDefinitions();
   const inOperatorNamespace = { namespace: 'fitout-system' };
-  return home.apply(
+  return management.apply(
     csiCrd,
     secret('storage-config', CEPH, inOperatorNamespace),
     configMap('fitout-builtins', {}, inOperatorNamespace),
@@ -28,11 +28,11 @@ export function prepareForTke({ home }) {
 /** Accessors for a CSIOperator, what it installs, and the built-in addons' default values. */
 export function tkeAccessors(rig) {
   return {
-    csiOperator: (name) => new TkeHandle(rig, rig.home, CSI_OPERATOR, name),
-    deployment: () => rig.home.get('Deployment', 'kube-system/csi-operator'),
-    setDefaults: (data) => rig.home.patch('ConfigMap', 'fitout-system/fitout-builtins', { data }),
+    csiOperator: (name) => new TkeHandle(rig, rig.management, CSI_OPERATOR, name),
+    deployment: () => rig.management.get('Deployment', 'kube-system/csi-operator'),
+    setDefaults: (data) => rig.management.patch('ConfigMap', 'fitout-system/fitout-builtins', { data }),
     async storedKeys() {
-      const { data } = await rig.home.get('Secret', 'kube-system/csi-operator-storage');
+      const { data } = await rig.management.get('Secret', 'kube-system/csi-operator-storage');
       return Object.values(data).map((value) => atob(value));
     },
   };
@@ -107,7 +107,7 @@ export class TkeHandle extends AddonHandle {
 
   async events() {
     const fieldSelector = `involvedObject.kind=${this.type.kind},involvedObject.name=${this.name}`;
-    return this.rig.home.list('Event', 'default', { fieldSelector });
+    return this.rig.management.list('Event', 'default', { fieldSelector });
   }
 }
 

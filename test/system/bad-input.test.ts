@@ -12,17 +12,17 @@ const validSource = inline(configMap('a'));
 
 test('fitout crds prints what kubectl can apply and explain', async () => {
   const { stdout } = await rig.fitout(['crds']);
-  await rig.home.kubectl(['apply', '--server-side', '-f', '-'], stdout);
+  await rig.management.kubectl(['apply', '--server-side', '-f', '-'], stdout);
   await eventually(async () =>
-    expect(await rig.home.kubectl(['explain', 'addon.spec.retry.maxRetries'])).toContain('refused'),
+    expect(await rig.management.kubectl(['explain', 'addon.spec.retry.maxRetries'])).toContain('refused'),
   );
-  await rig.home.apply({
+  await rig.management.apply({
     apiVersion: 'fitout.dev/v1alpha1',
     kind: 'Addon',
     metadata: { name: 'bare', namespace: 'default' },
     spec: { version: '1', source: validSource },
   });
-  expect((await rig.home.get('Addon', 'default/bare')).spec).toMatchObject({
+  expect((await rig.management.get('Addon', 'default/bare')).spec).toMatchObject({
     targetNamespace: 'kube-system',
     adoption: 'IfUnchanged',
     retry: { maxRetries: 5, interval: '15s', maxInterval: '5m' },
@@ -102,31 +102,33 @@ describe.concurrent('InvalidConfig names the cause, and nothing is written', () 
     const status = await addon.reaches('InvalidConfig', { Ready: 'False', Stalled: 'True', retryCount: 0 });
     expect(status.message).toMatch(message);
     expect(
-      rig.home.writes().filter((write) => [write.namespace, write.name].includes(name) && write.resource !== 'addons'),
+      rig.management
+        .writes()
+        .filter((write) => [write.namespace, write.name].includes(name) && write.resource !== 'addons'),
     ).toEqual([]);
     expect(await addon.records()).toEqual([]);
     await addon.remove();
   });
 
   test('a source that becomes invalid, empty or missing deletes nothing, and drift is still repaired', async () => {
-    const { home } = rig;
+    const { management } = rig;
     const source = (text) => configMap('fragile', { all: text }, { namespace: 'fitout-system' });
     const good = source(yaml(deployment('app'), configMap('a')));
-    await home.apply(good);
+    await management.apply(good);
     const addon = await rig.running('fragile', { source: { configMap: { name: 'fragile', key: 'all' } } });
     for (const [reason, breakSource] of [
-      ['InvalidManifest', () => home.apply(source('{{ oops'))],
-      ['EmptySource', () => home.apply(source(''))],
-      ['SourceNotFound', () => home.delete('ConfigMap', 'fitout-system/fragile')],
+      ['InvalidManifest', () => management.apply(source('{{ oops'))],
+      ['EmptySource', () => management.apply(source(''))],
+      ['SourceNotFound', () => management.delete('ConfigMap', 'fitout-system/fragile')],
     ]) {
       await breakSource();
       await addon.reaches('InvalidConfig', { reason, version: 'v1', Available: 'True' });
     }
-    await home.delete('ConfigMap', 'fragile/a');
-    await eventually(async () => expect(await home.get('ConfigMap', 'fragile/a')).toBeDefined());
-    await home.apply(good);
+    await management.delete('ConfigMap', 'fragile/a');
+    await eventually(async () => expect(await management.get('ConfigMap', 'fragile/a')).toBeDefined());
+    await management.apply(good);
     await addon.reaches('Running', { revision: 1 });
-    expect(home.writes().filter((write) => write.verb === 'delete' && write.namespace === 'fragile')).toEqual([]);
+    expect(management.writes().filter((write) => write.verb === 'delete' && write.namespace === 'fragile')).toEqual([]);
   });
 });
 
@@ -139,7 +141,7 @@ test("a Secret's values reach no log, status, event or history", async () => {
     retry: { maxRetries: 0 },
   });
   const seen = [];
-  await rig.home.patch('Secret', 'leak/s', { stringData: { key: `${marker}-edited` } });
+  await rig.management.patch('Secret', 'leak/s', { stringData: { key: `${marker}-edited` } });
   await addon.hasEvent({ reason: 'DriftRepaired' });
   for (const [phase, source] of [
     ['InvalidConfig', withSecret({ stringData: { key: marker, number: 7 } })],
@@ -188,19 +190,19 @@ describe.concurrent('a kubeconfig', () => {
     ['insecure-skip-tls-verify', 'cluster', () => ({ 'insecure-skip-tls-verify': true })],
   ])('with %s is refused by name', async (field, section, extra) => {
     const marker = join(rig.dir, `marker-${field}`);
-    const config = parse(rig.home.cluster.kubeconfig);
+    const config = parse(rig.management.cluster.kubeconfig);
     Object.assign(config[`${section}s`][0][section], extra(marker));
     await rig.register(field, stringify(config));
     const addon = await rig.addon(`via-${field}`, { cluster: field, source: validSource });
     const { message } = await addon.reaches('InvalidConfig', { reason: 'InvalidKubeconfig' });
     expect(message).toContain(`${section}s[0].${section}.${field}`);
     await eventually(async () => {
-      const { status } = await rig.home.get('TargetCluster', `fitout-system/${field}`);
+      const { status } = await rig.management.get('TargetCluster', `fitout-system/${field}`);
       expect(status.conditions).toMatchObject([{ type: 'Ready', status: 'False', message }]);
     });
     expect(existsSync(marker)).toBe(false);
 
-    await rig.register(field, rig.home.cluster.kubeconfig);
+    await rig.register(field, rig.management.cluster.kubeconfig);
     await addon.reaches('Running');
   });
 });
@@ -214,8 +216,8 @@ describe.concurrent("outside the operator's namespace", () => {
   });
 
   test('the management cluster needs a ServiceAccount, and the addon has only its permissions', async () => {
-    const { home } = rig;
-    await home.apply(
+    const { management } = rig;
+    await management.apply(
       namespace('team'),
       rbac('Role', 'team', {
         rules: [{ apiGroups: ['', 'apps'], resources: ['configmaps', 'deployments'], verbs: ['*'] }],
@@ -237,9 +239,9 @@ describe.concurrent("outside the operator's namespace", () => {
 
     await addon.patch({ serviceAccountName: 'deployer' });
     await addon.reaches('Running');
-    await home.delete('ConfigMap', 'team/a');
-    await eventually(async () => expect(await home.get('ConfigMap', 'team/a')).toBeDefined());
-    const toTarget = home
+    await management.delete('ConfigMap', 'team/a');
+    await eventually(async () => expect(await management.get('ConfigMap', 'team/a')).toBeDefined());
+    const toTarget = management
       .writes({ dryRuns: true })
       .filter((write) => write.namespace === 'team' && /configmaps|deployments/.test(write.resource));
     expect(new Set(toTarget.map((write) => write.as))).toEqual(new Set(['system:serviceaccount:team:deployer']));
@@ -247,7 +249,7 @@ describe.concurrent("outside the operator's namespace", () => {
     await addon.patch({ targetNamespace: 'kube-system' });
     expect((await addon.reaches('Failed')).message).toMatch(/kube-system\/a: .*team:deployer.* cannot get/);
     await addon.remove();
-    expect(await home.get('Deployment', 'team/app')).toBeUndefined();
+    expect(await management.get('Deployment', 'team/app')).toBeUndefined();
   });
 
   test.each([
@@ -260,10 +262,10 @@ describe.concurrent("outside the operator's namespace", () => {
       /kubeconfigSecretRef.namespace/,
     ],
   ])('a TargetCluster is restricted (%s)', async (name, edit, spec, message) => {
-    await rig.home.apply(namespace(name));
-    await rig.register('edge', edit(rig.home.cluster.kubeconfig), { namespace: name, ...spec });
+    await rig.management.apply(namespace(name));
+    await rig.register('edge', edit(rig.management.cluster.kubeconfig), { namespace: name, ...spec });
     const addon = await rig.addon('confined', { cluster: 'edge', source: validSource }, { namespace: name });
     expect((await addon.reaches('InvalidConfig')).message).toMatch(message);
-    expect(await rig.home.get('Namespace', 'confined')).toBeUndefined();
+    expect(await rig.management.get('Namespace', 'confined')).toBeUndefined();
   });
 });

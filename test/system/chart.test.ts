@@ -28,30 +28,32 @@ async function may(verb, resource, attributes) {
     resourceAttributes: { verb, resource, ...attributes },
   };
   const path = '/apis/authorization.k8s.io/v1/subjectaccessreviews';
-  return (await rig.home.request({ method: 'POST', path, body: { spec } })).status.allowed;
+  return (await rig.management.request({ method: 'POST', path, body: { spec } })).status.allowed;
 }
 
 /** Installs a set from a ConfigMap, edits that, upgrades by signal and deletes it: every write that a set makes. */
 async function liveASet(name, auth) {
-  await rig.register(name, rig.home.cluster.kubeconfig, { labels: { set: name }, auth });
+  await rig.register(name, rig.management.cluster.kubeconfig, { labels: { set: name }, auth });
   const manifests = (replicas) => configMap(name, { all: inline(deployment('app', { replicas })).inline }, here);
-  await rig.home.apply(manifests(1));
+  await rig.management.apply(manifests(1));
   const set = await SetHandle.create(rig, name, { template: { source: { configMap: { name } } } });
   await set.reaches('Complete', { Ready: 'True', version: 'v1' });
-  await rig.home.apply(manifests(2));
+  await rig.management.apply(manifests(2));
   await set.workflow.signal('upgrade', 'v2');
   await set.reaches('Complete', { Ready: 'True', version: 'v2' });
-  const running = await rig.home.get('Deployment', `${name}/app`);
+  const running = await rig.management.get('Deployment', `${name}/app`);
   expect([imageOf(running), running.spec.replicas]).toEqual(['app:v2', 2]);
-  expect((await rig.home.get('TargetCluster', `fitout-system/${name}`)).status.kubernetesVersion).toBeDefined();
+  expect((await rig.management.get('TargetCluster', `fitout-system/${name}`)).status.kubernetesVersion).toBeDefined();
   await set.remove();
-  expect(await rig.home.get('Deployment', `${name}/app`)).toBeUndefined();
+  expect(await rig.management.get('Deployment', `${name}/app`)).toBeUndefined();
 }
 
 beforeAll(async () => {
   // The rig's own, which the chart is to bring instead.
-  await rig.home.kubectl(['delete', 'crds', '--all']);
-  await rig.home.apply(namespace('fitout-system', { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } }));
+  await rig.management.kubectl(['delete', 'crds', '--all']);
+  await rig.management.apply(
+    namespace('fitout-system', { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } }),
+  );
 });
 
 describe.concurrent('values', () => {
@@ -120,11 +122,11 @@ describe('a release', () => {
     await release.install({}, { chart });
 
     await eventually(async () => {
-      const running = await rig.home.list('Deployment', 'fitout-system');
+      const running = await rig.management.list('Deployment', 'fitout-system');
       const ready = Object.fromEntries(running.map(({ metadata, status }) => [metadata.name, status.readyReplicas]));
       expect(ready).toEqual({ 'fitout-starter': 1, 'fitout-worker': 2 });
     });
-    for (const { spec } of await rig.home.list('Pod', 'fitout-system')) {
+    for (const { spec } of await rig.management.list('Pod', 'fitout-system')) {
       expect(spec.containers[0].securityContext.readOnlyRootFilesystem).toBe(true);
       expect(spec.terminationGracePeriodSeconds).toBeGreaterThan(25);
     }
@@ -132,7 +134,7 @@ describe('a release', () => {
 
   test('upgrades its CRDs', async () => {
     const fields = async () => {
-      const { spec } = await rig.home.get('CustomResourceDefinition', ADDON_CRD);
+      const { spec } = await rig.management.get('CustomResourceDefinition', ADDON_CRD);
       return Object.keys(spec.versions[0].schema.openAPIV3Schema.properties.spec.properties);
     };
     expect(await fields()).not.toContain('suspend');
@@ -162,12 +164,12 @@ describe('a release', () => {
   test('when uninstalled, leaves the CRDs, the Addons and what they installed', async () => {
     const { code, stderr } = await release.helm(['uninstall', 'fitout']);
     expect(code, stderr).toBe(0);
-    await eventually(async () => expect(await rig.home.list('Deployment', 'fitout-system')).toEqual([]));
+    await eventually(async () => expect(await rig.management.list('Deployment', 'fitout-system')).toEqual([]));
     await eventually(async () => expect(await may('get', 'secrets')).toBe(false));
     const kept = [
-      await rig.home.get('CustomResourceDefinition', ADDON_CRD),
+      await rig.management.get('CustomResourceDefinition', ADDON_CRD),
       await survivor.get(),
-      await rig.home.get('Deployment', 'driver/driver'),
+      await rig.management.get('Deployment', 'driver/driver'),
     ];
     expect(kept.map(({ metadata }) => metadata.deletionTimestamp)).toEqual([undefined, undefined, undefined]);
   });
@@ -178,9 +180,9 @@ describe('a release', () => {
       const [ca, cert, key] = await Promise.all(
         [server.ca, client.cert, client.key].map((file) => readFile(file, 'utf8')),
       );
-      const { kubeconfig } = rig.home.cluster;
+      const { kubeconfig } = rig.management.cluster;
       const gateway = await startGateway(rig, { server, clientCa: client.ca, apiKey: 'open-sesame' });
-      await rig.home.apply(
+      await rig.management.apply(
         namespace('team'),
         secret('temporal', { apiKey: 'open-sesame', 'ca.crt': ca, 'tls.crt': cert, 'tls.key': key }, here),
         secret('logagent', { value: kubeconfig }, here),
@@ -232,7 +234,7 @@ describe('a release', () => {
     test("runs a team's Addon as the team's ServiceAccount, set up as the manual says", async () => {
       const commands = [...manual.matchAll(/^kubectl ((?:-n team )?create \w+ (?:team-)?installer\b.*)$/gm)];
       expect(commands.length).toBeGreaterThan(1);
-      for (const [, command] of commands) await rig.home.kubectl(command.split(' '));
+      for (const [, command] of commands) await rig.management.kubectl(command.split(' '));
       const spec = { source: inline(deployment('web')), targetNamespace: 'team', serviceAccountName: 'installer' };
       const addon = await rig.running('web', spec, { namespace: 'team' });
       await addon.workflow.signal('upgrade', 'v2');
@@ -240,28 +242,30 @@ describe('a release', () => {
       await addon.hasEvent({ type: 'Normal' });
       await addon.remove();
       expect(await addon.records()).toEqual([]);
-      const writers = rig.home.writes().filter(({ resource, name }) => resource === 'deployments' && name === 'web');
+      const writers = rig.management
+        .writes()
+        .filter(({ resource, name }) => resource === 'deployments' && name === 'web');
       expect(new Set(writers.map(({ as }) => as))).toEqual(new Set(['system:serviceaccount:team:installer']));
     });
 
     test("serves TKEStack's kinds", async () => {
       const type = { apiVersion: 'platform.tkestack.io/v1', kind: 'CSIOperator' };
-      await rig.home.apply({ ...type, metadata: { name: 'csi' }, spec: { clusterName: 'second' } });
-      await eventually(async () => expect((await rig.home.get(type, 'csi')).status.phase).toBe('Running'));
-      await rig.home.delete(type, 'csi');
-      await eventually(async () => expect(await rig.home.get(type, 'csi')).toBeUndefined());
+      await rig.management.apply({ ...type, metadata: { name: 'csi' }, spec: { clusterName: 'second' } });
+      await eventually(async () => expect((await rig.management.get(type, 'csi')).status.phase).toBe('Running'));
+      await rig.management.delete(type, 'csi');
+      await eventually(async () => expect(await rig.management.get(type, 'csi')).toBeUndefined());
     });
 
     test('cannot install on this cluster as itself, and says so', async () => {
       const addon = await rig.addon('bare', { source: inline(deployment('bare')), retry: { maxRetries: 0 } });
       await addon.reaches('Failed', { message: expect.stringMatching(/forbidden/i) });
-      expect(await rig.home.get('Deployment', 'bare/bare')).toBeUndefined();
+      expect(await rig.management.get('Deployment', 'bare/bare')).toBeUndefined();
       await addon.remove();
     });
 
     test('as admin again, is removed by the commands of the manual, and leaves the addons running', async () => {
       await release.install({ rbac: { mode: 'admin' } });
-      await rig.register('last', rig.home.cluster.kubeconfig, { labels: { set: 'last' } });
+      await rig.register('last', rig.management.cluster.kubeconfig, { labels: { set: 'last' } });
       const set = await SetHandle.create(rig, 'last', { template: { source: inline(deployment('app')) } });
       await set.reaches('Complete');
 
@@ -270,9 +274,9 @@ describe('a release', () => {
       const { helm, kubectl } = rig.programs;
       const PATH = [dirname(helm), dirname(kubectl), process.env.PATH].join(delimiter);
       await output('sh', ['-ec', script], { env: { PATH, HOME: rig.dir, KUBECONFIG: rig.env.KUBECONFIG } });
-      expect(await rig.home.get('CustomResourceDefinition', ADDON_CRD)).toBeUndefined();
-      expect(await rig.home.get('Namespace', 'fitout-system')).toBeUndefined();
-      const left = await Promise.all(['driver/driver', 'last/app'].map((key) => rig.home.get('Deployment', key)));
+      expect(await rig.management.get('CustomResourceDefinition', ADDON_CRD)).toBeUndefined();
+      expect(await rig.management.get('Namespace', 'fitout-system')).toBeUndefined();
+      const left = await Promise.all(['driver/driver', 'last/app'].map((key) => rig.management.get('Deployment', key)));
       expect(left.map(imageOf)).toEqual(['app:v1', 'app:v1']);
     });
   });

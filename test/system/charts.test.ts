@@ -13,7 +13,7 @@ const rig = useRig();
 let sources;
 beforeAll(async () => {
   sources = await startSources(rig);
-  await rig.home.apply(secret('login', LOGIN, { namespace: 'fitout-system' }));
+  await rig.management.apply(secret('login', LOGIN, { namespace: 'fitout-system' }));
 });
 
 const chartSpec = (chart, version = '1.0.0') => ({
@@ -26,7 +26,7 @@ const hook = (object, events, annotations) => ({
   metadata: { ...object.metadata, annotations: { 'helm.sh/hook': events, ...annotations } },
 });
 const created = (namespace, resource) =>
-  rig.home
+  rig.management
     .writes()
     .filter((write) => write.namespace === namespace && write.resource === resource && write.verb !== 'delete')
     .map(({ name }) => name);
@@ -55,11 +55,11 @@ describe.concurrent('charts', () => {
     }
     const addon = await rig.running('phases', chartSpec('phases'));
     await addon.checked();
-    expect((await rig.home.list('Job', 'phases')).map(({ metadata }) => metadata.name)).toEqual(['z-first']);
-    expect((await rig.home.get('ConfigMap', 'phases/facts')).data.release).toBe('true false 1 1.0.0');
+    expect((await rig.management.list('Job', 'phases')).map(({ metadata }) => metadata.name)).toEqual(['z-first']);
+    expect((await rig.management.get('ConfigMap', 'phases/facts')).data.release).toBe('true false 1 1.0.0');
     await addon.patch({ version: '2.0.0' });
     await addon.reaches('Running', { version: '2.0.0' });
-    expect((await rig.home.get('ConfigMap', 'phases/facts')).data.release).toBe('false true 2 2.0.0');
+    expect((await rig.management.get('ConfigMap', 'phases/facts')).data.release).toBe('false true 2 2.0.0');
     await addon.workflow.signal('rollback');
     await addon.reaches('Running', { reason: 'RolledBack' });
     await addon.remove();
@@ -81,7 +81,7 @@ describe.concurrent('charts', () => {
       health: { timeout: '8s' },
     });
     expect((await addon.reaches('Failed')).message).toContain('Job slow/task-1, a pre-install hook');
-    expect(await rig.home.get('ConfigMap', 'slow/main')).toBeUndefined();
+    expect(await rig.management.get('ConfigMap', 'slow/main')).toBeUndefined();
     await addon.patch({ version: '2.0.0', health: { timeout: '1h' } });
     await addon.reaches('Initializing', { reason: 'HookRunning', retryCount: 0 });
     expect(await addon.resultsOf('applyInputs')).toContainEqual({
@@ -90,7 +90,7 @@ describe.concurrent('charts', () => {
     expect(await addon.timeline()).toContain('Wait for a hook to finish');
     await addon.patch({ version: '3.0.0' });
     await addon.reaches('Running');
-    expect(await rig.home.get('Job', 'slow/task-2')).toBeUndefined();
+    expect(await rig.management.get('Job', 'slow/task-2')).toBeUndefined();
   });
 
   test("crds/ is upgraded and seen in Capabilities, and a disabled subchart's is left out", async () => {
@@ -111,12 +111,12 @@ describe.concurrent('charts', () => {
       });
     }
     const addon = await rig.running('crds', chartSpec('crds'));
-    expect((await rig.home.get('ConfigMap', 'crds/facts')).data.apis).toBe('34 false true');
-    expect(await rig.home.get('CustomResourceDefinition', 'widgets.off.test')).toBeUndefined();
+    expect((await rig.management.get('ConfigMap', 'crds/facts')).data.apis).toBe('34 false true');
+    expect(await rig.management.get('CustomResourceDefinition', 'widgets.off.test')).toBeUndefined();
     await addon.patch({ version: '2.0.0' });
     await addon.reaches('Running', { version: '2.0.0' });
     await addon.remove();
-    expect((await rig.home.get(widget('crds.test', 'one'), 'crds/one')).spec).toEqual({ size: 1, added: 2 });
+    expect((await rig.management.get(widget('crds.test', 'one'), 'crds/one')).spec).toEqual({ size: 1, added: 2 });
   });
 
   test('taking over a Helm release changes no pod template and runs no hook', async () => {
@@ -124,12 +124,12 @@ describe.concurrent('charts', () => {
     const archive = await sources.chart('taken', '1.0.0', {
       'templates/all.yaml': yaml(app, hook(configMap('once', {}), 'pre-install,pre-upgrade')),
     });
-    await helmOn(rig.home, ['install', 'old', archive, '-n', 'taken', '--create-namespace', '--set', 'a=1']);
-    const before = await rig.home.get('Deployment', 'taken/app');
+    await helmOn(rig.management, ['install', 'old', archive, '-n', 'taken', '--create-namespace', '--set', 'a=1']);
+    const before = await rig.management.get('Deployment', 'taken/app');
     const addon = await rig.running('taken', { ...chartSpec('taken'), releaseName: 'old', values: { a: 1 } });
-    expect((await rig.home.get('Deployment', 'taken/app')).spec).toEqual(before.spec);
+    expect((await rig.management.get('Deployment', 'taken/app')).spec).toEqual(before.spec);
     expect(created('taken', 'configmaps')).toEqual([]);
-    expect(await rig.home.get('Secret', 'taken/sh.helm.release.v1.old.v1')).toBeDefined();
+    expect(await rig.management.get('Secret', 'taken/sh.helm.release.v1.old.v1')).toBeDefined();
     await addon.hasEvent({ reason: 'HelmReleaseTakenOver', message: expect.stringContaining('owner=helm,name=old') });
   });
 
@@ -187,12 +187,12 @@ describe.concurrent('charts', () => {
       archive,
       ...Object.keys(files).flatMap((name) => ['-f', join(rig.dir, name)]),
     ]);
-    await rig.home.apply(configMap('value-files', files, { namespace: 'fitout-system' }));
+    await rig.management.apply(configMap('value-files', files, { namespace: 'fitout-system' }));
     const valuesFrom = Object.keys(files).map((key) => ({ kind: 'ConfigMap', name: 'value-files', key }));
     await rig.running('files', { ...chartSpec('files'), valuesFrom });
     const [{ object }] = readManifests({ name: 'helm', content: printed });
     expect(object.data.values).toContain('"mode":420');
-    expect((await rig.home.get('ConfigMap', 'files/seen')).data).toEqual(object.data);
+    expect((await rig.management.get('ConfigMap', 'files/seen')).data).toEqual(object.data);
   });
 
   test('a delete hook that fails blocks the uninstall, until deletionPolicy is Orphan', async () => {
@@ -207,7 +207,7 @@ describe.concurrent('charts', () => {
     });
     await addon.patch({ deletionPolicy: 'Orphan' });
     await addon.isGone();
-    expect(await rig.home.get('ConfigMap', 'drain/main')).toBeDefined();
+    expect(await rig.management.get('ConfigMap', 'drain/main')).toBeDefined();
   });
 
   test("lookup runs with the Addon's identity", async () => {
@@ -229,7 +229,7 @@ describe.concurrent('charts', () => {
       'values.schema.json': JSON.stringify({ properties: { count: { type: 'integer' } } }),
       'templates/fail.yaml': '{{ fail (print "bad " .Values.db.password) }}',
     });
-    await rig.home.apply(secret('db', { password: 'hunter2hunter2' }, { namespace: 'fitout-system' }));
+    await rig.management.apply(secret('db', { password: 'hunter2hunter2' }, { namespace: 'fitout-system' }));
     const valuesFrom = [{ kind: 'Secret', name: 'db', key: 'password', targetPath: 'db.password' }];
     const addon = await rig.addon('strict', { ...chartSpec('strict'), valuesFrom });
     expect((await addon.reaches('InvalidConfig', { reason: 'InvalidChart' })).message).toContain('bad ***');
@@ -278,13 +278,13 @@ describe.skipIf(!corpus)('upstream charts', () => {
         const pulled = kind === 'registry' && { source: { helm: { repository: registry, chart, plainHttp: true } } };
         const addon = await rig.running(chart, { ...chartSpec(chart), ...pulled, values, health });
         for (const ref of refs)
-          expect(comparable(await rig.home.get(ref, ref))).toEqual(comparable(await reference.get(ref, ref)));
+          expect(comparable(await rig.management.get(ref, ref))).toEqual(comparable(await reference.get(ref, ref)));
         await addon.patch({ version: '2.0.0' });
         await addon.reaches('Running', { version: '2.0.0' });
         await addon.workflow.signal('rollback');
         await addon.reaches('Running', { reason: 'RolledBack', version: '1.0.0' });
         await addon.remove();
-        for (const ref of refs) expect(await rig.home.get(ref, ref)).toBeUndefined();
+        for (const ref of refs) expect(await rig.management.get(ref, ref)).toBeUndefined();
       },
     );
   });
@@ -295,7 +295,7 @@ describe.skipIf(!corpus)('upstream charts', () => {
       values: { tls: { type: 'helm' }, apiService: { insecureSkipTLSVerify: false } },
       health,
     });
-    const certificate = async () => (await rig.home.get('Secret', 'metrics-server/metrics-server')).data;
+    const certificate = async () => (await rig.management.get('Secret', 'metrics-server/metrics-server')).data;
     const first = await certificate();
     await rig.operator.stop('SIGKILL');
     rig.operator = rig.launch('run');

@@ -77,7 +77,7 @@ describe.concurrent('the command line', () => {
   });
 
   test('lists by namespace and label, as a table, as data, and as it changes', async ({ onTestFinished }) => {
-    await rig.home.apply(namespace('listed'));
+    await rig.management.apply(namespace('listed'));
     const source = inline(configMap('a'));
     const addon = await rig.addon('one', { source }, { namespace: 'listed', labels: { pick: 'me' } });
     await rig.addon('two', { source }, { namespace: 'listed' });
@@ -114,14 +114,14 @@ describe.concurrent('the command line', () => {
     await addon.patch({ version: 'v2' });
     await eventually(() => expect(versions().at(-1)).toEqual(['v1', 'v2']));
 
-    await rig.home.apply(namespace('twins'));
+    await rig.management.apply(namespace('twins'));
     await rig.addon('twin', { source }, { namespace: 'twins' });
     expect((await fitout('status Addon/twin -A')).stderr).toContain('several namespaces: fitout-system, twins');
   });
 
   test('upgrades and rolls back a set, and shows it by wave', async () => {
     for (const stage of ['canary', 'prod'])
-      await rig.register(stage, rig.home.cluster.kubeconfig, { labels: { set: 'fleet', stage } });
+      await rig.register(stage, rig.management.cluster.kubeconfig, { labels: { set: 'fleet', stage } });
     const waves = [{ name: 'canary', selector: { matchLabels: { stage: 'canary' } } }];
     const set = await SetHandle.create(rig, 'fleet', {
       template: { source: inline(configMap('a')) },
@@ -145,9 +145,9 @@ describe.concurrent('the command line', () => {
 
   test('renders and compares a set, cluster by cluster', async () => {
     for (const name of ['east', 'west'])
-      await rig.register(name, rig.home.cluster.kubeconfig, { labels: { set: 'seen' } });
+      await rig.register(name, rig.management.cluster.kubeconfig, { labels: { set: 'seen' } });
     const manifest = { ...configMap('a'), data: { size: '${SIZE}' } };
-    await rig.home.apply({
+    await rig.management.apply({
       apiVersion: 'v1',
       kind: 'ConfigMap',
       metadata: { name: 'seen-v1', namespace: 'fitout-system' },
@@ -155,7 +155,7 @@ describe.concurrent('the command line', () => {
     });
     const template = { source: { configMap: { name: 'seen-${VERSION}' } }, values: { SIZE: 'small' } };
     await (await SetHandle.create(rig, 'seen', { template })).reaches('Complete');
-    const { apiVersion, kind, spec } = await rig.home.get('AddonSet', 'fitout-system/seen');
+    const { apiVersion, kind, spec } = await rig.management.get('AddonSet', 'fitout-system/seen');
     const preview = (command, overrides, ...more) => {
       const objects = [{ apiVersion, kind, metadata: { name: 'seen' }, spec: { ...spec, overrides } }, ...more];
       return rig.fitout([command, '-f', '-'], { input: objects.map((one) => JSON.stringify(one)).join('\n---\n') });
@@ -186,13 +186,13 @@ describe.concurrent('the command line', () => {
       metadata: { name: 'half', namespace: 'fitout-system' },
       spec,
     };
-    await expect(rig.home.apply(object)).rejects.toThrow(message);
+    await expect(rig.management.apply(object)).rejects.toThrow(message);
   });
 
   test('a request annotation written with kubectl works too, and an invalid one is reported', async () => {
     const addon = await rig.running('by-hand', { source: inline(configMap('a')) });
     const request = async (value) => {
-      await rig.home.kubectl(['annotate', '-n', 'fitout-system', 'addon/by-hand', `fitout.dev/request=${value}`]);
+      await rig.management.kubectl(['annotate', '-n', 'fitout-system', 'addon/by-hand', `fitout.dev/request=${value}`]);
       await eventually(async () => expect((await addon.get()).metadata.annotations ?? {}).toEqual({}));
     };
     await request('{"command":"upgrade"}');
@@ -207,7 +207,7 @@ describe.concurrent('the command line', () => {
   });
 
   test.each(['command', 'file'])('logs in with a token from a %s', async (from) => {
-    const config = parse(rig.home.cluster.kubeconfig);
+    const config = parse(rig.management.cluster.kubeconfig);
     const { token } = config.users[0].user;
     const [apiVersion, path] = ['client.authentication.k8s.io/v1', join(rig.dir, from)];
     const credential = JSON.stringify({ apiVersion, kind: 'ExecCredential', status: { token } });
@@ -224,10 +224,10 @@ describe.concurrent('the command line', () => {
         /ok +Kubernetes[^]*ok +CRDs[^]*ok +Permissions[^]*ok +Search attributes[^]*ok +Workers/,
       ),
     );
-    await rig.home.kubectl(['create', 'serviceaccount', 'weak']);
-    const token = (await rig.home.kubectl(['create', 'token', 'weak'])).trim();
+    await rig.management.kubectl(['create', 'serviceaccount', 'weak']);
+    const token = (await rig.management.kubectl(['create', 'token', 'weak'])).trim();
     const weak = join(rig.dir, 'weak.kubeconfig');
-    writeFileSync(weak, rig.home.cluster.kubeconfig.replace(/token: \S+/, `token: ${token}`));
+    writeFileSync(weak, rig.management.cluster.kubeconfig.replace(/token: \S+/, `token: ${token}`));
     writeFileSync(join(rig.dir, 'helm'), '#!/bin/sh\necho v3.18.4+gd80839c\n', { mode: 0o755 });
     const { code, stdout } = await fitout(`doctor --kubeconfig ${weak}`, {
       PATH: `${rig.dir}:${rig.env.PATH}`,
@@ -242,9 +242,9 @@ describe.concurrent('the command line', () => {
     });
 
     await rig.running('unlisted', { source: inline(configMap('a')) });
-    const grant = (line) => rig.home.kubectl([...line.split(' '), '--namespace', 'fitout-system']);
+    const grant = (line) => rig.management.kubectl([...line.split(' '), '--namespace', 'fitout-system']);
     await grant('create role weak --verb get,patch --resource addons.fitout.dev');
-    const { metadata } = JSON.parse(await rig.home.kubectl(['get', 'serviceaccount', 'weak', '-o', 'json']));
+    const { metadata } = JSON.parse(await rig.management.kubectl(['get', 'serviceaccount', 'weak', '-o', 'json']));
     await grant(`create rolebinding weak --role weak --serviceaccount ${metadata.namespace}:weak`);
     await eventually(async () =>
       expect(await fitout(`suspend addon/unlisted --wait --kubeconfig ${weak}`)).toMatchObject({

@@ -18,14 +18,14 @@ beforeAll(async () => {
 /** Each of these brings a workflow to the last task of a run, and keeps that task open. */
 const closing = {
   async 'a busy set'(name) {
-    await rig.register(name, rig.home.cluster.kubeconfig, { labels: { set: name } });
+    await rig.register(name, rig.management.cluster.kubeconfig, { labels: { set: name } });
     const set = await SetHandle.create(rig, name, { template: { source } });
     await set.reaches('Complete');
     const hold = gate.hold(set.id);
     let changes = 0;
     await eventually(async () => {
       if (hold.isHolding()) return;
-      await rig.home.patch(set.kind, set.key, { metadata: { annotations: { change: String(++changes) } } });
+      await rig.management.patch(set.kind, set.key, { metadata: { annotations: { change: String(++changes) } } });
       expect(hold.isHolding()).toBe(true);
     });
     return { handle: set, hold, upgrade: (version) => set.template({ version }) };

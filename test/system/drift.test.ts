@@ -7,8 +7,8 @@ import { serveWebhook, webhookConfiguration } from '../support/webhook.js';
 
 const rig = useRig();
 const mentioning = (name, options) =>
-  rig.home.writes(options).filter((write) => write.namespace === name || write.name?.includes(name));
-const dataOf = async (key) => (await rig.home.get('ConfigMap', key))?.data;
+  rig.management.writes(options).filter((write) => write.namespace === name || write.name?.includes(name));
+const dataOf = async (key) => (await rig.management.get('ConfigMap', key))?.data;
 
 describe.concurrent('drift', () => {
   test('a healthy addon causes no writes, not even dry runs, whatever others add', async () => {
@@ -16,12 +16,15 @@ describe.concurrent('drift', () => {
     const source = inline(deployment('app', { container: { resources } }), secret('s', { a: 'b' }), configMap('c'));
     const addon = await rig.running('quiet', { source, health: { interval: '300ms' } });
     const sidecar = { name: 'sidecar', image: 'proxy:1' };
-    await rig.home.patch('Deployment', 'quiet/app', [
+    await rig.management.patch('Deployment', 'quiet/app', [
       { op: 'add', path: '/spec/template/spec/containers/0', value: sidecar },
     ]);
-    await rig.home.patch('ConfigMap', 'quiet/c', { data: { extra: 'theirs' }, metadata: { labels: { team: 'a' } } });
+    await rig.management.patch('ConfigMap', 'quiet/c', {
+      data: { extra: 'theirs' },
+      metadata: { labels: { team: 'a' } },
+    });
     await eventually(async () => {
-      const pods = await rig.home.list('Pod', 'quiet');
+      const pods = await rig.management.list('Pod', 'quiet');
       expect(pods.map(({ spec }) => spec.containers.length)).toEqual([2]);
       await addon.reaches('Running', { workloads: [{ pods: { available: [pods[0].metadata.name], stopped: [] } }] });
     });
@@ -39,7 +42,7 @@ describe.concurrent('drift', () => {
     const checks = await addon.checks();
     await eventually(async () => expect(await addon.checks()).toBeGreaterThan(checks + 2));
     const { message } = await addon.status();
-    await rig.home.patch('Addon', addon.key, { status: { message: 'scribbled' } }, { subresource: 'status' });
+    await rig.management.patch('Addon', addon.key, { status: { message: 'scribbled' } }, { subresource: 'status' });
     await addon.reaches('Running', { message });
   });
 
@@ -48,8 +51,8 @@ describe.concurrent('drift', () => {
       source: inline(configMap('a'), configMap('b')),
       drift: { mode: 'Report' },
     });
-    await rig.home.patch('ConfigMap', 'modes/a', { data: { version: 'edited' } });
-    await rig.home.delete('ConfigMap', 'modes/b');
+    await rig.management.patch('ConfigMap', 'modes/a', { data: { version: 'edited' } });
+    await rig.management.delete('ConfigMap', 'modes/b');
     await eventually(async () => {
       expect((await addon.condition('Drifted')).message).toMatch(
         /modes\/a: data.version changed.*modes\/b: it was deleted/,
@@ -68,21 +71,21 @@ describe.concurrent('drift', () => {
   });
 
   test('ignored replicas stay as scaled through repairs, upgrades and rollbacks', async () => {
-    const { home } = rig;
+    const { management } = rig;
     const ignore = [{ kind: 'Deployment', paths: ['/spec/replicas'] }, { name: 'free' }];
     const addon = await rig.running('scaled', {
       source: inline(deployment('app', { replicas: 1 }), configMap('free')),
       drift: { ignore },
     });
-    await home.patch('Deployment', 'scaled/app', { spec: { replicas: 5 } }, { subresource: 'scale' });
-    await home.patch('ConfigMap', 'scaled/free', { data: { version: 'mine' } });
+    await management.patch('Deployment', 'scaled/app', { spec: { replicas: 5 } }, { subresource: 'scale' });
+    await management.patch('ConfigMap', 'scaled/free', { data: { version: 'mine' } });
     await addon.checked();
     expect(await dataOf('scaled/free')).toEqual({ version: 'mine' });
 
-    await home.patch('Deployment', 'scaled/app', [
+    await management.patch('Deployment', 'scaled/app', [
       { op: 'replace', path: '/spec/template/spec/containers/0/image', value: 'other:1' },
     ]);
-    await eventually(async () => expect(imageOf(await home.get('Deployment', 'scaled/app'))).toBe('app:v1'));
+    await eventually(async () => expect(imageOf(await management.get('Deployment', 'scaled/app'))).toBe('app:v1'));
     await addon.patch({ version: 'v2' });
     await addon.reaches('Running', { version: 'v2', workloads: [{ desired: 5 }] });
     await addon.signal('rollback');
@@ -90,18 +93,18 @@ describe.concurrent('drift', () => {
   });
 
   test("a webhook's changes are not drift, even if they differ every time", async () => {
-    const { home } = rig;
+    const { management } = rig;
     const patch = () => [
       { op: 'replace', path: '/data/version', value: 'rewritten' },
       { op: 'add', path: '/data/stamp', value: `${Math.random()}` },
     ];
-    const clientConfig = await serveWebhook(rig, home, () => ({ patch: patch() }));
-    await home.apply(
+    const clientConfig = await serveWebhook(rig, management, () => ({ patch: patch() }));
+    await management.apply(
       namespace('mutated'),
       webhookConfiguration('Mutating', 'mutated', { namespace: 'mutated', resource: 'configmaps', clientConfig }),
     );
     await eventually(async () => {
-      await home.apply(configMap('probe', { version: 'a' }, { namespace: 'mutated' }));
+      await management.apply(configMap('probe', { version: 'a' }, { namespace: 'mutated' }));
       expect(await dataOf('mutated/probe')).toMatchObject({ version: 'rewritten' });
     });
     const addon = await rig.running('mutated', { source: inline(configMap('a')) });
@@ -115,12 +118,12 @@ describe.concurrent('drift', () => {
   });
 
   test('a fight backs off and is reported, while other objects are still repaired', async () => {
-    const { home } = rig;
+    const { management } = rig;
     const addon = await rig.running('fight', {
       source: inline(configMap('a'), configMap('b')),
       retry: { interval: '1h', maxInterval: '1h' },
     });
-    const strike = () => home.patch('ConfigMap', 'fight/a', { data: { version: 'mine' } }, { manager: 'rival' });
+    const strike = () => management.patch('ConfigMap', 'fight/a', { data: { version: 'mine' } }, { manager: 'rival' });
     await eventually(async () => {
       await strike();
       expect(await addon.condition('Drifted')).toMatchObject({
@@ -128,7 +131,7 @@ describe.concurrent('drift', () => {
         message: expect.stringContaining('rival'),
       });
     });
-    await home.delete('ConfigMap', 'fight/b');
+    await management.delete('ConfigMap', 'fight/b');
     await eventually(async () => expect(await dataOf('fight/b')).toBeDefined());
     await throughout(1000, async () => expect(await dataOf('fight/a')).toEqual({ version: 'mine' }));
     expect(mentioning('fight').filter(({ name }) => name === 'a')).toHaveLength(6);
@@ -144,14 +147,14 @@ describe.concurrent('drift', () => {
     const clientConfig = { service: { namespace: name, name: 'hook', path: '/${VERSION}' }, caBundle };
     const hook = webhookConfiguration('Validating', name, { namespace: 'nowhere', resource: 'pods', clientConfig });
     const addon = await rig.running(name, { source: inline(hook) });
-    const value = servingCertificate(rig.home).cert.toString('base64');
-    await rig.home.patch(hook, name, [{ op: 'add', path: '/webhooks/0/clientConfig/caBundle', value }], {
+    const value = servingCertificate(rig.management).cert.toString('base64');
+    await rig.management.patch(hook, name, [{ op: 'add', path: '/webhooks/0/clientConfig/caBundle', value }], {
       manager: 'injector',
     });
     await addon.checked();
     await addon.patch({ version: 'v2' });
     await addon.reaches('Running', { version: 'v2' });
-    expect((await rig.home.get(hook, name)).webhooks[0].clientConfig).toMatchObject({
+    expect((await rig.management.get(hook, name)).webhooks[0].clientConfig).toMatchObject({
       caBundle: value,
       service: { path: '/v2' },
     });
@@ -159,9 +162,11 @@ describe.concurrent('drift', () => {
 
   test('a deleted namespace comes back with its objects', async () => {
     await rig.running('vanished', { source: inline(configMap('a')) });
-    const { uid } = (await rig.home.get('ConfigMap', 'vanished/a')).metadata;
-    await rig.home.delete('Namespace', 'vanished');
-    await eventually(async () => expect((await rig.home.get('ConfigMap', 'vanished/a')).metadata.uid).not.toBe(uid));
+    const { uid } = (await rig.management.get('ConfigMap', 'vanished/a')).metadata;
+    await rig.management.delete('Namespace', 'vanished');
+    await eventually(async () =>
+      expect((await rig.management.get('ConfigMap', 'vanished/a')).metadata.uid).not.toBe(uid),
+    );
   });
 });
 
@@ -182,12 +187,12 @@ describe.concurrent('adoption', () => {
     secret('s', { kept: 'a', dropped: 'b' }),
   ];
   const second = [deployment('app', env('KEPT')), configMap('c', { kept: 'a' }), secret('s', { kept: 'a' })];
-  const podsIn = async (name) => (await rig.home.list('Pod', name)).map(({ metadata }) => metadata.uid);
+  const podsIn = async (name) => (await rig.management.list('Pod', name)).map(({ metadata }) => metadata.uid);
 
   async function preinstall(name, objects, how = ['apply']) {
-    await rig.home.apply(namespace(name));
-    await rig.home.kubectl([...how, '-n', name, '-f', '-'], yaml(...objects).replaceAll('${VERSION}', 'v1'));
-    await rig.home.kubectl(['rollout', 'status', '-n', name, 'deployment/app']);
+    await rig.management.apply(namespace(name));
+    await rig.management.kubectl([...how, '-n', name, '-f', '-'], yaml(...objects).replaceAll('${VERSION}', 'v1'));
+    await rig.management.kubectl(['rollout', 'status', '-n', name, 'deployment/app']);
   }
 
   test.each([
@@ -195,35 +200,35 @@ describe.concurrent('adoption', () => {
     ['server-side', ['apply', '--server-side']],
     ['other-tool', ['create', '--field-manager', 'installer']],
   ])('restarts nothing (%s), and then behaves as an install would', async (name, how) => {
-    const { home } = rig;
+    const { management } = rig;
     await preinstall(name, first, how);
-    await home.kubectl(['rollout', 'restart', '-n', name, 'deployment/app']);
-    await home.kubectl(['annotate', '-n', name, 'configmap/c', 'note=mine']);
-    await home.kubectl(['rollout', 'status', '-n', name, 'deployment/app']);
+    await management.kubectl(['rollout', 'restart', '-n', name, 'deployment/app']);
+    await management.kubectl(['annotate', '-n', name, 'configmap/c', 'note=mine']);
+    await management.kubectl(['rollout', 'status', '-n', name, 'deployment/app']);
     await eventually(async () => expect(await podsIn(name)).toHaveLength(1));
-    const [pods, before] = [await podsIn(name), await home.get('Deployment', `${name}/app`)];
+    const [pods, before] = [await podsIn(name), await management.get('Deployment', `${name}/app`)];
 
     const addon = await rig.running(name, { source: inline(...first) });
     await addon.hasEvent({ reason: 'Adopted' });
     await addon.checked();
-    expect((await home.get('Deployment', `${name}/app`)).spec).toEqual(before.spec);
+    expect((await management.get('Deployment', `${name}/app`)).spec).toEqual(before.spec);
     expect(await podsIn(name)).toEqual(pods);
 
     await addon.patch({ source: inline(...second) });
     await addon.reaches('Running', { revision: 2 });
-    expect((await home.get('Deployment', `${name}/app`)).spec.template.spec.containers[0].env).toEqual([
+    expect((await management.get('Deployment', `${name}/app`)).spec.template.spec.containers[0].env).toEqual([
       { name: 'KEPT', value: 'x' },
     ]);
-    const { data, metadata } = await home.get('ConfigMap', `${name}/c`);
+    const { data, metadata } = await management.get('ConfigMap', `${name}/c`);
     expect([data, Object.keys(metadata.labels), metadata.annotations]).toEqual([
       { kept: 'a' },
       ['fitout.dev/owner'],
       { note: 'mine' },
     ]);
-    expect(Object.keys((await home.get('Secret', `${name}/s`)).data)).toEqual(['kept']);
-    expect(await home.get('Service', `${name}/app`)).toBeUndefined();
+    expect(Object.keys((await management.get('Secret', `${name}/s`)).data)).toEqual(['kept']);
+    expect(await management.get('Service', `${name}/app`)).toBeUndefined();
     await addon.remove();
-    expect(await home.get('Deployment', `${name}/app`)).toBeUndefined();
+    expect(await management.get('Deployment', `${name}/app`)).toBeUndefined();
   });
 
   test.each([
@@ -235,24 +240,24 @@ describe.concurrent('adoption', () => {
     const addon = await rig.addon(name, { ...spec, retry: { maxRetries: 1 } });
     expect((await addon.reaches('Failed')).message).toMatch(message);
     await addon.hasEvent({ reason: 'AdoptionRefused' });
-    expect(rig.home.writes().filter((write) => write.namespace === name)).toEqual([]);
+    expect(rig.management.writes().filter((write) => write.namespace === name)).toEqual([]);
 
     await addon.patch({ adoption: 'Always' });
     await addon.reaches('Running');
-    expect((await rig.home.get('Deployment', `${name}/app`)).spec.template.spec.containers[0].env).toHaveLength(
+    expect((await rig.management.get('Deployment', `${name}/app`)).spec.template.spec.containers[0].env).toHaveLength(
       name === 'has-more' ? 1 : 2,
     );
   });
 
   test('Orphan hands everything back, running, to kubectl or to another addon', async () => {
-    const { home } = rig;
+    const { management } = rig;
     const addon = await rig.running('orphan', { source: inline(...first), deletionPolicy: 'Orphan' });
     const pods = await podsIn('orphan');
     await addon.remove();
-    expect(ownerOf(await home.get('Deployment', 'orphan/app'))).toBeUndefined();
+    expect(ownerOf(await management.get('Deployment', 'orphan/app'))).toBeUndefined();
     expect(await addon.records()).toEqual([]);
 
-    await home.kubectl(
+    await management.kubectl(
       ['apply', '--server-side', '-n', 'orphan', '-f', '-'],
       yaml(configMap('c', { kept: 'changed' })),
     );

@@ -11,7 +11,7 @@ const isPodList = ({ url }) => /\/pods\?/.test(url);
 
 describe.concurrent('the list of pods', () => {
   test('is read in compressed pages', async () => {
-    const proxy = await startProxy(rig, rig.home);
+    const proxy = await startProxy(rig, rig.management);
     await rig.register('many', proxy.kubeconfig);
     const addon = await rig.running('many', { cluster: 'many', source: inline(deployment('app')) });
     // They match the Deployment's selector, but have no scheduler and sort before its own pod.
@@ -21,7 +21,7 @@ describe.concurrent('the list of pods', () => {
       metadata: { name: `another-${index}`, namespace: 'many', labels: { app: 'app' } },
       spec: { schedulerName: 'none', containers: [{ name: 'main', image: 'app:1' }] },
     });
-    await rig.home.apply(...Array.from({ length: 510 }, (_, index) => pod(index)));
+    await rig.management.apply(...Array.from({ length: 510 }, (_, index) => pod(index)));
     proxy.answered.length = 0;
     await addon.checked();
     expect(proxy.answered.filter(isPodList)).toEqual(
@@ -34,7 +34,7 @@ describe.concurrent('the list of pods', () => {
   });
 
   test('may never come, and the verdicts stand with less explanation', async () => {
-    const proxy = await startProxy(rig, rig.home);
+    const proxy = await startProxy(rig, rig.management);
     void proxy.hold(isPodList);
     await rig.register('slow', proxy.kubeconfig);
     const health = { probation: '0s', timeout: '15s' };
@@ -60,14 +60,14 @@ test.concurrent.each([
 ])('no part of a long secret that a condition quotes is repeated: %s', async (name, words) => {
   const token = randomBytes(302).toString('hex').slice(0, 603);
   const group = `${name}.test.example`;
-  await rig.home.apply(secret(name, { 'values.yaml': `TOKEN: x${token}` }, { namespace: 'fitout-system' }));
+  await rig.management.apply(secret(name, { 'values.yaml': `TOKEN: x${token}` }, { namespace: 'fitout-system' }));
   const addon = await rig.running(name, {
     source: inline(widgetCrd(group), widget(group, 'w', { token: '${TOKEN}' })),
     valuesFrom: [{ kind: 'Secret', name }],
     health: { timeout: '2s', degradedAfter: '0s' },
   });
   const status = { conditions: [{ type: 'Ready', status: 'False', ...words(`x${token}`) }] };
-  await rig.home.patch(widget(group), `${name}/w`, { status }, { subresource: 'status' });
+  await rig.management.patch(widget(group), `${name}/w`, { status }, { subresource: 'status' });
   expect((await addon.reaches('Failed')).message).toMatch(/refused the token/);
 
   const everything = textOf([await addon.get(), await addon.events(), await addon.histories(), await rig.log()]);

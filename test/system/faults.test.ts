@@ -40,9 +40,9 @@ async function actAsUser() {
   else if (action === 'upgrade' || action === 'break')
     await addon.patch(specFor(addon.name, `${action === 'break' ? 'unpullable' : 'v'}${++versions}`)).catch(gone);
   else if (action === 'delete') await addon.delete().catch(gone);
-  else if (action === 'drift') await rig.home.delete('Deployment', `soak/${addon.name}`).catch(gone);
+  else if (action === 'drift') await rig.management.delete('Deployment', `soak/${addon.name}`).catch(gone);
   else
-    await rig.home
+    await rig.management
       .patch('Addon', addon.key, {
         metadata: { annotations: { 'fitout.dev/request': JSON.stringify({ command: action, id: `${++versions}` }) } },
       })
@@ -52,7 +52,7 @@ async function actAsUser() {
 /** Everything that the addons' own statuses say should be on the target. Throws while any has not settled. */
 async function expectedObjects() {
   const expected = [];
-  for (const { metadata, spec, status } of await rig.home.list('Addon', 'fitout-system')) {
+  for (const { metadata, spec, status } of await rig.management.list('Addon', 'fitout-system')) {
     const { name } = metadata;
     const about = `${name} wants ${spec.version}: ${status.phase}, ${status.reason}, ${status.message}`;
     expect(
@@ -65,7 +65,7 @@ async function expectedObjects() {
     expect([...outcomes, 'RolledBack'], about).toContain(status.reason);
     if (status.reason === 'Healthy') expect(status.version, about).toBe(spec.version);
     const version = status.version ?? spec.version;
-    expect(imageOf(await rig.home.get('Deployment', `soak/${name}`)), about).toBe(`app:${version}`);
+    expect(imageOf(await rig.management.get('Deployment', `soak/${name}`)), about).toBe(`app:${version}`);
     // A revision that was superseded before its first write may never have been stored.
     expect((await new AddonHandle(rig, name).records()).length, about).toBeLessThanOrEqual(status.history.length + 1);
     // Nothing is pruned until some revision is healthy.
@@ -78,14 +78,14 @@ test(
   `${FAULTS} faults leave every addon as its spec asks, with nothing leaked`,
   { timeout: 240_000 + FAULTS * 10_000 },
   async () => {
-    const { home } = rig;
+    const { management } = rig;
     const theirs = [
       configMap('unowned', {}, { namespace: 'soak' }),
       configMap('foreign', {}, { namespace: 'soak', labels: { 'fitout.dev/owner': 'elsewhere.a' } }),
     ];
-    await home.apply(namespace('soak'), ...theirs);
+    await management.apply(namespace('soak'), ...theirs);
     // Both the management cluster and the target are reached through it.
-    const proxy = await startProxy(rig, home);
+    const proxy = await startProxy(rig, management);
     await rig.register('proxied', proxy.kubeconfig);
     const flags = { starter: ['--watch-timeout', '5s'], worker: [] };
     const launch = (half) => rig.launch(half, ['--kubeconfig', proxy.kubeconfigPath, ...flags[half]]);
@@ -136,7 +136,7 @@ test(
 
     await eventually(async () => {
       const expected = await expectedObjects();
-      const namesOf = async (kind) => (await home.list(kind, 'soak')).map(({ metadata }) => metadata.name);
+      const namesOf = async (kind) => (await management.list(kind, 'soak')).map(({ metadata }) => metadata.name);
       for (const kind of ['Deployment', 'Secret'])
         expect(await namesOf(kind)).toEqual(expected.map(({ name }) => name));
       const unpruned = expected.filter(({ pruned }) => !pruned).map(({ name }) => name);
@@ -147,17 +147,17 @@ test(
           ...expected.filter(({ pruned }) => pruned).map(({ name, version }) => `${name}-${version}`),
         ].sort(),
       );
-      const ledgers = await home.list('Secret', 'fitout-system', { labelSelector: 'fitout.dev/record' });
+      const ledgers = await management.list('Secret', 'fitout-system', { labelSelector: 'fitout.dev/record' });
       expect(new Set(ledgers.map(({ metadata }) => metadata.labels['fitout.dev/record-of']))).toEqual(
         new Set(expected.map(({ name }) => `fitout-system.${name}`)),
       );
     }, 180_000);
 
-    expect(home.writes().filter(({ name }) => name === 'unowned' || name === 'foreign')).toEqual([]);
+    expect(management.writes().filter(({ name }) => name === 'unowned' || name === 'foreign')).toEqual([]);
     await keepHistories();
     expect(new Set(histories)).toEqual(new Set([false]));
-    const statuses = (await home.list('Addon', 'fitout-system')).map(({ status }) => status);
-    const shown = JSON.stringify([statuses, await home.list('Event', 'fitout-system')]) + (await rig.log());
+    const statuses = (await management.list('Addon', 'fitout-system')).map(({ status }) => status);
+    const shown = JSON.stringify([statuses, await management.list('Event', 'fitout-system')]) + (await rig.log());
     expect([MARKER, btoa(MARKER).slice(0, 16)].filter((form) => shown.includes(form))).toEqual([]);
     expect((await rig.log()).split('\n').filter((line) => /failed unexpectedly|^\s+at /.test(line))).toEqual([]);
   },

@@ -9,7 +9,7 @@ const rig = useRig({ remotes: ['canary', 'staging'] });
 const waves = ['canary', 'staging', 'prod'].map((name) => ({ name, selector: { matchLabels: { stage: name } } }));
 
 test('a rollout goes wave by wave, and one that fails in the last wave is undone everywhere, across a crash', async () => {
-  const targets = { canary: rig.canary, staging: rig.staging, prod: rig.home };
+  const targets = { canary: rig.canary, staging: rig.staging, prod: rig.management };
   // Version v3 has a tag that only production cannot pull.
   for (const [name, { cluster }] of Object.entries(targets)) {
     await rig.register(name, cluster.kubeconfig, {
@@ -91,7 +91,7 @@ test('a rollout goes wave by wave, and one that fails in the last wave is undone
   ).queryResult;
   expect(currentDetails).toMatch(/### RolledBack[^]*\*\*prod\*\*: 0 of 1 updated[^]*- prod: UpgradeFailed/);
 
-  await rig.register('prod', rig.home.cluster.kubeconfig, {
+  await rig.register('prod', rig.management.cluster.kubeconfig, {
     labels: { set: 'driver', stage: 'prod' },
     values: { tag: 'fine' },
   });
@@ -101,7 +101,7 @@ test('a rollout goes wave by wave, and one that fails in the last wave is undone
   await set.remove();
   expect(await images()).toEqual([undefined, undefined, undefined]);
   expect(
-    (await rig.home.list('Secret', 'fitout-system'))
+    (await rig.management.list('Secret', 'fitout-system'))
       .map(({ metadata }) => metadata.name)
       .filter((name) => name.includes('driver')),
   ).toEqual([]);

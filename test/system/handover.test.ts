@@ -44,7 +44,7 @@ test('what 0.1.0 left running goes on untouched, and its next upgrade is on prob
   await upgrading.reaches('Checking', { reason: 'ImagePullBackOff' });
 
   for (const stage of ['canary', 'prod']) {
-    await rig.register(stage, rig.home.cluster.kubeconfig, { labels: { set: 'fleet', stage } });
+    await rig.register(stage, rig.management.cluster.kubeconfig, { labels: { set: 'fleet', stage } });
   }
   const wave = (name, approval) => ({ name, selector: { matchLabels: { stage: name } }, approval });
   const set = await SetHandle.create(rig, 'fleet', {
@@ -56,7 +56,7 @@ test('what 0.1.0 left running goes on untouched, and its next upgrade is on prob
   expect(await release.stop()).toEqual({ code: 0, signal: null });
 
   const snapshot = async () => ({
-    writes: rig.home.writes().filter(({ namespace }) => [...names, 'canary', 'prod'].includes(namespace)),
+    writes: rig.management.writes().filter(({ namespace }) => [...names, 'canary', 'prod'].includes(namespace)),
     addons: await Promise.all(
       addons.map(async (addon) => {
         const { metadata, status } = await addon.get();

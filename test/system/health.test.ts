@@ -6,7 +6,7 @@ import { eventually, throughout } from '../support/wait.js';
 
 const rig = useRig();
 const setReady = (pod, status) =>
-  rig.home.patch(
+  rig.management.patch(
     'Pod',
     pod.metadata,
     { status: { conditions: [{ type: 'Ready', status, lastTransitionTime: new Date().toISOString() }] } },
@@ -37,14 +37,14 @@ describe.concurrent('health', () => {
 
   test.each(['Deployment', 'DaemonSet', 'StatefulSet'])('names the quota that stops a %s', async (kind) => {
     const name = `quota-${kind.toLowerCase()}`;
-    await rig.home.apply(namespace(name), {
+    await rig.management.apply(namespace(name), {
       apiVersion: 'v1',
       kind: 'ResourceQuota',
       metadata: { name: 'small', namespace: name },
       spec: { hard: { pods: '0' } },
     });
     await eventually(async () =>
-      expect((await rig.home.get('ResourceQuota', `${name}/small`)).status.hard).toBeDefined(),
+      expect((await rig.management.get('ResourceQuota', `${name}/small`)).status.hard).toBeDefined(),
     );
     const addon = await rig.addon(name, { source: inline(workload(kind, 'app')) });
     expect((await addon.reaches('Checking', { reason: 'QuotaExceeded' })).message).toContain('small');
@@ -70,7 +70,9 @@ describe.concurrent('health', () => {
     const addon = await rig.running(name, { source: inline(object) });
     await addon.patch({ version: 'v2' });
     await addon.reaches('Running', { version: 'v2' });
-    const updated = (await rig.home.list('Pod', name)).filter(({ spec }) => spec.containers[0].image === 'app:v2');
+    const updated = (await rig.management.list('Pod', name)).filter(
+      ({ spec }) => spec.containers[0].image === 'app:v2',
+    );
     expect(updated.map(({ status }) => status.phase)).toEqual(Array(replaced).fill('Running'));
   });
 
@@ -94,18 +96,19 @@ describe.concurrent('health', () => {
       health: { timeout: '3s' },
     });
     expect((await addon.reaches('Failed', { reason: 'Unhealthy' })).message).toContain('Job task/task');
-    await eventually(async () => expect((await rig.home.get('Job', 'task/task')).status.failed).toBe(1));
+    await eventually(async () => expect((await rig.management.get('Job', 'task/task')).status.failed).toBe(1));
     await eventually(async () =>
-      expect(JSON.stringify((await rig.home.get('Job', 'task/task')).status.conditions)).toContain('"Failed"'),
+      expect(JSON.stringify((await rig.management.get('Job', 'task/task')).status.conditions)).toContain('"Failed"'),
     );
-    const { uid } = (await rig.home.get('Job', 'task/task')).metadata;
+    const { uid } = (await rig.management.get('Job', 'task/task')).metadata;
     await addon.signal('retry');
-    await eventually(async () => expect((await rig.home.get('Job', 'task/task')).metadata.uid).not.toBe(uid));
+    await eventually(async () => expect((await rig.management.get('Job', 'task/task')).metadata.uid).not.toBe(uid));
   });
 
   test('judges custom resources by their conditions, or by CEL', async () => {
     const group = 'health.test.example';
-    const setStatus = (status) => rig.home.patch(widget(group), 'custom/w', { status }, { subresource: 'status' });
+    const setStatus = (status) =>
+      rig.management.patch(widget(group), 'custom/w', { status }, { subresource: 'status' });
     const addon = await rig.running('custom', { source: inline(widgetCrd(group), widget(group, 'w', { size: 2 })) });
     await setStatus({ conditions: [{ type: 'Ready', status: 'False', reason: 'NoDisk', message: 'no disk' }] });
     expect((await addon.reaches('Checking')).message).toMatch(/Widget custom\/w.*no disk/);
@@ -134,23 +137,23 @@ describe.concurrent('health', () => {
     };
     await eventually(async () => {
       // Stored as v2, it can be read as v1 only through the webhook.
-      await rig.home.patch(crd, crd.metadata.name, {
+      await rig.management.patch(crd, crd.metadata.name, {
         spec: { ...crd.spec, conversion: { strategy: 'None', webhook: null } },
       });
       await eventually(() =>
-        rig.home.patch({ apiVersion: `${group}/v2`, kind: 'Widget' }, 'convert/w', { spec: { at: Date.now() } }),
+        rig.management.patch({ apiVersion: `${group}/v2`, kind: 'Widget' }, 'convert/w', { spec: { at: Date.now() } }),
       );
-      await rig.home.patch(crd, crd.metadata.name, { spec: { conversion: { strategy: 'Webhook', webhook } } });
-      await eventually(() => expect(rig.home.get(widget(group), 'convert/w')).rejects.toThrow(/500/), 5000);
+      await rig.management.patch(crd, crd.metadata.name, { spec: { conversion: { strategy: 'Webhook', webhook } } });
+      await eventually(() => expect(rig.management.get(widget(group), 'convert/w')).rejects.toThrow(/500/), 5000);
     });
-    await rig.home.delete('Deployment', 'convert/app');
+    await rig.management.delete('Deployment', 'convert/app');
     await addon.reaches('Checking', { reason: 'WebhookFailed' });
-    await eventually(async () => expect(await rig.home.get('Deployment', 'convert/app')).toBeDefined());
+    await eventually(async () => expect(await rig.management.get('Deployment', 'convert/app')).toBeDefined());
   });
 
   test('is Degraded only after degradedAfter, and does not flap', async () => {
     const addon = await rig.running('wobbly', { source: inline(deployment('app')), health: { degradedAfter: '1h' } });
-    const [pod] = await rig.home.list('Pod', 'wobbly');
+    const [pod] = await rig.management.list('Pod', 'wobbly');
     await setReady(pod, 'False');
     await addon.reaches('Checking', { Degraded: 'False', Available: 'False', Progressing: 'False' });
     await addon.patch({ health: { degradedAfter: '1s' } });

@@ -21,26 +21,26 @@ describe.skipIf(!corpus)('an addon beside a hosted control plane', () => {
   });
 
   test('a missing API, and no, several or a malformed HostedControlPlane, are InvalidConfig until fixed', async () => {
-    const { home } = rig;
+    const { management } = rig;
     const addon = await rig.addon('counted', {
       source: inline(deployment('app')),
       hypershift: { controlPlaneNamespace: 'counted' },
     });
     const isInvalid = (text) => addon.reaches('InvalidConfig', { message: expect.stringContaining(text) });
     await isInvalid('does not serve HostedControlPlane');
-    await home.apply(realCrd('hostedcontrolplanes'), namespace('counted'));
+    await management.apply(realCrd('hostedcontrolplanes'), namespace('counted'));
     await isInvalid('Namespace counted holds no HostedControlPlane');
-    await home.apply(controlPlane('counted', { nodeSelector: { pool: 'not a label' } }));
+    await management.apply(controlPlane('counted', { nodeSelector: { pool: 'not a label' } }));
     await isInvalid('HostedControlPlane counted/hosted: spec.nodeSelector.pool: must be a label value');
-    await home.apply(controlPlane('counted', {}, 'second'));
+    await management.apply(controlPlane('counted', {}, 'second'));
     await isInvalid('holds 2 HostedControlPlanes (hosted, second)');
-    expect(await home.get('Deployment', 'counted/app')).toBeUndefined();
+    expect(await management.get('Deployment', 'counted/app')).toBeUndefined();
 
-    await home.delete(CONTROL_PLANE, 'counted/hosted');
+    await management.delete(CONTROL_PLANE, 'counted/hosted');
     await addon.reaches('Running');
-    await home.delete(CONTROL_PLANE, 'counted/second');
+    await management.delete(CONTROL_PLANE, 'counted/second');
     await isInvalid('holds no HostedControlPlane');
-    expect(await home.get('Deployment', 'counted/app')).toBeDefined();
+    expect(await management.get('Deployment', 'counted/app')).toBeDefined();
   });
 
   test.concurrent('the AWS EBS asset follows its control plane, and a change there is an upgrade', async () => {
@@ -48,7 +48,7 @@ describe.skipIf(!corpus)('an addon beside a hosted control plane', () => {
     const toleration = { key: 'busy', operator: 'Exists', effect: 'NoExecute', tolerationSeconds: 300 };
     const labels = { team: 'storage', name: 'not-the-selector' };
     await createControlPlane('aws', { nodeSelector: { pool: 'hosted' }, tolerations: [toleration], labels });
-    await rig.home.apply(serviceAccount('aws-ebs-csi-driver-operator', 'aws'));
+    await rig.management.apply(serviceAccount('aws-ebs-csi-driver-operator', 'aws'));
     const addon = await rig.running('ebs', {
       source: { inline: realAsset('aws-ebs') },
       values: { RESIZER_IMAGE: 'mine:2 # not: [yaml' },
@@ -67,17 +67,17 @@ describe.skipIf(!corpus)('an addon beside a hosted control plane', () => {
       RESIZER_IMAGE: 'mine:2 # not: [yaml',
     });
 
-    await rig.home.patch(CONTROL_PLANE, 'aws/hosted', { spec: { releaseImage: 'release:2' } });
+    await rig.management.patch(CONTROL_PLANE, 'aws/hosted', { spec: { releaseImage: 'release:2' } });
     await addon.checked();
     expect((await addon.status()).history).toHaveLength(1);
-    await rig.home.patch(CONTROL_PLANE, 'aws/hosted', { spec: { nodeSelector: { pool: null, zone: 'a' } } });
+    await rig.management.patch(CONTROL_PLANE, 'aws/hosted', { spec: { nodeSelector: { pool: null, zone: 'a' } } });
     await addon.reaches('Running', { revision: 2 });
     expect((await podOf(key)).spec.nodeSelector).toEqual({ zone: 'a' });
   });
 
   test.concurrent('the Azure Disk asset needs every placeholder, and takes the log level and proxy', async () => {
     await createControlPlane('azure', { nodeSelector: { pool: 'hosted' } });
-    await rig.home.apply(serviceAccount('azure-disk-csi-driver-operator', 'azure'));
+    await rig.management.apply(serviceAccount('azure-disk-csi-driver-operator', 'azure'));
     const proxy = { httpsProxy: 'https://proxy.example:3128', noProxy: '.svc', httpProxy: '' };
     const addon = await rig.addon('disk', {
       source: { inline: realAsset('azure-disk') },
@@ -116,8 +116,8 @@ describe.skipIf(!corpus)('an addon beside a hosted control plane', () => {
     old.metadata.annotations = { ...old.metadata.annotations, 'operator.openshift.io/spec-hash': 'theirs' };
     old.spec.template.spec.nodeSelector = { pool: 'hosted' };
     await createControlPlane(driver, { nodeSelector: { pool: 'hosted' } });
-    await rig.home.apply(serviceAccount(name, driver));
-    await rig.home.kubectl(['create', '-f', '-'], JSON.stringify(old));
+    await rig.management.apply(serviceAccount(name, driver));
+    await rig.management.kubectl(['create', '-f', '-'], JSON.stringify(old));
     const before = await podOf(`${driver}/${name}`);
 
     const addon = await rig.running(driver, {
@@ -127,7 +127,7 @@ describe.skipIf(!corpus)('an addon beside a hosted control plane', () => {
     });
     await addon.hasEvent({ reason: 'Adopted' });
     expect(await podOf(`${driver}/${name}`)).toEqual(before);
-    expect(ownerOf(await rig.home.get('Namespace', driver))).toBeUndefined();
+    expect(ownerOf(await rig.management.get('Namespace', driver))).toBeUndefined();
   });
 
   test.concurrent.each(['EMPTY_IMAGE', 'UNSET_IMAGE', 'DATABASE_PASSWORD'])(
@@ -139,15 +139,15 @@ describe.skipIf(!corpus)('an addon beside a hosted control plane', () => {
       const source = inline(deployment('app', { container }));
       const addon = await rig.addon(name, { source, hypershift: { controlPlaneNamespace: name } });
       expect((await addon.reaches('InvalidConfig')).message).toContain(`no value for \${${variable}}`);
-      expect(await rig.home.get('Deployment', `${name}/app`)).toBeUndefined();
+      expect(await rig.management.get('Deployment', `${name}/app`)).toBeUndefined();
     },
   );
 
   test.concurrent(
     'spec.hypershift is refused to tenants, on other clusters, and with fields that contradict',
     async () => {
-      await rig.home.apply(namespace('tenant'));
-      await rig.register('guest', rig.home.cluster.kubeconfig);
+      await rig.management.apply(namespace('tenant'));
+      await rig.register('guest', rig.management.cluster.kubeconfig);
       const source = inline(deployment('app'));
       const hypershift = { controlPlaneNamespace: 'aws', guestCluster: 'guest', conditionPrefix: 'Refused' };
       const tenant = await rig.addon('t', { source, hypershift, serviceAccountName: 'sa' }, { namespace: 'tenant' });

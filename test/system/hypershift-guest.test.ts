@@ -34,29 +34,29 @@ describe.skipIf(!corpus)('a hosted addon with a guest', () => {
     eventually(async () => expect(verdicts((await storage()).status)).toMatchObject(expected));
   const tracksGeneration = () =>
     eventually(async () => {
-      const { name, namespace, generation: lastGeneration } = (await rig.home.get('Deployment', KEY)).metadata;
+      const { name, namespace, generation: lastGeneration } = (await rig.management.get('Deployment', KEY)).metadata;
       const ours = { group: 'apps', resource: 'deployments', namespace, name, lastGeneration };
       expect((await storage()).status.generations).toEqual([...FOREIGN_STATUS.generations, ours]);
     });
   const useCredentials = (kubeconfig) =>
-    rig.home.apply(secret('admin-kubeconfig', { kubeconfig }, { namespace: 'clusters-demo' }));
-  const mirrors = () => rig.home.list('Secret', 'fitout-system', { labelSelector: 'fitout.dev/guest-mirror' });
+    rig.management.apply(secret('admin-kubeconfig', { kubeconfig }, { namespace: 'clusters-demo' }));
+  const mirrors = () => rig.management.list('Secret', 'fitout-system', { labelSelector: 'fitout.dev/guest-mirror' });
   const isSuspended = (phase, text) =>
     addon.reaches(phase, { reason: 'Suspended', message: expect.stringContaining(text) });
 
-  beforeAll(() => rig.home.apply(realCrd('hostedcontrolplanes')));
+  beforeAll(() => rig.management.apply(realCrd('hostedcontrolplanes')));
 
   test('the example waits for the Storage, follows it, and reports beside other controllers', async () => {
     await createControlPlane('clusters-demo');
     await rig.guest.apply(realCrd('storages'));
-    await rig.home.apply(...example('hypershift/addon.yaml'));
+    await rig.management.apply(...example('hypershift/addon.yaml'));
     await isSuspended('Initializing', 'Secret clusters-demo/admin-kubeconfig does not exist');
     await useCredentials(rig.guest.cluster.kubeconfig);
     await isSuspended('Initializing', 'Storage "cluster" on guest demo does not exist');
     await rig.guest.apply({ ...STORAGE, metadata: { name: 'cluster' }, spec: { managementState: 'Unmanaged' } });
     await rig.guest.patch(STORAGE, 'cluster', { status: FOREIGN_STATUS }, { subresource: 'status' });
     await isSuspended('Initializing', 'guest demo is Unmanaged');
-    expect(await rig.home.get('Deployment', KEY)).toBeUndefined();
+    expect(await rig.management.get('Deployment', KEY)).toBeUndefined();
 
     await patchStorage({
       managementState: 'Force',
@@ -73,8 +73,8 @@ describe.skipIf(!corpus)('a hosted addon with a guest', () => {
   });
 
   test('a repair updates the reported generation, and then nothing more is written', async () => {
-    await rig.home.kubectl(['set', 'image', '-n', 'clusters-demo', 'deployment', '--all', 'operator=other:1']);
-    await eventually(async () => expect(imageOf(await rig.home.get('Deployment', KEY))).toContain('4.16.0'));
+    await rig.management.kubectl(['set', 'image', '-n', 'clusters-demo', 'deployment', '--all', 'operator=other:1']);
+    await eventually(async () => expect(imageOf(await rig.management.get('Deployment', KEY))).toContain('4.16.0'));
     await addon.checked();
     await addon.reaches('Running');
     await tracksGeneration();
@@ -89,11 +89,11 @@ describe.skipIf(!corpus)('a hosted addon with a guest', () => {
     await addon.patch({ health: { degradedAfter: '0s' } });
     const progressing = conditionOf((await storage()).status, 'DiskProgressing');
     const pod = await eventually(async () => {
-      const pods = await rig.home.list('Pod', 'clusters-demo');
+      const pods = await rig.management.list('Pod', 'clusters-demo');
       expect(pods).toHaveLength(1);
       return pods[0].metadata;
     });
-    await setReady(rig.home, pod, false);
+    await setReady(rig.management, pod, false);
     await storageShows({ [DEGRADED]: 'True SyncError' });
     expect(conditionOf((await storage()).status, 'DiskProgressing')).toEqual(progressing);
 
@@ -140,7 +140,7 @@ describe.skipIf(!corpus)('a hosted addon with a guest', () => {
 
   test('Removed deletes the workload, and Managed restores it', async () => {
     await patchStorage({ managementState: 'Removed' });
-    await eventually(async () => expect(await rig.home.get('Deployment', KEY)).toBeUndefined());
+    await eventually(async () => expect(await rig.management.get('Deployment', KEY)).toBeUndefined());
     await addon.reaches('Running', { workloads: [], message: expect.stringContaining('is Removed') });
     await eventually(async () => expect((await storage()).status.generations).toEqual(FOREIGN_STATUS.generations));
     await patchStorage({ managementState: 'Managed' });

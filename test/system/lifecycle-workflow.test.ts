@@ -7,15 +7,17 @@ const rig = useRig();
 
 describe.concurrent("an addon's workflow", () => {
   test('fails with the real cause after its retries, removes what it created, and recovers on retry', async () => {
-    const { home } = rig;
+    const { management } = rig;
     const quota = {
       apiVersion: 'v1',
       kind: 'ResourceQuota',
       metadata: { name: 'none', namespace: 'quota' },
       spec: { hard: { secrets: '1' } },
     };
-    await home.apply(namespace('quota'), quota, configMap('mine', { a: 'b' }, { namespace: 'quota' }));
-    await eventually(async () => expect((await home.get('ResourceQuota', 'quota/none')).status.hard).toBeDefined());
+    await management.apply(namespace('quota'), quota, configMap('mine', { a: 'b' }, { namespace: 'quota' }));
+    await eventually(async () =>
+      expect((await management.get('ResourceQuota', 'quota/none')).status.hard).toBeDefined(),
+    );
     // Each Secret passes its dry run, so the refusal comes only after the first writes.
     const source = inline(configMap('first'), configMap('mine', { a: 'b' }), secret('one', {}), secret('two', {}));
     const addon = await rig.addon('quota', { source, retry: { maxRetries: 2 } });
@@ -29,11 +31,11 @@ describe.concurrent("an addon's workflow", () => {
     expect(failed.message).toMatch(/refused 3 times: Secret quota\/(one|two): .*exceeded quota/);
     expect(failed.lastReInitializingTimestamp).toBeDefined();
     await addon.hasEvent({ type: 'Warning', message: expect.stringMatching(/^Reinitializing: .*Retry 2 of 2/) });
-    expect(await home.get('ConfigMap', 'quota/first')).toBeUndefined();
-    expect(await home.list('Secret', 'quota')).toEqual([]);
-    expect(await home.get('ConfigMap', 'quota/mine')).toSatisfy((mine) => mine && !ownerOf(mine));
+    expect(await management.get('ConfigMap', 'quota/first')).toBeUndefined();
+    expect(await management.list('Secret', 'quota')).toEqual([]);
+    expect(await management.get('ConfigMap', 'quota/mine')).toSatisfy((mine) => mine && !ownerOf(mine));
 
-    await home.delete('ResourceQuota', 'quota/none');
+    await management.delete('ResourceQuota', 'quota/none');
     await addon.signal('reconcile');
     await throughout(1500, async () => expect((await addon.status()).phase).toBe('Failed'));
     await addon.signal('retry');
@@ -45,25 +47,25 @@ describe.concurrent("an addon's workflow", () => {
     const addon = await rig.addon('waiting', { source, retry: { interval: '1h', maxInterval: '1h' } });
     await addon.reaches('Reinitializing', { reason: 'UnknownKind', retryCount: 1 });
     await addon.remove();
-    expect(await rig.home.get('Namespace', 'waiting')).toBeUndefined();
+    expect(await rig.management.get('Namespace', 'waiting')).toBeUndefined();
   });
 
   test('writes nothing while suspended, and is still deleted', async () => {
-    const { home } = rig;
+    const { management } = rig;
     const addon = await rig.running('pause', { source: inline(configMap('a'), configMap('b')) });
     await addon.signal('suspend');
     await addon.reaches('Running', { reason: 'Suspended' });
-    await home.delete('ConfigMap', 'pause/a');
+    await management.delete('ConfigMap', 'pause/a');
     await addon.patch({ version: 'v2' });
     await addon.reaches('Upgrading', { reason: 'Suspended', Ready: 'False', Drifted: 'True' });
-    expect(await home.get('ConfigMap', 'pause/a')).toBeUndefined();
-    expect((await home.get('ConfigMap', 'pause/b')).data.version).toBe('is v1');
+    expect(await management.get('ConfigMap', 'pause/a')).toBeUndefined();
+    expect((await management.get('ConfigMap', 'pause/b')).data.version).toBe('is v1');
 
     await addon.signal('resume');
     await addon.reaches('Running', { version: 'v2', reason: 'Healthy' });
     await addon.patch({ suspend: true });
     await addon.remove();
-    expect(await home.get('ConfigMap', 'pause/b')).toBeUndefined();
+    expect(await management.get('ConfigMap', 'pause/b')).toBeUndefined();
   });
 
   test('works with a name as long as Kubernetes allows', async () => {
@@ -72,10 +74,10 @@ describe.concurrent("an addon's workflow", () => {
     const { workflowId } = await addon.status();
     expect(workflowId).toMatch(/^addon\/fitout-system\/n{218}~[0-9a-f]{16}$/);
     expect(await rig.temporalClient.workflow.getHandle(workflowId).query('status')).toMatchObject({ phase: 'Running' });
-    await rig.home.delete('ConfigMap', 'long/a');
-    await eventually(async () => expect(await rig.home.get('ConfigMap', 'long/a')).toBeDefined());
+    await rig.management.delete('ConfigMap', 'long/a');
+    await eventually(async () => expect(await rig.management.get('ConfigMap', 'long/a')).toBeDefined());
     await addon.remove();
-    expect(await rig.home.get('ConfigMap', 'long/a')).toBeUndefined();
+    expect(await rig.management.get('ConfigMap', 'long/a')).toBeUndefined();
   });
 
   test('shows its state in a query, its details, search attributes and event summaries', async () => {

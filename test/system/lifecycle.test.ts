@@ -7,7 +7,7 @@ const rig = useRig();
 
 describe.concurrent('an addon', () => {
   test('is installed, upgraded by signal and removed', async () => {
-    const { home } = rig;
+    const { management } = rig;
     const objects = [
       workload('DaemonSet', 'node'),
       deployment('web', { replicas: 2, delay: '8s' }),
@@ -33,11 +33,11 @@ describe.concurrent('an addon', () => {
       ['web', 2, 2],
       ['db', 1, 1],
     ]);
-    const web = await home.get('Deployment', 'life/web');
+    const web = await management.get('Deployment', 'life/web');
     expect(ownerOf(web)).toBe('fitout-system.life');
     expect(web.spec.template.metadata.labels).toEqual({ app: 'web' });
-    await home.kubectl(['wait', '-n', 'fitout-system', 'addon/life', '--for=condition=Ready', '--timeout=30s']);
-    expect(await home.kubectl(['get', '-n', 'fitout-system', 'addon/life'])).toMatch(
+    await management.kubectl(['wait', '-n', 'fitout-system', 'addon/life', '--for=condition=Ready', '--timeout=30s']);
+    expect(await management.kubectl(['get', '-n', 'fitout-system', 'addon/life'])).toMatch(
       /life +v1 +v1 +Running +True +Healthy/,
     );
 
@@ -48,14 +48,15 @@ describe.concurrent('an addon', () => {
       history: [{ outcome: 'Healthy' }, { outcome: 'Healthy' }],
     });
     expect((await addon.get()).spec.version).toBe('v2');
-    expect(imageOf(await home.get('StatefulSet', 'life/db'))).toBe('app:v2');
-    expect((await home.get('ConfigMap', 'life/settings')).data).toEqual({ version: 'is v2' });
+    expect(imageOf(await management.get('StatefulSet', 'life/db'))).toBe('app:v2');
+    expect((await management.get('ConfigMap', 'life/settings')).data).toEqual({ version: 'is v2' });
     for (const reason of ['Installing', 'Progressing', 'Healthy', 'SignalAccepted', 'Upgrading']) {
       await addon.hasEvent({ type: 'Normal', reason });
     }
 
     await addon.remove();
-    for (const kind of ['Deployment', 'DaemonSet', 'StatefulSet']) expect(await home.list(kind, 'life')).toEqual([]);
+    for (const kind of ['Deployment', 'DaemonSet', 'StatefulSet'])
+      expect(await management.list(kind, 'life')).toEqual([]);
     expect(await addon.records()).toEqual([]);
     await eventually(async () => expect((await addon.workflow.describe()).status.name).toBe('COMPLETED'));
   });
@@ -101,14 +102,14 @@ describe.concurrent('an addon', () => {
     const { message } = await addon.reaches('InvalidConfig', { reason: 'SourceNotFound', Stalled: 'True' });
     expect(message).toContain('ConfigMap fitout-system/follow-v1 does not exist');
 
-    await rig.home.apply(source('follow-v1', 'one'), source('follow-v2', 'three'));
+    await rig.management.apply(source('follow-v1', 'one'), source('follow-v2', 'three'));
     await addon.reaches('Running', { revision: 1 });
-    await rig.home.apply(source('follow-v1', 'two'));
+    await rig.management.apply(source('follow-v1', 'two'));
     await addon.reaches('Running', { revision: 2 });
-    expect((await rig.home.get('ConfigMap', 'follow/b')).data.value).toBe('two');
+    expect((await rig.management.get('ConfigMap', 'follow/b')).data.value).toBe('two');
     await addon.patch({ version: 'v2' });
     await addon.reaches('Running', { revision: 3, version: 'v2' });
-    expect((await rig.home.get('ConfigMap', 'follow/b')).data.value).toBe('three');
+    expect((await rig.management.get('ConfigMap', 'follow/b')).data.value).toBe('three');
   });
 
   test('keeps values as text, however much they look like YAML', async () => {
@@ -120,11 +121,11 @@ describe.concurrent('an addon', () => {
         deployment('app', { replicas: '${REPLICAS}' }),
       ),
     });
-    expect((await rig.home.get('ConfigMap', 'values/text')).data).toEqual({
+    expect((await rig.management.get('ConfigMap', 'values/text')).data).toEqual({
       text: `got ${tricky}`,
       script: 'echo ${HOME}',
     });
-    expect((await rig.home.get('Deployment', 'values/app')).spec.replicas).toBe(3);
+    expect((await rig.management.get('Deployment', 'values/app')).spec.replicas).toBe(3);
     await addon.patch({ values: { REPLICAS: 1 } });
     await addon.reaches('Running', { revision: 2, workloads: [{ desired: 1 }] });
   });
@@ -134,26 +135,33 @@ describe.concurrent('an addon', () => {
     const addon = await rig.addon('late', { source, health: { timeout: '2s' } });
     const { message } = await addon.reaches('Failed', { reason: 'Unhealthy', Degraded: 'True' });
     expect(message).toMatch(/Deployment late\/app/);
-    await rig.home.patch('Node', 'node-1', { metadata: { labels: { late: 'label' } } });
+    await rig.management.patch('Node', 'node-1', { metadata: { labels: { late: 'label' } } });
     await addon.reaches('Running', { version: 'v1', Degraded: 'False' });
   });
 
   test('is repaired when an object is deleted or edited', async () => {
-    const { home } = rig;
+    const { management } = rig;
     const addon = await rig.running('repair', { source: inline(deployment('app'), configMap('settings')) });
-    const { uid } = (await home.get('Deployment', 'repair/app')).metadata;
-    await home.delete('Deployment', 'repair/app');
-    await eventually(async () => expect((await home.get('Deployment', 'repair/app')).metadata.uid).not.toBe(uid));
+    const { uid } = (await management.get('Deployment', 'repair/app')).metadata;
+    await management.delete('Deployment', 'repair/app');
+    await eventually(async () => expect((await management.get('Deployment', 'repair/app')).metadata.uid).not.toBe(uid));
 
-    await home.patch('ConfigMap', 'repair/settings', { data: { version: 'edited' } }, { manager: 'kubectl-edit' });
-    await eventually(async () => expect((await home.get('ConfigMap', 'repair/settings')).data.version).toBe('is v1'));
+    await management.patch(
+      'ConfigMap',
+      'repair/settings',
+      { data: { version: 'edited' } },
+      { manager: 'kubectl-edit' },
+    );
+    await eventually(async () =>
+      expect((await management.get('ConfigMap', 'repair/settings')).data.version).toBe('is v1'),
+    );
     await addon.hasEvent({
       reason: 'DriftRepaired',
       message: expect.stringMatching(/data.version changed.*kubectl-edit/),
     });
 
-    await home.patch('ConfigMap', 'repair/settings', { metadata: { labels: null } });
-    await eventually(async () => expect(ownerOf(await home.get('ConfigMap', 'repair/settings'))).toBeDefined());
+    await management.patch('ConfigMap', 'repair/settings', { metadata: { labels: null } });
+    await eventually(async () => expect(ownerOf(await management.get('ConfigMap', 'repair/settings'))).toBeDefined());
     await addon.reaches('Running', { revision: 1 });
   });
 
@@ -163,6 +171,6 @@ describe.concurrent('an addon', () => {
     const addon = await rig.running('list', { source: list('a', 'b') });
     await addon.patch({ source: list('b') });
     await addon.reaches('Running', { revision: 2 });
-    expect((await rig.home.list('ConfigMap', 'list')).map(({ metadata }) => metadata.name)).toEqual(['b']);
+    expect((await rig.management.list('ConfigMap', 'list')).map(({ metadata }) => metadata.name)).toEqual(['b']);
   });
 });

@@ -27,7 +27,7 @@ async function sight(health, handle, ...state) {
 }
 
 beforeAll(async () => {
-  proxy = await startProxy(rig, rig.home);
+  proxy = await startProxy(rig, rig.management);
   const unread = await rig.addon('unread', { source });
   sightings.push({ health: 'Progressing', object: await unread.get() });
   operator = await launchServed(rig, 'operator', ['run'], { KUBECONFIG: proxy.kubeconfigPath });
@@ -44,7 +44,7 @@ test('an install, an upgrade and a repair are timed, counted and logged', async 
   await reports({ name: 'fitout_addon_change_duration_seconds_count', change: 'upgrade', result: 'Running', value: 1 });
   await reports({ name: 'fitout_addon_phase_duration_seconds_count', phase: 'Upgrading', value: 1 });
 
-  await rig.home.delete('ConfigMap', 'web/settings');
+  await rig.management.delete('ConfigMap', 'web/settings');
   await reports({ name: 'fitout_drift_total', action: 'Repaired', value: 1 });
   expect(await operator.logs(/^Repaired/)).toMatchObject({ level: 'info', addon: addon.id, reason: 'DriftRepaired' });
   expect(await scrape()).not.toContain(addon.id);
@@ -60,7 +60,7 @@ test('an install, an upgrade and a repair are timed, counted and logged', async 
 test('retries, failures and outages show', async () => {
   const refused = await rig.addon('refused', { source: inline(widget('absent.test', 'a')), retry: { maxRetries: 2 } });
   const waiting = await rig.addon('waiting', { source, dependsOn: [{ name: 'absent' }] });
-  const way = await startProxy(rig, rig.home);
+  const way = await startProxy(rig, rig.management);
   await rig.register('far', way.kubeconfig);
   const far = await rig.running('far', { source, cluster: 'far' });
   way.answer(() => true, 503, '');
@@ -77,7 +77,7 @@ test('retries, failures and outages show', async () => {
 });
 
 test('a rollout shows wave by wave', async () => {
-  await rig.register('edge', rig.home.cluster.kubeconfig, { labels: { set: 'agent' } });
+  await rig.register('edge', rig.management.cluster.kubeconfig, { labels: { set: 'agent' } });
   const set = await SetHandle.create(rig, 'agent', {
     template: { source: inline(deployment('app')) },
     rollout: { waves: [{ name: 'prod', approval: true }] },

@@ -11,14 +11,14 @@ const LONGER_THAN_TIMEOUT = 16_000;
 
 async function addNodes(pool, count) {
   const names = Array.from({ length: count }, (_, index) => `${pool}-${index + 1}`);
-  await Promise.all(names.map((name) => rig.home.cluster.nodes.add(name, { labels: { pool } })));
+  await Promise.all(names.map((name) => rig.management.cluster.nodes.add(name, { labels: { pool } })));
   return names;
 }
 
 const onPool = (kind, pool, { pod, ...options } = {}) =>
   inline(workload(kind, 'app', { pod: { nodeSelector: { pool }, tolerations: TOLERATE_ALL, ...pod }, ...options }));
 const limit = (rollingUpdate) => ({ updateStrategy: { rollingUpdate } });
-const liveImage = async (kind, name) => imageOf(await rig.home.get(kind, `${name}/app`));
+const liveImage = async (kind, name) => imageOf(await rig.management.get(kind, `${name}/app`));
 
 describe.concurrent('a rollout that takes longer than the timeout', () => {
   const oneByOne = { strategy: { rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } } };
@@ -46,7 +46,7 @@ describe.concurrent('a rollout that takes longer than the timeout', () => {
 describe.concurrent('a node that was down before the change', () => {
   test('is named, and stops neither an install nor an upgrade, nor the rollback of a bad one', async () => {
     const [dead] = await addNodes('dead', 3);
-    await rig.home.cluster.nodes.kill(dead);
+    await rig.management.cluster.nodes.kill(dead);
     const source = onPool('DaemonSet', 'dead', limit({ maxUnavailable: 2 }));
     const addon = await rig.running('dead', { source, health: HEALTH });
     await addon.patch({ version: 'v2' });
@@ -60,7 +60,7 @@ describe.concurrent('a node that was down before the change', () => {
     const [dead] = await addNodes(name, 3);
     const addon = await rig.running(name, { source: onPool('DaemonSet', name, limit(rollingUpdate)), health: HEALTH });
     await addon.passes('v1');
-    await rig.home.cluster.nodes.kill(dead);
+    await rig.management.cluster.nodes.kill(dead);
     await addon.reaches('Running', { message: expect.stringContaining(dead), Ready: 'True' });
     return { addon, dead };
   }
@@ -78,7 +78,7 @@ describe.concurrent('a node that was down before the change', () => {
     const message = expect.stringContaining(`node ${dead} is NotReady, which uses up maxUnavailable`);
     await addon.reaches('Checking', { reason: 'NodeNotReady', message });
     await throughout(LONGER_THAN_TIMEOUT, async () => expect(await liveImage('DaemonSet', name)).toBe('app:v2'));
-    await rig.home.cluster.nodes.remove(dead);
+    await rig.management.cluster.nodes.remove(dead);
     expect((await addon.passes('v2')).message).not.toContain(dead);
   });
 
@@ -90,11 +90,11 @@ describe.concurrent('a node that was down before the change', () => {
     const [dead] = await addNodes(name, 1);
     const addon = await rig.running(name, { source: onPool(kind, name, options), health: HEALTH });
     await addon.passes('v1');
-    await rig.home.cluster.nodes.kill(dead);
+    await rig.management.cluster.nodes.kill(dead);
     await addon.patch({ version: 'v2' });
     await addon.reaches('Checking', { reason: 'NodeNotReady', message: expect.stringContaining(dead) });
     await throughout(LONGER_THAN_TIMEOUT, async () => expect(await liveImage(kind, name)).toBe('app:v2'));
-    await rig.home.cluster.nodes.revive(dead);
+    await rig.management.cluster.nodes.revive(dead);
     await addon.passes('v2');
   });
 });
@@ -118,7 +118,7 @@ describe.concurrent('a revision whose pods take their nodes down', () => {
     const addon = await rig.running('fatal', { source: onPool('DaemonSet', 'fatal'), health: { probation: '0s' } });
     await addon.patch({ version: 'v2', health: { ...HEALTH, probation: '10m' } });
     await addon.reaches('Running', { version: 'v2' });
-    await rig.home.cluster.nodes.kill(first);
+    await rig.management.cluster.nodes.kill(first);
     await eventually(async () => expect(await liveImage('DaemonSet', 'fatal')).toBe('app:v1'));
     await addon.hasEvent({ reason: 'RollingBack', message: expect.stringContaining(`node ${first} turned NotReady`) });
   });
@@ -126,13 +126,13 @@ describe.concurrent('a revision whose pods take their nodes down', () => {
 
 describe.concurrent('nodes that join and leave', () => {
   const podOn = async (namespace, node) =>
-    (await rig.home.list('Pod', namespace)).find(({ spec }) => spec.nodeName === node);
+    (await rig.management.list('Pod', namespace)).find(({ spec }) => spec.nodeName === node);
 
   test.each([
     ['after probation', 'churn', '0s'],
     ['on probation', 'churn-early', '1h'],
   ])('leave the addon Ready %s', async (_when, name, probation) => {
-    const { nodes } = rig.home.cluster;
+    const { nodes } = rig.management.cluster;
     await addNodes(name, 2);
     const addon = await rig.running(name, {
       source: onPool('DaemonSet', name, { delay: '3s' }),
@@ -153,10 +153,10 @@ describe.concurrent('nodes that join and leave', () => {
     await addNodes('never', 2);
     const addon = await rig.running('never', { source: onPool('DaemonSet', 'never', { delay: '5s' }), health: HEALTH });
     await addon.passes('v1');
-    await rig.home.cluster.nodes.add('never-new', { labels: { pool: 'never' } });
+    await rig.management.cluster.nodes.add('never-new', { labels: { pool: 'never' } });
     await eventually(async () => {
       const annotations = { 'sandbox.fitout.dev/ready-delay': 'never' };
-      await rig.home.patch('Pod', (await podOn('never', 'never-new')).metadata, { metadata: { annotations } });
+      await rig.management.patch('Pod', (await podOn('never', 'never-new')).metadata, { metadata: { annotations } });
     });
     await addon.reaches('Failed', { reason: 'Unhealthy', message: expect.stringContaining('is not ready yet') });
   });

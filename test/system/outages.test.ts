@@ -26,11 +26,12 @@ writeFileSync(
 
 const rig = useRig({ remotes: ['edge'], operator: ['--exec-plugins', join(plugins, 'plugins.yaml')] });
 const failure = (code) => JSON.stringify({ kind: 'Status', code, message: 'no' });
-const readyOf = async (name) => (await rig.home.get('TargetCluster', `fitout-system/${name}`)).status.conditions?.[0];
+const readyOf = async (name) =>
+  (await rig.management.get('TargetCluster', `fitout-system/${name}`)).status.conditions?.[0];
 
 test("a TargetCluster reports its version, and only the facts that are used are an addon's inputs", async () => {
   await eventually(async () => expect(await readyOf('edge')).toMatchObject({ status: 'True' }));
-  expect((await rig.home.get('TargetCluster', 'fitout-system/edge')).status.kubernetesVersion).toMatch(/^v1\./);
+  expect((await rig.management.get('TargetCluster', 'fitout-system/edge')).status.kubernetesVersion).toMatch(/^v1\./);
   const register = (labels) => rig.register('edge', rig.edge.cluster.kubeconfig, { labels, values: { mtu: 1400 } });
   await register({ zone: 'a' });
   const addon = await rig.running('facts', {
@@ -118,7 +119,7 @@ test('new credentials and a new endpoint are used at once, in the middle of a he
 test('an addon whose cluster and credentials are gone says so, and Orphan lets go', async () => {
   await rig.register('gone', rig.edge.cluster.kubeconfig);
   const addon = await rig.running('stranded', { cluster: 'gone', source: inline(configMap('a')) });
-  await rig.home.delete('Secret', 'fitout-system/gone-kubeconfig');
+  await rig.management.delete('Secret', 'fitout-system/gone-kubeconfig');
   await addon.delete();
   const { message } = await addon.reaches('Terminating', { reason: 'UninstallBlocked' });
   expect(message).toMatch(/gone-kubeconfig does not exist.*Orphan/);
@@ -142,25 +143,25 @@ test('a cluster rebuilt under its name gets a clean install, and no uninstall th
   await leaving.reaches('Terminating', { reason: 'UninstallBlocked' });
 
   // The management cluster plays the new one. It even has an object with the old addon's name and label.
-  const { home } = rig;
+  const { management } = rig;
   const metadata = { namespace: 'departing', labels: { 'fitout.dev/owner': 'fitout-system.departing' } };
-  await home.apply(namespace('departing'), deployment('app', { image: 'theirs:1', metadata }));
-  await rig.register('rebuilt', home.cluster.kubeconfig);
+  await management.apply(namespace('departing'), deployment('app', { image: 'theirs:1', metadata }));
+  await rig.register('rebuilt', management.cluster.kubeconfig);
   await leaving.isGone();
-  expect(imageOf(await home.get('Deployment', 'departing/app'))).toBe('theirs:1');
+  expect(imageOf(await management.get('Deployment', 'departing/app'))).toBe('theirs:1');
 
   await staying.hasEvent({ reason: 'ClusterReplaced' });
   await staying.reaches('Running', { Ready: 'True', history: [{ revision: 2 }] });
   await staying.remove();
   await rig.running('staying', spec);
-  expect(ownerOf(await home.get('Deployment', 'staying/app'))).toBe('fitout-system.staying');
+  expect(ownerOf(await management.get('Deployment', 'staying/app'))).toBe('fitout-system.staying');
 });
 
 describe.concurrent('credentials', () => {
   test("Cluster API's Secret is read from its own namespace, and followed when it rotates", async () => {
-    const store = (value) => rig.home.apply(secret('workload-kubeconfig', { value }, { namespace: 'capi' }));
-    await rig.home.apply(namespace('capi'));
-    await store(rig.home.cluster.kubeconfig.replace(/token: \S+/, 'token: expired'));
+    const store = (value) => rig.management.apply(secret('workload-kubeconfig', { value }, { namespace: 'capi' }));
+    await rig.management.apply(namespace('capi'));
+    await store(rig.management.cluster.kubeconfig.replace(/token: \S+/, 'token: expired'));
     await rig.register('capi', '', { kubeconfigSecretRef: { name: 'workload-kubeconfig', namespace: 'capi' } });
     const addon = await rig.addon('on-capi', {
       cluster: 'capi',
@@ -168,14 +169,15 @@ describe.concurrent('credentials', () => {
       retry: { maxInterval: '1h' },
     });
     await addon.reaches('Initializing', { reason: 'ClusterUnreachable' });
-    await store(rig.home.cluster.kubeconfig);
+    await store(rig.management.cluster.kubeconfig);
     await addon.reaches('Running');
-    expect(imageOf(await rig.home.get('Deployment', 'on-capi/app'))).toBe('app:v1');
+    expect(imageOf(await rig.management.get('Deployment', 'on-capi/app'))).toBe('app:v1');
   });
 
   test("a credential command is the admin's, takes only declared parameters, and runs again for a stale token", async () => {
-    const [, token] = /token: (\S+)/.exec(rig.home.cluster.kubeconfig);
-    const register = (auth) => rig.register('cloud', rig.home.cluster.kubeconfig.replace(token, 'unused'), { auth });
+    const [, token] = /token: (\S+)/.exec(rig.management.cluster.kubeconfig);
+    const register = (auth) =>
+      rig.register('cloud', rig.management.cluster.kubeconfig.replace(token, 'unused'), { auth });
     writeFileSync(join(plugins, 'token'), 'stale');
     await register({ plugin: 'sh' });
     const addon = await rig.addon('on-cloud', { cluster: 'cloud', source: inline(configMap('app')) });

@@ -11,12 +11,12 @@ const rig = useRig();
 const STRICT = { probation: '10m', timeout: '15s' };
 const AT_ONCE = { probation: '0s' };
 const ROLLED_BACK = { reason: 'UpgradeRolledBack', version: 'v1', revision: 1 };
-const liveImage = async (kind, name) => imageOf(await rig.home.get(kind, `${name}/app`));
+const liveImage = async (kind, name) => imageOf(await rig.management.get(kind, `${name}/app`));
 const upgrade = (name, ...flags) => rig.fitout(['upgrade', name, '-n', 'fitout-system', '--wait', ...flags]);
 
 async function setBehaviour(namespace, behaviour) {
-  for (const { metadata } of await rig.home.list('Pod', namespace)) {
-    await rig.home.patch('Pod', metadata, { metadata: { annotations: behaving(behaviour) } });
+  for (const { metadata } of await rig.management.list('Pod', namespace)) {
+    await rig.management.patch('Pod', metadata, { metadata: { annotations: behaving(behaviour) } });
   }
 }
 
@@ -41,10 +41,10 @@ describe.concurrent('a revision that turns Ready and then crashes', () => {
   });
 
   test('gives back what it pruned and adopted, and its own dead webhook does not stop that', async () => {
-    const { home } = rig;
+    const { management } = rig;
     const first = inline(deployment('app'), configMap('old'));
     const addon = await rig.running('pruned', { source: first, health: AT_ONCE, adoption: 'Always' });
-    await home.apply(configMap('theirs', { a: 'b' }, { namespace: 'pruned' }));
+    await management.apply(configMap('theirs', { a: 'b' }, { namespace: 'pruned' }));
     const clientConfig = { service: { namespace: 'pruned', name: 'none' } };
     const guard = webhookConfiguration('Validating', 'pruned', {
       namespace: 'pruned',
@@ -53,27 +53,27 @@ describe.concurrent('a revision that turns Ready and then crashes', () => {
     });
     await addon.patch({ version: 'v2', source: inline(deployment('app'), configMap('theirs'), guard), health: STRICT });
     await addon.reaches('Running', { version: 'v2', probationUntil: expect.any(String) });
-    expect(await home.get('ConfigMap', 'pruned/old')).toBeUndefined();
+    expect(await management.get('ConfigMap', 'pruned/old')).toBeUndefined();
     await rig.running('dependant', { source: inline(configMap('a')), dependsOn: [{ name: 'pruned' }] });
 
     await setBehaviour('pruned', FLAPPING);
     expect((await addon.reaches('Failed', ROLLED_BACK)).message).toContain('turned healthy but failed on probation');
-    expect((await home.get('ConfigMap', 'pruned/old')).data.version).toBe('is v1');
-    expect(await home.get('ConfigMap', 'pruned/theirs')).toSatisfy((live) => live && !ownerOf(live));
+    expect((await management.get('ConfigMap', 'pruned/old')).data.version).toBe('is v1');
+    expect(await management.get('ConfigMap', 'pruned/theirs')).toSatisfy((live) => live && !ownerOf(live));
   });
 
   test('fails for its restarts alone, if they are too quick to make it unready', async () => {
     const addon = await rig.running('quick', { source: inline(deployment('app')), health: AT_ONCE });
     await addon.patch({ version: 'v2', health: { ...STRICT, timeout: '8s' } });
     await addon.reaches('Running', { version: 'v2' });
-    const pod = (await rig.home.list('Pod', 'quick')).find(({ spec }) => spec.containers[0].image === 'app:v2');
+    const pod = (await rig.management.list('Pod', 'quick')).find(({ spec }) => spec.containers[0].image === 'app:v2');
     const [container] = pod.status.containerStatuses;
     await eventually(async () => {
       const terminated = { exitCode: 137, reason: 'OOMKilled', finishedAt: new Date().toISOString() };
       Object.assign(container, { restartCount: container.restartCount + 1, lastState: { terminated } });
       const restarted = { status: { containerStatuses: [container] } };
       // The rollback deletes the pod.
-      await rig.home.patch('Pod', pod.metadata, restarted, { subresource: 'status' }).catch(() => undefined);
+      await rig.management.patch('Pod', pod.metadata, restarted, { subresource: 'status' }).catch(() => undefined);
       expect(await addon.status()).toMatchObject(ROLLED_BACK);
     });
     expect((await addon.status()).message).toContain('has restarted: container main was OOMKilled');
@@ -81,7 +81,7 @@ describe.concurrent('a revision that turns Ready and then crashes', () => {
 
   test('makes a set return its canary, and reaches no later wave', async () => {
     for (const stage of ['canary', 'prod']) {
-      await rig.register(`flap-${stage}`, rig.home.cluster.kubeconfig, { labels: { set: 'flap', stage } });
+      await rig.register(`flap-${stage}`, rig.management.cluster.kubeconfig, { labels: { set: 'flap', stage } });
     }
     const set = await SetHandle.create(rig, 'flap', {
       template: { source: inline(deployment('app')) },
@@ -114,7 +114,7 @@ describe.concurrent('a good revision', () => {
       undefined,
       { version: 'v3', healthyAt: expect.any(String) },
     ]);
-    const pods = await rig.home.list('Pod', 'hesitant');
+    const pods = await rig.management.list('Pod', 'hesitant');
     expect(pods).toMatchObject([{ status: { containerStatuses: [{ restartCount: 2, ready: true }] } }]);
   });
 
@@ -143,7 +143,7 @@ describe.concurrent('a good revision', () => {
   test('frees its slot in a wave when it is Ready, but holds the next wave until it has passed', async () => {
     const stages = { a: 'canary', b: 'canary', c: 'prod' };
     for (const [name, stage] of Object.entries(stages)) {
-      await rig.register(`slot-${name}`, rig.home.cluster.kubeconfig, { labels: { set: 'slot', stage } });
+      await rig.register(`slot-${name}`, rig.management.cluster.kubeconfig, { labels: { set: 'slot', stage } });
     }
     const canary = { name: 'canary', selector: { matchLabels: { stage: 'canary' } }, maxConcurrent: 1 };
     const set = await SetHandle.create(rig, 'slot', {

@@ -74,7 +74,7 @@ describe('a production Temporal', () => {
     // Cancelling, like terminating, ends the workflow and leaves the addon to the next one.
     await workflowIn('locked', after).cancel();
     await expect(workflowIn('locked', after).result()).rejects.toThrow(/cancel/i);
-    expect(await rig.home.get('ConfigMap', 'after/settings')).toBeDefined();
+    expect(await rig.management.get('ConfigMap', 'after/settings')).toBeDefined();
 
     await Promise.all([before.remove(), after.remove()]);
     expect(operator.lines(NO_ATTRIBUTES)).toHaveLength(1);
@@ -186,7 +186,7 @@ test('SIGTERM lets a running activity finish', async () => {
   // A way to the cluster on which connections wait until the gate opens.
   let open;
   const opened = new Promise((resolve) => (open = resolve));
-  const { kubeconfig } = rig.home.cluster;
+  const { kubeconfig } = rig.management.cluster;
   const [address, port] = /127\.0\.0\.1:(\d+)/.exec(kubeconfig);
   const gate = createServer(async (socket) => {
     socket.on('error', () => undefined);
@@ -212,7 +212,7 @@ test('SIGTERM lets a running activity finish', async () => {
   open();
   expect(await exit).toEqual({ code: 0, signal: null });
 
-  expect(await rig.home.get('ConfigMap', 'drained/settings')).toBeDefined();
+  expect(await rig.management.get('ConfigMap', 'drained/settings')).toBeDefined();
   const { events } = await addon.workflow.fetchHistory();
   const { result } = events.findLast(
     (event) => event.activityTaskCompletedEventAttributes,

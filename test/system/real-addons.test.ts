@@ -30,7 +30,7 @@ async function expectSameAsKubectl(cluster, text) {
 async function publish(name, versions) {
   for (const version of versions) {
     const data = { 'all.yaml': readCorpus(`${name}/${version}.yaml`) };
-    await rig.home.apply(configMap(`${name}-${version}`, data, { namespace: 'fitout-system' }));
+    await rig.management.apply(configMap(`${name}-${version}`, data, { namespace: 'fitout-system' }));
   }
   return {
     version: versions[0],
@@ -74,10 +74,10 @@ spec:
       volumes: [{name: v, configMap: {name: odd, defaultMode: 0644}}]
 `.replaceAll('\n', '\r\n');
   await rig.running('odd', { source: { inline: text } });
-  expect(await expectSameAsKubectl(rig.home, text)).toHaveLength(3);
-  expect((await rig.home.get('Deployment', 'default/odd')).spec.template.spec.volumes[0].configMap.defaultMode).toBe(
-    420,
-  );
+  expect(await expectSameAsKubectl(rig.management, text)).toHaveLength(3);
+  expect(
+    (await rig.management.get('Deployment', 'default/odd')).spec.template.spec.volumes[0].configMap.defaultMode,
+  ).toBe(420);
 });
 
 describe.skipIf(!corpus).concurrent('a real addon', () => {
@@ -86,14 +86,14 @@ describe.skipIf(!corpus).concurrent('a real addon', () => {
     ['flannel', 'v0.26.7', 'v0.28.9', undefined],
     ['kube-state-metrics', 'v2.17.0', 'v2.20.0', undefined],
   ])('%s is installed at %s, upgraded to %s and removed', async (name, from, to, cluster) => {
-    const target = rig[cluster ?? 'home'];
+    const target = rig[cluster ?? 'management'];
     const addon = await rig.running(name, { ...(await publish(name, [from, to])), cluster });
     await expectSameAsKubectl(target, readCorpus(`${name}/${from}.yaml`));
 
     await addon.signal('upgrade', '--input', JSON.stringify({ version: to }));
     await addon.reaches('Running', { version: to, Ready: 'True' });
     const refs = await expectSameAsKubectl(target, readCorpus(`${name}/${to}.yaml`));
-    if (cluster) expect(await rig.home.get(refs[0], refs[0])).toBeUndefined();
+    if (cluster) expect(await rig.management.get(refs[0], refs[0])).toBeUndefined();
 
     await addon.remove();
     for (const ref of refs) expect(Boolean(await target.get(ref, ref)), ref.kind).toBe(ref.kind === 'Namespace');
@@ -142,9 +142,9 @@ describe.skipIf(!corpus).concurrent('a real addon', () => {
 test.skipIf(!corpus)(
   'prometheus-operator and then kube-prometheus install, and the large CRDs change and roll back',
   async () => {
-    const { home } = rig;
+    const { management } = rig;
     const publishOperator = (text) =>
-      home.apply({
+      management.apply({
         ...configMap('operator', {}, { namespace: 'fitout-system' }),
         binaryData: { 'all.yaml.gz': gzipSync(text).toString('base64') },
       });
@@ -159,17 +159,17 @@ test.skipIf(!corpus)(
     const operator = await rig.running('operator', { source: { configMap: { name: 'operator' } } });
     await stack.reaches('Running', { retryCount: 0 });
     expect(
-      await home.get({ apiVersion: 'monitoring.coreos.com/v1', kind: 'Prometheus' }, 'monitoring/k8s'),
+      await management.get({ apiVersion: 'monitoring.coreos.com/v1', kind: 'Prometheus' }, 'monitoring/k8s'),
     ).toBeDefined();
-    expect(await home.get('Role', 'kube-system/prometheus-k8s')).toBeDefined();
+    expect(await management.get('Role', 'kube-system/prometheus-k8s')).toBeDefined();
 
     const marked = text.replaceAll('operator.prometheus.io/version: 0.93.0', 'operator.prometheus.io/version: next');
     await publishOperator(marked.replace('prometheus-operator:v0.93.0', 'prometheus-operator:next'));
     await operator.reaches('Running', { revision: 2 });
     await operator.signal('rollback');
     await operator.reaches('Running', { reason: 'RolledBack', revision: 1 });
-    expect(imageOf(await home.get('Deployment', 'default/prometheus-operator'))).toMatch(/:v0.93.0$/);
-    const crd = await home.get('CustomResourceDefinition', 'prometheuses.monitoring.coreos.com');
+    expect(imageOf(await management.get('Deployment', 'default/prometheus-operator'))).toMatch(/:v0.93.0$/);
+    const crd = await management.get('CustomResourceDefinition', 'prometheuses.monitoring.coreos.com');
     expect(crd.metadata.annotations['operator.prometheus.io/version']).toBe('next');
   },
 );

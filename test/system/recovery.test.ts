@@ -18,18 +18,18 @@ afterEach(async () => {
   running = [];
 });
 
-const writesIn = (namespace) => rig.home.writes().filter((write) => write.namespace === namespace);
+const writesIn = (namespace) => rig.management.writes().filter((write) => write.namespace === namespace);
 
 test.each(releases())('the operator carries on from what $version stored', async ({ objects }) => {
-  const { home } = rig;
+  const { management } = rig;
   const chosen = objects.filter(({ metadata }) => /\b(reverted|fleet)\b/.test(metadata.name));
-  await restore(home, chosen);
-  await home.apply(namespace('reverted'), namespace('edge'));
-  await rig.register('edge', home.cluster.kubeconfig, { labels: { set: 'fleet' }, values: { zone: 'north' } });
+  await restore(management, chosen);
+  await management.apply(namespace('reverted'), namespace('edge'));
+  await rig.register('edge', management.cluster.kubeconfig, { labels: { set: 'fleet' }, values: { zone: 'north' } });
   launch('run');
   const [addon, set] = [new AddonHandle(rig, 'reverted'), new SetHandle(rig, 'fleet')];
   const holds = (key, about) =>
-    eventually(async () => expect((await home.get('ConfigMap', key)).data.about).toBe(about));
+    eventually(async () => expect((await management.get('ConfigMap', key)).data.about).toBe(about));
 
   // The spec asks for v2, so only the stored hold and revision can give this.
   await addon.reaches('Running', { version: 'v1', history: named(objects, 'Addon', 'reverted').status.history });
@@ -46,8 +46,8 @@ test.each(releases())('the operator carries on from what $version stored', async
   await holds('edge/app', 'v1 large blue north');
 
   await Promise.all([addon.remove(), set.remove()]);
-  expect(await home.get('ConfigMap', 'reverted/app')).toBeUndefined();
-  for (const name of ['reverted-values', 'fleet-values']) await home.delete('ConfigMap', `fitout-system/${name}`);
+  expect(await management.get('ConfigMap', 'reverted/app')).toBeUndefined();
+  for (const name of ['reverted-values', 'fleet-values']) await management.delete('ConfigMap', `fitout-system/${name}`);
   await eventually(async () => expect([...(await addon.records()), ...(await set.records())]).toEqual([]));
 });
 
@@ -68,7 +68,7 @@ test('the operator waits for a Temporal that starts late, and outlasts one that 
 });
 
 test('a worker that is killed in the middle of an upgrade is replaced by one that finishes it', async () => {
-  const proxy = await startProxy(rig, rig.home);
+  const proxy = await startProxy(rig, rig.management);
   await rig.register('slow', proxy.kubeconfig);
   launch('starter');
   const worker = launch('worker');
@@ -78,18 +78,18 @@ test('a worker that is killed in the middle of an upgrade is replaced by one tha
   await addon.signal('upgrade', '--input', '"v2"');
   await caught;
   await worker.stop('SIGKILL');
-  expect((await rig.home.get('ConfigMap', 'killed/a')).data.version).toBe('is v2');
-  expect(imageOf(await rig.home.get('Deployment', 'killed/app'))).toBe('app:v1');
+  expect((await rig.management.get('ConfigMap', 'killed/a')).data.version).toBe('is v2');
+  expect(imageOf(await rig.management.get('Deployment', 'killed/app'))).toBe('app:v1');
 
   proxy.reset();
   launch('worker');
   await addon.reaches('Running', { version: 'v2', revision: 2, retryCount: 0 });
-  expect(imageOf(await rig.home.get('Deployment', 'killed/app'))).toBe('app:v2');
+  expect(imageOf(await rig.management.get('Deployment', 'killed/app'))).toBe('app:v2');
   expect(writesIn('killed').filter(({ verb }) => verb === 'delete')).toEqual([]);
 });
 
 test('what was deleted, replaced or edited during downtime is dealt with', async () => {
-  const { home } = rig;
+  const { management } = rig;
   const operator = launch('run');
   const names = ['deleted', 'forced', 'reborn', 'edited'];
   const [deleted, forced, reborn, edited] = await Promise.all(
@@ -99,24 +99,24 @@ test('what was deleted, replaced or edited during downtime is dealt with', async
 
   await deleted.delete();
   for (const addon of [forced, reborn]) {
-    await home.patch('Addon', addon.key, { metadata: { finalizers: null } });
+    await management.patch('Addon', addon.key, { metadata: { finalizers: null } });
     await addon.remove();
   }
   await forced.workflow.terminate();
   await rig.addon('reborn', { version: 'v5', source: inline(configMap('b')) });
-  await home.delete('ConfigMap', 'edited/a');
+  await management.delete('ConfigMap', 'edited/a');
 
   launch('run');
   await deleted.isGone();
-  expect(await home.get('ConfigMap', 'deleted/a')).toBeUndefined();
+  expect(await management.get('ConfigMap', 'deleted/a')).toBeUndefined();
   // Taking the finalizer off means "do not uninstall".
   await eventually(async () => expect(await forced.records()).toEqual([]));
-  expect(await home.get('ConfigMap', 'forced/a')).toBeDefined();
+  expect(await management.get('ConfigMap', 'forced/a')).toBeDefined();
   await reborn.reaches('Running', { version: 'v5', revision: 1, history: [{ version: 'v5' }] });
   expect(await reborn.records()).toHaveLength(2);
-  expect(await home.get('ConfigMap', 'reborn/a')).toBeDefined();
+  expect(await management.get('ConfigMap', 'reborn/a')).toBeDefined();
   await eventually(async () =>
-    expect(ownerOf(await home.get('ConfigMap', 'edited/a'))).toBe(`fitout-system.${edited.name}`),
+    expect(ownerOf(await management.get('ConfigMap', 'edited/a'))).toBe(`fitout-system.${edited.name}`),
   );
 });
 
@@ -155,7 +155,7 @@ test("failures and holds outlast a restart and the loss of Temporal's database, 
 });
 
 test('the starter outlasts watches that break, stall or expire', async () => {
-  const proxy = await startProxy(rig, rig.home);
+  const proxy = await startProxy(rig, rig.management);
   launch('starter', ['--kubeconfig', proxy.kubeconfigPath, '--watch-timeout', '2s']);
   launch('worker');
   const addon = await rig.running('watched', { source: inline(configMap('a')) });
@@ -175,8 +175,8 @@ test('the starter outlasts watches that break, stall or expire', async () => {
     spoil();
     await addon.patch({ version: `v${++version}` });
     await addon.reaches('Running', { version: `v${version}` });
-    await rig.home.delete('ConfigMap', 'watched/a');
-    await eventually(async () => expect(await rig.home.get('ConfigMap', 'watched/a')).toBeDefined());
+    await rig.management.delete('ConfigMap', 'watched/a');
+    await eventually(async () => expect(await rig.management.get('ConfigMap', 'watched/a')).toBeDefined());
     proxy.reset();
   }
 });
@@ -184,10 +184,10 @@ test('the starter outlasts watches that break, stall or expire', async () => {
 test('the management cluster can go away, and a terminated workflow comes back', async () => {
   launch('run', ['--resync', '3s']);
   const addon = await rig.running('homeless', { source: inline(configMap('a')) });
-  await rig.home.cluster.stopApiServer();
+  await rig.management.cluster.stopApiServer();
   await addon.signal('upgrade', '--input', '"v2"');
   await sleep(1000);
-  await rig.home.cluster.startApiServer();
+  await rig.management.cluster.startApiServer();
   await addon.reaches('Running', { version: 'v2' });
 
   await addon.workflow.terminate();

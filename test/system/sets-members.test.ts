@@ -12,7 +12,7 @@ const rig = useRig();
 const app = inline(deployment('app'));
 const configOnly = inline(configMap('app'));
 const relabel = (cluster, labels) =>
-  rig.home.patch('TargetCluster', `fitout-system/${cluster}`, { metadata: { labels } });
+  rig.management.patch('TargetCluster', `fitout-system/${cluster}`, { metadata: { labels } });
 
 describe.concurrent('members', () => {
   test('overrides set values and pin versions, and a hand edit of an Addon is undone', async () => {
@@ -26,7 +26,7 @@ describe.concurrent('members', () => {
     await set.reaches('Complete');
     await set.template({ version: 'v2' });
     await set.reaches('Complete', { Ready: 'True', waves: [{ total: 3, updated: 3, pinned: 1 }] });
-    const about = async (name) => (await rig.home.get('ConfigMap', `pin-${name}/app`)).data.about;
+    const about = async (name) => (await rig.management.get('ConfigMap', `pin-${name}/app`)).data.about;
     expect(await Promise.all(['a', 'b', 'c'].map(about))).toEqual(['v2 small x', 'v2 large y', 'v0 large y']);
     expect((await memberOf(set, 'c').get()).metadata.generation).toBe(1);
 
@@ -46,9 +46,13 @@ describe.concurrent('members', () => {
   test("an edit of the template's ConfigMap rolls out in waves, and can be undone", async () => {
     await registerClusters(rig, 'data', { a: 'canary', b: 'prod' });
     const publish = (value) =>
-      rig.home.apply(configMap('data-v1', { all: yaml(configMap('app', { value })) }, { namespace: 'fitout-system' }));
+      rig.management.apply(
+        configMap('data-v1', { all: yaml(configMap('app', { value })) }, { namespace: 'fitout-system' }),
+      );
     const values = () =>
-      Promise.all(['a', 'b'].map(async (name) => (await rig.home.get('ConfigMap', `data-${name}/app`)).data.value));
+      Promise.all(
+        ['a', 'b'].map(async (name) => (await rig.management.get('ConfigMap', `data-${name}/app`)).data.value),
+      );
     const set = await SetHandle.create(rig, 'data', {
       template: { source: { configMap: { name: 'data-${VERSION}' } } },
       rollout: { waves: [wave('canary')] },
@@ -61,21 +65,23 @@ describe.concurrent('members', () => {
     await set.reaches('Progressing', { reason: 'Soaking' });
     expect(await values()).toEqual(['two', 'one']);
 
-    await rig.home.delete('ConfigMap', 'fitout-system/data-v1');
+    await rig.management.delete('ConfigMap', 'fitout-system/data-v1');
     await set.signal('rollback');
     await set.reaches('RolledBack');
     expect(await values()).toEqual(['one', 'one']);
     await set.remove();
-    expect(await rig.home.list('ConfigMap', 'fitout-system', { labelSelector: 'fitout.dev/snapshot-of=data' })).toEqual(
-      [],
-    );
+    expect(
+      await rig.management.list('ConfigMap', 'fitout-system', { labelSelector: 'fitout.dev/snapshot-of=data' }),
+    ).toEqual([]);
   });
 
   test("a Secret's values roll out in waves too, and an optional one may be missing", async () => {
     await registerClusters(rig, 'keys', { a: 'canary', b: 'prod' });
-    const store = (key) => rig.home.apply(secret('keys', { key }, { namespace: 'fitout-system' }));
+    const store = (key) => rig.management.apply(secret('keys', { key }, { namespace: 'fitout-system' }));
     const keys = () =>
-      Promise.all(['a', 'b'].map(async (name) => atob((await rig.home.get('Secret', `keys-${name}/app`)).data.key)));
+      Promise.all(
+        ['a', 'b'].map(async (name) => atob((await rig.management.get('Secret', `keys-${name}/app`)).data.key)),
+      );
     await store('marker-one');
     const valuesFrom = [
       { kind: 'Secret', name: 'keys', key: 'key', targetPath: 'KEY' },
@@ -97,19 +103,19 @@ describe.concurrent('members', () => {
     await registerClusters(rig, 'typo', { a: 'x', b: 'x' });
     const set = await SetHandle.create(rig, 'typo', { template: { source: app }, deletionPolicy: 'Orphan' });
     await set.reaches('Complete');
-    const { uid } = (await rig.home.get('Deployment', 'typo-a/app')).metadata;
+    const { uid } = (await rig.management.get('Deployment', 'typo-a/app')).metadata;
     await set.patch({ clusterSelector: { matchLabels: { set: 'tpyo' } } });
     await eventually(async () => expect(await versionsOf(set)).toEqual({}));
     await set.reaches('Complete', { reason: 'NoClusters' });
     await set.patch({ clusterSelector: { matchLabels: { set: 'typo' } }, onUnmatch: 'Delete' });
     await set.reaches('Complete', { waves: [{ updated: 2 }] });
-    expect((await rig.home.get('Deployment', 'typo-a/app')).metadata.uid).toBe(uid);
+    expect((await rig.management.get('Deployment', 'typo-a/app')).metadata.uid).toBe(uid);
 
     await relabel('typo-b', { set: null });
     await memberOf(set, 'b').isGone();
-    expect(await rig.home.get('Deployment', 'typo-b/app')).toBeUndefined();
+    expect(await rig.management.get('Deployment', 'typo-b/app')).toBeUndefined();
     await set.remove();
-    expect(await rig.home.get('Deployment', 'typo-a/app')).toSatisfy(
+    expect(await rig.management.get('Deployment', 'typo-a/app')).toSatisfy(
       (live) => live.metadata.uid === uid && !ownerOf(live),
     );
   });
@@ -131,7 +137,7 @@ describe.concurrent('members', () => {
   });
 
   test('a write that is refused is reported, holds up no other cluster, and is tried again', async () => {
-    const clientConfig = await serveWebhook(rig, rig.home, ({ spec }) => ({
+    const clientConfig = await serveWebhook(rig, rig.management, ({ spec }) => ({
       deny: spec.cluster === 'veto-a' ? 'not there' : undefined,
     }));
     const guard = webhookConfiguration('Validating', 'veto', {
@@ -140,7 +146,7 @@ describe.concurrent('members', () => {
       clientConfig,
     });
     guard.webhooks[0].objectSelector = { matchLabels: { 'fitout.dev/set': 'veto' } };
-    await rig.home.apply(guard);
+    await rig.management.apply(guard);
     await registerClusters(rig, 'veto', { a: 'x', b: 'x' });
     const set = await SetHandle.create(rig, 'veto', {
       template: { source: configOnly },
@@ -151,7 +157,7 @@ describe.concurrent('members', () => {
       waves: [{ updated: 1 }],
       failures: [{ cluster: 'veto-a', reason: 'AdmissionDenied' }],
     });
-    await rig.home.delete(guard, 'veto');
+    await rig.management.delete(guard, 'veto');
     await set.reaches('Complete', { Ready: 'True' });
   });
 

@@ -14,7 +14,7 @@ const configOnly = inline(configMap('app'));
 
 describe.concurrent('waves', () => {
   test("the next wave waits for the canary's new revision, not its old Ready status", async () => {
-    const proxy = await startProxy(rig, rig.home);
+    const proxy = await startProxy(rig, rig.management);
     await registerClusters(rig, 'gate', { a: 'canary' }, proxy.kubeconfig);
     await registerClusters(rig, 'gate', { b: 'prod' });
     const set = await SetHandle.create(rig, 'gate', {
@@ -29,7 +29,7 @@ describe.concurrent('waves', () => {
     await set.reaches('Progressing', { wave: 'canary' });
     await throughout(3000, async () => expect((await versionsOf(set)).b).toBe('v1'));
     await set.reaches('Progressing', { message: expect.stringContaining('Waiting for gate-a. gate-a: Deployment') });
-    await rig.home.patch('Node', 'node-1', { metadata: { labels: { gate: 'open' } } });
+    await rig.management.patch('Node', 'node-1', { metadata: { labels: { gate: 'open' } } });
     await set.reaches('Complete', { version: 'v2' });
   });
 
@@ -72,7 +72,7 @@ describe.concurrent('waves', () => {
     await memberOf(set, 'b').reaches('Checking');
     await set.signal('suspend');
     await set.reaches('Progressing', { reason: 'Suspended', Progressing: 'False' });
-    await rig.home.patch('Node', 'node-1', { metadata: { labels: { few: 'open' } } });
+    await rig.management.patch('Node', 'node-1', { metadata: { labels: { few: 'open' } } });
     await set.reaches('Progressing', { waves: [{ updated: 2 }] });
     expect(await versionsOf(set)).toEqual({ a: 'v1', b: 'v1' });
     await set.signal('resume');
@@ -86,8 +86,8 @@ describe.concurrent('waves', () => {
       rollout: { waves: [wave('canary', { soak: '1h' })] },
     });
     await set.reaches('Progressing', { reason: 'Soaking' });
-    const [pod] = await rig.home.list('Pod', 'soak-a');
-    await rig.home.patch(
+    const [pod] = await rig.management.list('Pod', 'soak-a');
+    await rig.management.patch(
       'Pod',
       pod.metadata,
       { status: { conditions: [{ type: 'Ready', status: 'False' }] } },
@@ -97,7 +97,7 @@ describe.concurrent('waves', () => {
       failures: [{ cluster: 'soak-a', reason: 'Unhealthy' }],
       waves: [{ failed: 1 }, { updated: 0 }],
     });
-    await rig.home.delete('Pod', pod.metadata);
+    await rig.management.delete('Pod', pod.metadata);
     await set.patch({ rollout: { waves: [wave('canary', { soak: '1s' })] } });
     await set.reaches('Halted', { waves: [{ updated: 1 }, { updated: 0 }] });
     await set.signal('retry');
@@ -111,7 +111,7 @@ describe.concurrent('waves', () => {
       rollout: { waves: [wave('canary'), wave('prod')], onFailure: 'RollbackWave' },
     });
     await set.reaches('Complete');
-    await rig.home.apply(configMap('extra', { a: 'theirs' }, { namespace: 'part-c' }));
+    await rig.management.apply(configMap('extra', { a: 'theirs' }, { namespace: 'part-c' }));
     await set.template({ version: 'v2', source: inline(configMap('app'), configMap('extra')) });
     await set.reaches('RolledBack', { wave: 'prod', failures: [{ cluster: 'part-c' }] });
     expect(await versionsOf(set)).toEqual({ a: 'v2', b: 'v1', c: 'v1' });
@@ -119,7 +119,7 @@ describe.concurrent('waves', () => {
     await set.patch({ rollout: { maxFailures: '50%' } });
     await set.signal('retry');
     await set.reaches('Complete', { reason: 'ClustersBehind', Ready: 'False', waves: [{}, { updated: 1, failed: 1 }] });
-    await rig.home.delete('ConfigMap', 'part-c/extra');
+    await rig.management.delete('ConfigMap', 'part-c/extra');
     await set.signal('retry');
     await set.reaches('Complete', { Ready: 'True' });
   });
@@ -157,7 +157,7 @@ describe.concurrent('unreachable clusters', () => {
     const silent = createServer((socket) => sockets.push(socket.on('error', () => undefined)));
     await once(silent.listen(0, '127.0.0.1'), 'listening');
     rig.stops.push(() => [silent.close(), sockets.forEach((socket) => socket.destroy())]);
-    const { kubeconfig, server } = rig.home.cluster;
+    const { kubeconfig, server } = rig.management.cluster;
     const named = (prefix, length) =>
       Object.fromEntries(Array.from({ length }, (_, index) => [`${prefix}${index}`, 'x']));
     await registerClusters(
@@ -195,7 +195,7 @@ describe.concurrent('unreachable clusters', () => {
       rig,
       'away',
       { b: 'x' },
-      rig.home.cluster.kubeconfig.replace(/token: \S+/, 'token: expired'),
+      rig.management.cluster.kubeconfig.replace(/token: \S+/, 'token: expired'),
     );
     await set.reaches('Complete', { waves: [{ unreachable: 1 }] });
     await set.template({ version: 'v2' });

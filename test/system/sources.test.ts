@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { parseKubeconfig } from '../../src/kube/auth/kubeconfig.js';
 import { fetchChart } from '../../src/render/fetch/charts.js';
 import { fetchFromGit } from '../../src/render/fetch/git.js';
-import { parseRemote } from '../../src/render/fetch/git-transport.js';
+import { parseGitRemote } from '../../src/render/fetch/git-transport.js';
 import { inspectChart } from '../../src/render/helm/archive.js';
 import { findExecutable } from '../../src/sandbox/executable.js';
 import { servingCertificate } from '../support/certificate.js';
@@ -21,7 +21,7 @@ const secretRef = { name: 'login' };
 let sources;
 beforeAll(async () => {
   sources = await startSources(rig);
-  await rig.home.apply(secret('login', LOGIN, OPERATOR_NAMESPACE));
+  await rig.management.apply(secret('login', LOGIN, OPERATOR_NAMESPACE));
 });
 
 const http = (path, more) => ({ http: { url: sources.url + path, ...more } });
@@ -48,7 +48,7 @@ describe.concurrent('sources', () => {
     );
     sources.files.set('/down', yaml(configMap('up', { text: '${VERSION} ${cluster.name} $${OTHER}' })));
     await addon.reaches('Running');
-    expect((await rig.home.get('ConfigMap', 'down/up')).data.text).toBe('${VERSION} ${cluster.name} $${OTHER}');
+    expect((await rig.management.get('ConfigMap', 'down/up')).data.text).toBe('${VERSION} ${cluster.name} $${OTHER}');
   });
 
   test('addons share a fetch, but not across credentials, and new credentials cause no upgrade', async () => {
@@ -60,19 +60,19 @@ describe.concurrent('sources', () => {
     });
     await Promise.all(['one', 'two'].map((name) => rig.running(name, spec('login'))));
     expect(requestsFor('/private/shared')).toHaveLength(1);
-    expect((await rig.home.get('ConfigMap', 'two/shared')).data.colour).toBe('is red');
+    expect((await rig.management.get('ConfigMap', 'two/shared')).data.colour).toBe('is red');
 
-    await rig.home.apply(secret('rotated', { ...LOGIN, password: 'wrong' }, OPERATOR_NAMESPACE));
+    await rig.management.apply(secret('rotated', { ...LOGIN, password: 'wrong' }, OPERATOR_NAMESPACE));
     const addon = await rig.addon('three', spec('rotated'));
     const { specHash } = await addon.reaches('InvalidConfig', { reason: 'SourceDenied' });
-    await rig.home.apply(secret('rotated', LOGIN, OPERATOR_NAMESPACE));
+    await rig.management.apply(secret('rotated', LOGIN, OPERATOR_NAMESPACE));
     await addon.reaches('Running', { specHash });
   });
 
   test("HTTPS needs the server's CA certificate, and a registry's token service gets the credentials", async () => {
-    const secure = await startSources(rig, servingCertificate(rig.home));
-    const access = { trusted: true, ...LOGIN, ca: parseKubeconfig(rig.home.cluster.kubeconfig, 'sandbox').ca };
-    const remote = parseRemote(await secure.commit('plain', 'v1', { 'a.yaml': yaml(configMap('a')) }), 'url');
+    const secure = await startSources(rig, servingCertificate(rig.management));
+    const access = { trusted: true, ...LOGIN, ca: parseKubeconfig(rig.management.cluster.kubeconfig, 'sandbox').ca };
+    const remote = parseGitRemote(await secure.commit('plain', 'v1', { 'a.yaml': yaml(configMap('a')) }), 'url');
     const at = { ref: 'v1', path: '.' };
     await expect(fetchFromGit(remote, at, { ...access, ca: undefined })).rejects.toThrow('certificate is not trusted');
     expect((await fetchFromGit(remote, at, access)).files).toMatchObject([{ name: 'a.yaml' }]);
@@ -130,7 +130,7 @@ describe.concurrent('sources', () => {
     await addon.reaches('InvalidConfig', { reason: 'SourceDenied' });
     await addon.patch({ source: { git: { secretRef } } });
     await addon.reaches('Running');
-    const app = await rig.home.get('Deployment', 'git/app');
+    const app = await rig.management.get('Deployment', 'git/app');
     expect([imageOf(app), app.spec.replicas, app.spec.template.spec.containers[0].env]).toEqual([
       'app:two',
       2,
@@ -146,7 +146,7 @@ describe.concurrent('sources', () => {
       await sources.commit('over-ssh', 'v1', { 'a.yaml': yaml(configMap('over-ssh', {})) });
       const { url, identity, knownHosts } = await startSshGit(rig, sources.root);
       const store = (key, known) =>
-        rig.home.apply(secret('ssh', { identity: key, known_hosts: known }, OPERATOR_NAMESPACE));
+        rig.management.apply(secret('ssh', { identity: key, known_hosts: known }, OPERATOR_NAMESPACE));
       await store(newKey().private, knownHosts());
       const addon = await rig.addon('over-ssh', {
         source: { git: { url: `${url}/git/over-ssh`, ref: '${VERSION}', secretRef: { name: 'ssh' } } },
@@ -156,7 +156,7 @@ describe.concurrent('sources', () => {
       await eventually(async () => expect((await addon.status()).message).toMatch(/host key|known_hosts/i));
       await store(identity, knownHosts());
       await addon.reaches('Running');
-      expect(await rig.home.get('ConfigMap', 'over-ssh/over-ssh')).toBeDefined();
+      expect(await rig.management.get('ConfigMap', 'over-ssh/over-ssh')).toBeDefined();
     },
   );
 
@@ -174,7 +174,7 @@ describe.concurrent('sources', () => {
       'patch/kustomization.yaml': yaml({ patches: [{ path: `${sources.url}/outside` }] }),
       'braces/kustomization.yaml': yaml({ transformers: ['{x}'] }),
       'braces/{x}/kustomization.yaml': yaml({ resources: [`${sources.url}/outside`] }),
-      'link/a.yaml': { link: rig.home.cluster.kubeconfigPath },
+      'link/a.yaml': { link: rig.management.cluster.kubeconfigPath },
     });
     const at = (path, ref = 'main') => render({ source: { git: { url, ref, path, secretRef } } });
     expect((await at('chart')).stdout).toContain('name: from-sub');
@@ -222,7 +222,7 @@ describe.concurrent('sources', () => {
 
   test('diff exits with 0, 1 or 2, and neither it nor render shows a secret', async () => {
     const values = (token) => secret('shown', { 'values.yaml': `TOKEN: ${token}` }, OPERATOR_NAMESPACE);
-    await rig.home.apply(values('first-token'));
+    await rig.management.apply(values('first-token'));
     const objects = [secret('token', { token: '${TOKEN}' }), configMap('leak', { text: 'a ${TOKEN}' })];
     const spec = {
       source: inline(...objects),

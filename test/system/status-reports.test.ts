@@ -12,16 +12,17 @@ const startStarter = (release) => rig.launch('starter', ['--cluster-operator', '
 describe('the Dell-shaped example', () => {
   const addon = new AddonHandle(rig, 'powermax');
   const workloadOf = ({ workloads }, part) => workloads.find(({ name }) => name === `powermax-${part}`);
-  const podNames = async () => (await rig.home.list('Pod', 'powermax')).map(({ metadata }) => metadata.name).sort();
+  const podNames = async () =>
+    (await rig.management.list('Pod', 'powermax')).map(({ metadata }) => metadata.name).sort();
   const shows = (part, expected) =>
     eventually(async () => expect(workloadOf(await addon.status(), part)).toMatchObject(expected));
 
   test('is InvalidConfig until what it lacks appears, and then lists the pods of all three workloads', async () => {
     rig.starter = startStarter('4.16.0');
     rig.worker = rig.launch('worker');
-    await rig.home.apply(...example('dell/addon.yaml'));
+    await rig.management.apply(...example('dell/addon.yaml'));
     await addon.reaches('InvalidConfig', { reason: 'SourceNotFound' });
-    await rig.home.apply(...example('dell/manifests.yaml'));
+    await rig.management.apply(...example('dell/manifests.yaml'));
     const status = await addon.reaches('Running', { specHash: expect.stringMatching(/^[0-9a-f]{32}$/) });
     const names = await podNames();
     for (const part of ['controller', 'node', 'reverseproxy']) {
@@ -40,14 +41,14 @@ describe('the Dell-shaped example', () => {
     await addon.checked();
     expect(await addon.status()).toEqual(before);
 
-    await setReady(rig.home, `powermax/${name}`, false);
+    await setReady(rig.management, `powermax/${name}`, false);
     await shows('controller', { pods: { available: [other], ready: [], starting: [name] } });
     const during = await addon.reaches('Checking', { Ready: 'False', Progressing: 'False' });
     expect(conditionOf(during, 'Progressing')).toEqual(conditionOf(before, 'Progressing'));
     await addon.checked();
     const since = (status) => conditionOf(status, 'Ready').lastTransitionTime;
     expect(since(await addon.status())).toBe(since(during));
-    await setReady(rig.home, `powermax/${name}`, true);
+    await setReady(rig.management, `powermax/${name}`, true);
     await addon.reaches('Running');
   });
 
@@ -60,7 +61,7 @@ describe('the Dell-shaped example', () => {
     expect(status.specHash).not.toBe(specHash);
     expect(workloadOf(status, 'reverseproxy').desired).toBe(0);
 
-    await rig.home.patch('ConfigMap', 'fitout-system/powermax-manifests', { data: { 'notes.yaml': '# edited' } });
+    await rig.management.patch('ConfigMap', 'fitout-system/powermax-manifests', { data: { 'notes.yaml': '# edited' } });
     expect((await addon.reaches('Running', { revision: 3 })).specHash).not.toBe(status.specHash);
   });
 
@@ -74,12 +75,12 @@ describe('the Dell-shaped example', () => {
   });
 
   test('refusals wait longer up to the cap, and "retry" forces an update out of Failed', async () => {
-    const { home } = rig;
-    await home.apply(configMap('extra', { a: 'theirs' }, { namespace: 'powermax' }));
+    const { management } = rig;
+    await management.apply(configMap('extra', { a: 'theirs' }, { namespace: 'powermax' }));
     const data = { 'extra.yaml': inline(configMap('extra', { a: 'ours' })).inline };
     await addon.patch({ retry: { interval: '500ms', maxInterval: '1s', maxRetries: 3 } });
     const began = Date.now();
-    await home.patch('ConfigMap', 'fitout-system/powermax-manifests', { data });
+    await management.patch('ConfigMap', 'fitout-system/powermax-manifests', { data });
     const failed = await addon.reaches('Failed', { retryCount: 3, Available: 'True' });
     expect(Date.parse(failed.lastReInitializingTimestamp) - began).toBeGreaterThanOrEqual(500 + 1000 + 1000);
 
@@ -95,17 +96,17 @@ describe('the Dell-shaped example', () => {
     expect(longest('Retry 1')).toBeLessThanOrEqual(500);
     expect(longest('Retry 3')).toBeLessThanOrEqual(1000);
 
-    await home.delete('ConfigMap', 'powermax/extra');
+    await management.delete('ConfigMap', 'powermax/extra');
     await addon.checked();
     await addon.reaches('Failed');
     await addon.signal('retry');
     await addon.reaches('Running', { retryCount: 0 });
-    expect((await home.get('ConfigMap', 'powermax/extra')).data).toEqual({ a: 'ours' });
+    expect((await management.get('ConfigMap', 'powermax/extra')).data).toEqual({ a: 'ours' });
   });
 
   test('"reconcile" and a repair restart nothing, and a new value restarts everything', async () => {
     const before = await podNames();
-    await rig.home.patch('Service', 'powermax/powermax-reverseproxy', { spec: { selector: { name: 'edited' } } });
+    await rig.management.patch('Service', 'powermax/powermax-reverseproxy', { spec: { selector: { name: 'edited' } } });
     await addon.hasEvent({ reason: 'DriftRepaired' });
     await addon.checked();
     expect(await podNames()).toEqual(before);
@@ -125,7 +126,7 @@ describe.skipIf(!corpus)('the ClusterOperator', () => {
     Upgradeable: 'True AsExpected',
   };
   const addon = new AddonHandle(rig, 'agent');
-  const get = () => rig.home.get(CLUSTER_OPERATOR, 'fitout');
+  const get = () => rig.management.get(CLUSTER_OPERATOR, 'fitout');
   const says = (expected, release) =>
     eventually(async () => {
       const { status } = await get();
@@ -135,17 +136,19 @@ describe.skipIf(!corpus)('the ClusterOperator', () => {
     });
   const shortenPatience = () =>
     eventually(() =>
-      rig.home.patch(CLUSTER_OPERATOR, 'fitout', { metadata: { annotations: { 'fitout.dev/degraded-after': '1s' } } }),
+      rig.management.patch(CLUSTER_OPERATOR, 'fitout', {
+        metadata: { annotations: { 'fitout.dev/degraded-after': '1s' } },
+      }),
     );
   const gated = inline(deployment('app', { pod: { nodeSelector: { gate: '${VERSION}' } } }));
-  const open = (gate) => rig.home.patch('Node', 'node-1', { metadata: { labels: { gate } } });
+  const open = (gate) => rig.management.patch('Node', 'node-1', { metadata: { labels: { gate } } });
 
   test('is waited for quietly, made when its API appears, and has a version once the addons are there', async () => {
     const lines = (await rig.log()).split('\n').filter((line) => line.includes('"clusterOperator"'));
     expect(lines).toEqual([expect.stringContaining('Waiting for the cluster to serve ClusterOperators')]);
 
     await rig.addon('agent', { source: gated });
-    await rig.home.apply(realCrd('clusteroperators'));
+    await rig.management.apply(realCrd('clusteroperators'));
     const moving = { Progressing: 'True AddonProgressing::Deploying', Upgradeable: 'False AddonProgressing' };
     await says({ ...moving, Available: 'False Installing' }, undefined);
     await open('v1');
@@ -162,7 +165,7 @@ describe.skipIf(!corpus)('the ClusterOperator', () => {
   });
 
   test("an administrator's broken addon is Degraded and blocks upgrades, and a tenant's is only counted", async () => {
-    await rig.home.apply(namespace('tenant'));
+    await rig.management.apply(namespace('tenant'));
     const source = { configMap: { name: 'missing' } };
     const tenant = await rig.addon('theirs', { source }, { namespace: 'tenant' });
     await tenant.reaches('InvalidConfig');
@@ -195,9 +198,11 @@ describe.skipIf(!corpus)('the ClusterOperator', () => {
     await says({}, '4.17.0');
 
     const definition = realCrd('clusteroperators');
-    await rig.home.delete(definition, definition.metadata.name);
-    await eventually(async () => expect(await rig.home.get(definition, definition.metadata.name)).toBeUndefined());
-    await rig.home.apply(definition);
+    await rig.management.delete(definition, definition.metadata.name);
+    await eventually(async () =>
+      expect(await rig.management.get(definition, definition.metadata.name)).toBeUndefined(),
+    );
+    await rig.management.apply(definition);
     await shortenPatience();
     await says({}, '4.17.0');
   });

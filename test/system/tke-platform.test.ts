@@ -33,14 +33,14 @@ let proxy;
 
 beforeAll(async () => {
   const [, logAgentCrd] = tkeDefinitions();
-  await Promise.all([prepareForTke(rig), rig.home.apply(logAgentCrd)]);
-  proxy = await startProxy(rig, rig.home);
+  await Promise.all([prepareForTke(rig), rig.management.apply(logAgentCrd)]);
+  proxy = await startProxy(rig, rig.management);
   rig.launch('run', ['--tke', '--tke-registry', REGISTRY, '--kubeconfig', proxy.kubeconfigPath]);
 });
 
 test('the CRDs validate and default as TKEStack does', async () => {
   const create = (name, spec) =>
-    rig.home.kubectl(
+    rig.management.kubectl(
       ['create', '--dry-run=server', '-o', 'json', '-f', '-'],
       yaml({ ...CSI_OPERATOR, metadata: { name }, spec }),
     );
@@ -48,7 +48,7 @@ test('the CRDs validate and default as TKEStack does', async () => {
   await expect(create('no-cluster', {})).rejects.toThrow('spec.clusterName: Required');
   await expect(create('a.b', { clusterName: 'a' })).rejects.toThrow('must be a DNS label');
   const csi = await csiOperator('co-fixed').create({ clusterName: 'absent' });
-  const agent = await new TkeHandle(rig, rig.home, LOG_AGENT, 'lc-fixed').create({
+  const agent = await new TkeHandle(rig, rig.management, LOG_AGENT, 'lc-fixed').create({
     tenantID: 'default',
     clusterName: 'absent',
   });
@@ -57,7 +57,7 @@ test('the CRDs validate and default as TKEStack does', async () => {
 });
 
 describe("with TKEStack's platform API", () => {
-  const setStorage = (data) => rig.home.apply({ ...PLATFORM_CONFIG, metadata: { name: 'storage-config' }, data });
+  const setStorage = (data) => rig.management.apply({ ...PLATFORM_CONFIG, metadata: { name: 'storage-config' }, data });
   let csi, installed;
 
   beforeAll(async () => {
@@ -66,20 +66,20 @@ describe("with TKEStack's platform API", () => {
     await early.reaches('Failed', { reason: expect.stringContaining('TargetCluster') });
     await early.remove();
 
-    await rig.home.apply(...[CLUSTER, CREDENTIAL, PLATFORM_CONFIG].map(platformCrd));
+    await rig.management.apply(...[CLUSTER, CREDENTIAL, PLATFORM_CONFIG].map(platformCrd));
     await setStorage(CEPH);
     csi = csiOperator('co-c');
   });
 
   test('a cluster is reached through its credential, and never without verifying its certificate', async () => {
-    const { clusters, users } = parse(rig.home.cluster.kubeconfig);
+    const { clusters, users } = parse(rig.management.cluster.kubeconfig);
     const { server, 'certificate-authority-data': caCert } = clusters[0].cluster;
     const addresses = [{ type: 'Advertise', host: '127.0.0.1', port: Number(new URL(server).port) }];
     await csi.create({ clusterName: 'cls-b', version: 'v1.0.1' }, { 'fitout.dev/retry-interval': '1s' });
     await csi.reaches('Failed', { reason: 'Cluster cls-b does not exist.' });
 
     const identity = { token: users[0].user.token, as: 'tke', 'as-groups': ['tenants', 'system:masters'] };
-    await rig.home.apply(
+    await rig.management.apply(
       { ...CREDENTIAL, metadata: { name: 'cc-b' }, clusterName: 'cls-b', ...identity },
       { ...CLUSTER, metadata: { name: 'cls-b' }, status: { addresses } },
     );
@@ -89,9 +89,9 @@ describe("with TKEStack's platform API", () => {
     });
     expect(await deployment()).toBeUndefined();
 
-    await rig.home.patch(CREDENTIAL, 'cc-b', { caCert });
+    await rig.management.patch(CREDENTIAL, 'cc-b', { caCert });
     installed = await csi.runs(1, { version: 'v1.0.1', storageVendorVersion: expect.any(String) });
-    expect(rig.home.writes().findLast(({ resource }) => resource === 'deployments').as).toBe('tke');
+    expect(rig.management.writes().findLast(({ resource }) => resource === 'deployments').as).toBe('tke');
   });
 
   test('a label on storage-config, or a failure to read it, is no upgrade and writes no status', async () => {
@@ -99,7 +99,7 @@ describe("with TKEStack's platform API", () => {
     const before = await versions();
     const isRead = ({ url }) => url.endsWith('/configmaps/storage-config');
     proxy.answer(isRead, 503, JSON.stringify({ kind: 'Status', message: 'the service is unavailable' }));
-    await rig.home.patch(PLATFORM_CONFIG, 'storage-config', { metadata: { labels: { team: 'storage' } } });
+    await rig.management.patch(PLATFORM_CONFIG, 'storage-config', { metadata: { labels: { team: 'storage' } } });
     await csi.workflow.signal('reconcile');
     await eventually(async () => expect(textOf(await csi.histories())).toContain('PlatformUnavailable'));
     proxy.reset();
@@ -142,21 +142,21 @@ describe("with TKEStack's platform API", () => {
   });
 
   test('no key or token is in a log, a status, an event, the Deployment or the history', async () => {
-    const seen = [await csi.get(), await rig.home.list('Event'), await deployment()];
+    const seen = [await csi.get(), await rig.management.list('Event'), await deployment()];
     const text = [await rig.log(), JSON.stringify(seen), textOf(await csi.histories())].join();
-    const { token } = await rig.home.get(CREDENTIAL, 'cc-b');
+    const { token } = await rig.management.get(CREDENTIAL, 'cc-b');
     for (const key of [CEPH.adminKey, 'second-ceph-key', TENCENT.secretKey, token]) {
       expect([text.includes(key), text.includes(btoa(key))]).toEqual([false, false]);
     }
   });
 
   test('a locked cluster blocks a deletion, and a deleted one does not', async () => {
-    await rig.home.patch(CLUSTER, 'cls-b', { status: { locked: true } });
+    await rig.management.patch(CLUSTER, 'cls-b', { status: { locked: true } });
     await csi.delete();
     await csi.reaches('Failed', {
       reason: expect.stringMatching(/cls-b is locked.*fitout.dev\/deletion-policy to Orphan/),
     });
-    await rig.home.delete(CLUSTER, 'cls-b');
+    await rig.management.delete(CLUSTER, 'cls-b');
     await csi.isGone();
     await csi.hasEvent({
       reason: 'Abandoned',
@@ -165,7 +165,7 @@ describe("with TKEStack's platform API", () => {
   });
 
   test("a tenant's Addon is refused storage-config", async () => {
-    await rig.home.apply(namespace('tenant'));
+    await rig.management.apply(namespace('tenant'));
     const spec = { version: 'v1.0.2', source: { builtin: 'csi-operator' }, values: { storageConfig: true } };
     const addon = await rig.addon('csi', { ...spec, serviceAccountName: 'default' }, { namespace: 'tenant' });
     await addon.reaches('InvalidConfig', { reason: 'NotAllowed', message: expect.stringContaining('storageConfig') });
@@ -173,15 +173,16 @@ describe("with TKEStack's platform API", () => {
 });
 
 test('the examples are valid, and the plain Addon runs with its values', async () => {
-  const apply = (file, ...flags) => rig.home.kubectl(['apply', '--server-side', ...flags, '-f', '-'], example(file));
+  const apply = (file, ...flags) =>
+    rig.management.kubectl(['apply', '--server-side', ...flags, '-f', '-'], example(file));
   await apply('csioperator.yaml', '--dry-run=server');
   await apply('logagent.yaml', '--dry-run=server');
   await apply('builtins.yaml', '--force-conflicts');
   await apply('addon.yaml');
   await eventually(async () => {
-    const { status } = await rig.home.get('Addon', 'fitout-system/logagent');
+    const { status } = await rig.management.get('Addon', 'fitout-system/logagent');
     expect(status.phase, status.message).toBe('Running');
   });
-  const { containers } = (await rig.home.get('DaemonSet', 'kube-system/logagent')).spec.template.spec;
+  const { containers } = (await rig.management.get('DaemonSet', 'kube-system/logagent')).spec.template.spec;
   expect(containers.find(({ name }) => name === 'logagent').resources.limits.memory).toBe('1G');
 });

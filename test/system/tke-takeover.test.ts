@@ -21,34 +21,38 @@ const TUNED = { limits: { cpu: '2', memory: '2G' }, requests: { cpu: '1', memory
 const rig = useRig({ operator: false });
 const { csiOperator, deployment, setDefaults, storedKeys } = tkeAccessors(rig);
 const logAgent = (name) => new TkeHandle(rig, rig.logs, LOG_AGENT, name);
-const daemonSet = () => rig.home.get('DaemonSet', 'kube-system/logagent');
+const daemonSet = () => rig.management.get('DaemonSet', 'kube-system/logagent');
 const podOf = (workload) => workload.spec.template.spec;
 const byName = (workload, field) => Object.fromEntries(podOf(workload).containers.map((one) => [one.name, one[field]]));
 
 async function isAllowed(account, verb, resource, group = '') {
   const spec = { user: `system:serviceaccount:kube-system:${account}`, resourceAttributes: { verb, resource, group } };
   const path = '/apis/authorization.k8s.io/v1/subjectaccessreviews';
-  return (await rig.home.request({ method: 'POST', path, body: { spec } })).status.allowed;
+  return (await rig.management.request({ method: 'POST', path, body: { spec } })).status.allowed;
 }
 
 let before;
 
 beforeAll(async () => {
-  const { home } = rig;
+  const { management } = rig;
   // As on TKEStack, the LogAgents are on an API server of their own.
   rig.logs = await rig.startCluster('logs', { nodes: 0 });
   const [, logAgentCrd] = tkeDefinitions();
-  await Promise.all([prepareForTke(rig), rig.logs.apply(logAgentCrd), rig.register('cls-a', home.cluster.kubeconfig)]);
+  await Promise.all([
+    prepareForTke(rig),
+    rig.logs.apply(logAgentCrd),
+    rig.register('cls-a', management.cluster.kubeconfig),
+  ]);
   const taints = [{ key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' }];
-  await home.patch('Node', 'node-2', { spec: { taints } });
+  await management.patch('Node', 'node-2', { spec: { taints } });
 
   for (const body of [...legacyCsiOperator(REGISTRY, CEPH), ...legacyLogAgent(REGISTRY)]) {
-    const path = await home.path(body, { namespace: body.metadata.namespace });
-    await home.request({ method: 'POST', path, query: { fieldManager: 'tke-controller' }, body });
+    const path = await management.path(body, { namespace: body.metadata.namespace });
+    await management.request({ method: 'POST', path, query: { fieldManager: 'tke-controller' }, body });
   }
   // An administrator has tuned the log agent's resources, and has put a sidecar before its containers.
   const containers = '/spec/template/spec/containers';
-  await home.patch('DaemonSet', 'kube-system/logagent', [
+  await management.patch('DaemonSet', 'kube-system/logagent', [
     { op: 'replace', path: `${containers}/1/resources`, value: TUNED },
     { op: 'add', path: `${containers}/0`, value: { name: 'sidecar', image: 'sidecar:1' } },
   ]);
@@ -131,7 +135,7 @@ describe("what TKEStack's controllers installed", () => {
     const index = podOf(await daemonSet()).containers.findIndex(({ name }) => name === 'logagent');
     const unlimited = { requests: TUNED.requests };
     const path = `/spec/template/spec/containers/${index}/resources`;
-    await rig.home.patch('DaemonSet', 'kube-system/logagent', [{ op: 'replace', path, value: unlimited }]);
+    await rig.management.patch('DaemonSet', 'kube-system/logagent', [{ op: 'replace', path, value: unlimited }]);
     await agent.workflow.signal('upgrade', 'v2');
     await agent.reaches('Failed', {
       version: '1.0.0',
@@ -157,7 +161,7 @@ describe("what TKEStack's controllers installed", () => {
     await agent.reaches('Running', {
       reason: expect.stringContaining('while the annotation fitout.dev/suspend is true'),
     });
-    await rig.home.delete('DaemonSet', 'kube-system/logagent');
+    await rig.management.delete('DaemonSet', 'kube-system/logagent');
     await agent.reaches('Checking');
     expect(await daemonSet()).toBeUndefined();
 
@@ -186,14 +190,14 @@ describe("what TKEStack's controllers installed", () => {
 
   test('the key that was in the old Deployment is in no log, status, event or history', async () => {
     const csi = csiOperator('co-a');
-    const text = textOf([await rig.log(), await csi.get(), await rig.home.list('Event'), await csi.histories()]);
+    const text = textOf([await rig.log(), await csi.get(), await rig.management.list('Event'), await csi.histories()]);
     expect([text.includes(CEPH.adminKey), text.includes(btoa(CEPH.adminKey))]).toEqual([false, false]);
   });
 
   test('deletion removes all of it', async () => {
     await Promise.all([csiOperator('co-a').remove(), logAgent('lc-a').remove()]);
     const kinds = 'deployments,daemonsets,serviceaccounts,secrets,clusterroles,clusterrolebindings';
-    const names = await rig.home.kubectl(['get', kinds, '-A', '-o', 'name']);
+    const names = await rig.management.kubectl(['get', kinds, '-A', '-o', 'name']);
     expect(names).toContain('cluster-admin');
     expect(names).not.toMatch(/csi-?operator|logagent/);
   });

@@ -14,7 +14,7 @@ describe.skipIf(!CHROMIUM)('Temporal UI', () => {
   let page, close, driver, broken, set;
 
   beforeAll(async () => {
-    await rig.register('edge', rig.home.cluster.kubeconfig, { labels: { set: 'agent' } });
+    await rig.register('edge', rig.management.cluster.kubeconfig, { labels: { set: 'agent' } });
     [driver, broken, set] = await Promise.all([
       rig.running('csi-nfs', {
         version: '4.13.3',
@@ -87,7 +87,7 @@ describe.skipIf(!CHROMIUM)('Temporal UI', () => {
     await dialog.getByRole('button', { name: 'Submit' }).click();
 
     await driver.reaches('Running', { version: '4.13.4' });
-    expect(imageOf(await rig.home.get('Deployment', 'csi-nfs/controller'))).toBe('app:4.13.4');
+    expect(imageOf(await rig.management.get('Deployment', 'csi-nfs/controller'))).toBe('app:4.13.4');
     expect(await (await detailsOf(driver)).innerText()).toContain('Revision 2, version 4.13.4: Healthy');
     if (process.env.FITOUT_SCREENSHOT) await page.screenshot({ path: process.env.FITOUT_SCREENSHOT });
   });

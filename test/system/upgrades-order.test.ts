@@ -18,7 +18,7 @@ describe.concurrent('apply order', () => {
       source: inline(widget(group, 'w', { a: 'x', b: 'y' }), widgetCrd(group, ['v1'], { a: text, b: text })),
     });
     await addon.reaches('Running', { revision: 2 });
-    expect((await rig.home.get(widget(group), 'order/w')).spec).toEqual({ a: 'x', b: 'y' });
+    expect((await rig.management.get(widget(group), 'order/w')).spec).toEqual({ a: 'x', b: 'y' });
   });
 
   test("a resource waits for the CRD that the addon's own controller registers", async () => {
@@ -28,18 +28,18 @@ describe.concurrent('apply order', () => {
       retry: { maxRetries: 100 },
     });
     await addon.reaches('Reinitializing', { reason: 'UnknownKind' });
-    expect(await rig.home.get('Deployment', 'later/controller')).toBeDefined();
-    await rig.home.apply(widgetCrd(group));
+    expect(await rig.management.get('Deployment', 'later/controller')).toBeDefined();
+    await rig.management.apply(widgetCrd(group));
     await addon.reaches('Running');
     await addon.remove();
-    expect(await rig.home.get(widget(group), 'later/w')).toBeUndefined();
+    expect(await rig.management.get(widget(group), 'later/w')).toBeUndefined();
   });
 
   test('an upgrade with a kind that nothing in the addon can register changes nothing', async () => {
     const addon = await rig.running('hopeless', { source: inline(deployment('app')), ...NO_RETRIES });
     await addon.patch({ version: 'v2', source: inline(deployment('app'), widget('absent.test.example', 'w')) });
     await addon.reaches('Failed', { history: [{ revision: 1 }] });
-    expect(imageOf(await rig.home.get('Deployment', 'hopeless/app'))).toBe('app:v1');
+    expect(imageOf(await rig.management.get('Deployment', 'hopeless/app'))).toBe('app:v1');
   });
 
   test('dependencies gate installs and upgrades, and are removed last', async () => {
@@ -59,7 +59,7 @@ describe.concurrent('apply order', () => {
 
     await base.delete();
     expect((await base.reaches('Terminating', { reason: 'UninstallBlocked' })).message).toContain('top');
-    expect(await rig.home.get('Deployment', 'base/app')).toBeDefined();
+    expect(await rig.management.get('Deployment', 'base/app')).toBeDefined();
     await top.remove();
     await base.isGone();
   });
@@ -75,9 +75,9 @@ describe.concurrent('apply order', () => {
 
 describe.concurrent('prune and uninstall', () => {
   test("both keep users' data, and list it", async () => {
-    const { home } = rig;
+    const { management } = rig;
     const group = 'data.test.example';
-    await home.apply(LATE_BINDING_CLASS);
+    await management.apply(LATE_BINDING_CLASS);
     const annotated = (name, annotations) => configMap(name, {}, { annotations });
     const protectedObjects = [
       namespace('data'),
@@ -90,11 +90,13 @@ describe.concurrent('prune and uninstall', () => {
     const addon = await rig.running('data', {
       source: inline(...protectedObjects, scratch, configMap('a'), configMap('b')),
     });
-    await home.apply(widget(group, 'mine', {}, { namespace: 'data' }));
+    await management.apply(widget(group, 'mine', {}, { namespace: 'data' }));
     const expectKept = async () => {
       for (const object of protectedObjects)
-        expect(await home.get(object, `data/${object.metadata.name}`)).toSatisfy((live) => live && !ownerOf(live));
-      expect(await home.get(widget(group), 'data/mine')).toBeDefined();
+        expect(await management.get(object, `data/${object.metadata.name}`)).toSatisfy(
+          (live) => live && !ownerOf(live),
+        );
+      expect(await management.get(widget(group), 'data/mine')).toBeDefined();
     };
 
     await addon.patch({ source: inline(configMap('a')) });
@@ -107,8 +109,8 @@ describe.concurrent('prune and uninstall', () => {
     ];
     await addon.reaches('Running', { kept });
     await expectKept();
-    expect(await home.get('ConfigMap', 'data/b')).toBeUndefined();
-    expect(await home.get('PersistentVolumeClaim', 'data/scratch')).toBeUndefined();
+    expect(await management.get('ConfigMap', 'data/b')).toBeUndefined();
+    expect(await management.get('PersistentVolumeClaim', 'data/scratch')).toBeUndefined();
 
     await addon.patch({
       source: inline(...protectedObjects.with(1, widgetCrd(group, ['v1', 'v2']))),
@@ -124,15 +126,15 @@ describe.concurrent('prune and uninstall', () => {
     const group = 'slow.test.example';
     const source = inline(widgetCrd(group), deployment('controller'), widget(group, 'w'));
     const addon = await rig.running('finalized', { source });
-    await rig.home.patch(widget(group), 'finalized/w', { metadata: { finalizers: ['test.example/hold'] } });
+    await rig.management.patch(widget(group), 'finalized/w', { metadata: { finalizers: ['test.example/hold'] } });
     await addon.patch({ health: { timeout: '1s' } });
     await addon.delete();
     expect((await addon.reaches('Terminating', { reason: 'UninstallBlocked' })).message).toMatch(
       /Widget finalized\/w.*test.example\/hold/,
     );
-    expect(await rig.home.get('Deployment', 'finalized/controller')).toBeDefined();
-    await rig.home.patch(widget(group), 'finalized/w', { metadata: { finalizers: null } });
+    expect(await rig.management.get('Deployment', 'finalized/controller')).toBeDefined();
+    await rig.management.patch(widget(group), 'finalized/w', { metadata: { finalizers: null } });
     await addon.isGone();
-    expect(await rig.home.get('Deployment', 'finalized/controller')).toBeUndefined();
+    expect(await rig.management.get('Deployment', 'finalized/controller')).toBeUndefined();
   });
 });

@@ -9,7 +9,9 @@ import { serveWebhook, webhookConfiguration } from '../support/webhook.js';
 const rig = useRig();
 const NO_RETRIES = { retry: { maxRetries: 0 } };
 const writesIn = (name) =>
-  rig.home.writes().filter((write) => write.namespace === name || (write.name === name && write.resource !== 'addons'));
+  rig.management
+    .writes()
+    .filter((write) => write.namespace === name || (write.name === name && write.resource !== 'addons'));
 
 const csiDriver = (name, attachRequired) => ({
   apiVersion: 'storage.k8s.io/v1',
@@ -38,7 +40,7 @@ describe.concurrent('preflight', () => {
     'finds an immutable field (%s) before any write, and recreates only when allowed',
     async (name, before, after, message) => {
       const addon = await rig.running(name, { source: inline(configMap('a'), before) });
-      const { uid } = (await rig.home.get(before, `${name}/${before.metadata.name}`)).metadata;
+      const { uid } = (await rig.management.get(before, `${name}/${before.metadata.name}`)).metadata;
       const writes = writesIn(name);
 
       await addon.patch({ version: 'v2', source: inline(configMap('a'), after), retry: { maxRetries: 1 } });
@@ -54,12 +56,12 @@ describe.concurrent('preflight', () => {
 
       await addon.patch({ upgrade: { recreate: true } });
       await addon.reaches('Running', { version: 'v2' });
-      expect((await rig.home.get(after, `${name}/${after.metadata.name}`)).metadata.uid).not.toBe(uid);
+      expect((await rig.management.get(after, `${name}/${after.metadata.name}`)).metadata.uid).not.toBe(uid);
     },
   );
 
   test('never recreates a claim or a CRD, nor an object whose change is invalid', async () => {
-    await rig.home.apply(LATE_BINDING_CLASS);
+    await rig.management.apply(LATE_BINDING_CLASS);
     const crd = widgetCrd('never.test.example');
     const parts = { claim: claim('data'), crd, app: deployment('app') };
     const addon = await rig.running('never', {
@@ -97,14 +99,14 @@ describe.concurrent('preflight', () => {
     await second.patch({ source: inline(shared('b'), configMap('b')) });
     await second.reaches('Running');
     await first.checked();
-    expect((await rig.home.get('Namespace', 'shared')).metadata.labels).toMatchObject({ a: 'true', b: 'true' });
+    expect((await rig.management.get('Namespace', 'shared')).metadata.labels).toMatchObject({ a: 'true', b: 'true' });
     await second.remove();
-    expect(ownerOf(await rig.home.get('ConfigMap', 'shared/a'))).toBe('fitout-system.first');
-    expect(ownerOf(await rig.home.get('Namespace', 'shared'))).toBe('fitout-system.first');
+    expect(ownerOf(await rig.management.get('ConfigMap', 'shared/a'))).toBe('fitout-system.first');
+    expect(ownerOf(await rig.management.get('Namespace', 'shared'))).toBe('fitout-system.first');
   });
 
   test('when several addons race for one object, exactly one gets it', async () => {
-    await rig.home.apply(namespace('race'));
+    await rig.management.apply(namespace('race'));
     const racers = await Promise.all(
       [1, 2, 3, 4].map((n) =>
         rig.addon(`racer-${n}`, {
@@ -117,7 +119,7 @@ describe.concurrent('preflight', () => {
     await eventually(async () => {
       const phases = await Promise.all(racers.map(async (racer) => (await racer.status()).phase));
       expect([...phases].sort()).toEqual(['Failed', 'Failed', 'Failed', 'Running']);
-      expect((await rig.home.get('ConfigMap', 'race/prize')).data.n).toBe(`${phases.indexOf('Running') + 1}`);
+      expect((await rig.management.get('ConfigMap', 'race/prize')).data.n).toBe(`${phases.indexOf('Running') + 1}`);
     });
   });
 
@@ -126,23 +128,23 @@ describe.concurrent('preflight', () => {
     const addon = await rig.running('strand', { source: inline(widgetCrd(group), widget(group, 'w')), ...NO_RETRIES });
     await addon.patch({ source: inline(widgetCrd(group, ['v2'])) });
     expect((await addon.reaches('Failed', { Available: 'True' })).message).toContain('spec.versions drops v1');
-    expect(await rig.home.get(widget(group), 'strand/w')).toBeDefined();
+    expect(await rig.management.get(widget(group), 'strand/w')).toBeDefined();
   });
 
   test("counts a webhook's denial, and a dead webhook's 500, as refusals", async () => {
-    const { home } = rig;
+    const { management } = rig;
     const addon = await rig.running('policy', { source: inline(configMap('a')), retry: { maxRetries: 1 } });
     const webhook = (clientConfig) =>
       webhookConfiguration('Validating', 'policy', { namespace: 'policy', resource: 'configmaps', clientConfig });
-    const probe = () => home.patch('ConfigMap', 'policy/probe', { data: { at: `${Date.now()}` } });
-    await home.apply(configMap('probe', {}, { namespace: 'policy' }));
+    const probe = () => management.patch('ConfigMap', 'policy/probe', { data: { at: `${Date.now()}` } });
+    await management.apply(configMap('probe', {}, { namespace: 'policy' }));
 
-    await home.apply(webhook(await serveWebhook(rig, home, () => ({ deny: 'not on a Friday' }))));
+    await management.apply(webhook(await serveWebhook(rig, management, () => ({ deny: 'not on a Friday' }))));
     await eventually(() => expect(probe()).rejects.toThrow(/Friday/));
     await addon.patch({ version: 'v2' });
     expect((await addon.reaches('Failed', { retryCount: 1 })).message).toContain('not on a Friday');
 
-    await home.apply(webhook({ url: `https://127.0.0.1:${await freePort()}` }));
+    await management.apply(webhook({ url: `https://127.0.0.1:${await freePort()}` }));
     await eventually(() => expect(probe()).rejects.toThrow(/failed calling/));
     await addon.patch({ version: 'v3' });
     expect((await addon.reaches('Failed', { retryCount: 1 })).message).toContain('failed calling webhook');

@@ -11,9 +11,11 @@ const SHORT_TIMEOUT = { health: { timeout: '6s' } };
 
 describe.concurrent('a failed upgrade', () => {
   test('returns to the stored revision exactly, although its source is gone, and has pruned nothing', async () => {
-    const { home } = rig;
+    const { management } = rig;
     const publish = (version, ...objects) =>
-      home.apply(configMap(`exact-${version}`, { all: inline(...objects).inline }, { namespace: 'fitout-system' }));
+      management.apply(
+        configMap(`exact-${version}`, { all: inline(...objects).inline }, { namespace: 'fitout-system' }),
+      );
     await publish('v1', deployment('app', { delay: '2s' }), configMap('old'));
     await publish(
       'unpullable',
@@ -21,10 +23,13 @@ describe.concurrent('a failed upgrade', () => {
       configMap('new'),
     );
     const addon = await rig.running('exact', { source: { configMap: { name: 'exact-${VERSION}' } } });
-    const before = await Promise.all([home.get('Deployment', 'exact/app'), home.get('ConfigMap', 'exact/old')]);
+    const before = await Promise.all([
+      management.get('Deployment', 'exact/app'),
+      management.get('ConfigMap', 'exact/old'),
+    ]);
 
     await addon.patch({ version: 'unpullable', ...SHORT_TIMEOUT });
-    await home.delete('ConfigMap', 'fitout-system/exact-v1');
+    await management.delete('ConfigMap', 'fitout-system/exact-v1');
     const status = await addon.reaches('Failed', {
       reason: 'UpgradeRolledBack',
       version: 'v1',
@@ -34,9 +39,9 @@ describe.concurrent('a failed upgrade', () => {
     });
     expect(status.message).toMatch(/ImagePullBackOff.*Rolled back to revision 1/);
     await addon.hasEvent({ reason: 'RollingBack' });
-    expect(comparable(await home.get('Deployment', 'exact/app'))).toEqual(comparable(before[0]));
-    expect(await home.get('ConfigMap', 'exact/old')).toEqual(before[1]);
-    expect(await home.get('ConfigMap', 'exact/new')).toBeUndefined();
+    expect(comparable(await management.get('Deployment', 'exact/app'))).toEqual(comparable(before[0]));
+    expect(await management.get('ConfigMap', 'exact/old')).toEqual(before[1]);
+    expect(await management.get('ConfigMap', 'exact/new')).toBeUndefined();
 
     await addon.patch({ version: 'v1' });
     await publish('v1', deployment('app', { delay: '2s' }), configMap('old'));
@@ -46,7 +51,7 @@ describe.concurrent('a failed upgrade', () => {
   test('keeps the newer CRD and its resources', async () => {
     const group = 'storage.test.example';
     const addon = await rig.running('versions', { source: inline(widgetCrd(group), deployment('app')) });
-    await rig.home.apply(widget(group, 'mine', {}, { namespace: 'versions' }));
+    await rig.management.apply(widget(group, 'mine', {}, { namespace: 'versions' }));
     await addon.patch({
       version: 'crashing',
       source: inline(widgetCrd(group, ['v1', 'v2']), deployment('app')),
@@ -56,12 +61,12 @@ describe.concurrent('a failed upgrade', () => {
       /CrashLoopBackOff.*CRDs stay/,
     );
     await addon.checked();
-    expect(imageOf(await rig.home.get('Deployment', 'versions/app'))).toBe('app:v1');
-    expect((await rig.home.get('CustomResourceDefinition', `widgets.${group}`)).status.storedVersions).toEqual([
+    expect(imageOf(await rig.management.get('Deployment', 'versions/app'))).toBe('app:v1');
+    expect((await rig.management.get('CustomResourceDefinition', `widgets.${group}`)).status.storedVersions).toEqual([
       'v1',
       'v2',
     ]);
-    expect(await rig.home.get(widget(group), 'versions/mine')).toBeDefined();
+    expect(await rig.management.get(widget(group), 'versions/mine')).toBeDefined();
   });
 
   test('is rolled back past its own dead webhook and its stuck StatefulSet pod', async () => {
@@ -75,13 +80,13 @@ describe.concurrent('a failed upgrade', () => {
     const addon = await rig.running('stuck', { source: inline(statefulSet) });
     await addon.patch({ version: 'unpullable', source: inline(statefulSet, webhook), health: { timeout: '10s' } });
     await addon.reaches('Failed', { reason: 'UpgradeRolledBack', workloads: [{ counts: { available: 2 } }] });
-    expect(await rig.home.get('ValidatingWebhookConfiguration', 'stuck')).toBeUndefined();
+    expect(await rig.management.get('ValidatingWebhookConfiguration', 'stuck')).toBeUndefined();
   });
 
   test('updates the backend of its own dead webhook, and then succeeds', async () => {
     const group = 'guarded.test.example';
     let up = true;
-    const clientConfig = await serveWebhook(rig, rig.home, () => (up ? {} : undefined));
+    const clientConfig = await serveWebhook(rig, rig.management, () => (up ? {} : undefined));
     const webhook = webhookConfiguration('Validating', 'guarded', {
       namespace: 'guarded',
       resource: 'widgets',
@@ -96,13 +101,13 @@ describe.concurrent('a failed upgrade', () => {
     const addon = await rig.running('guarded', { source, retry: { maxRetries: 1000 } });
     up = false;
     await eventually(() =>
-      expect(rig.home.patch(widget(group), 'guarded/w', { spec: { at: Date.now() } })).rejects.toThrow(
+      expect(rig.management.patch(widget(group), 'guarded/w', { spec: { at: Date.now() } })).rejects.toThrow(
         /failed calling/,
       ),
     );
     await addon.patch({ version: 'v2' });
     await addon.reaches('Upgrading', { reason: 'WebhookFailed' });
-    expect(imageOf(await rig.home.get('Deployment', 'guarded/backend'))).toBe('app:v2');
+    expect(imageOf(await rig.management.get('Deployment', 'guarded/backend'))).toBe('app:v2');
     up = true;
     await addon.reaches('Running', { version: 'v2' });
   });
@@ -111,23 +116,23 @@ describe.concurrent('a failed upgrade', () => {
     const addon = await rig.running('manual', { source: inline(deployment('app')), upgrade: { rollback: false } });
     await addon.patch({ version: 'unpullable', ...SHORT_TIMEOUT });
     await addon.reaches('Failed', { reason: 'UpgradeFailed' });
-    expect(imageOf(await rig.home.get('Deployment', 'manual/app'))).toBe('app:unpullable');
+    expect(imageOf(await rig.management.get('Deployment', 'manual/app'))).toBe('app:unpullable');
     await addon.signal('rollback');
     await addon.reaches('Running', { reason: 'RolledBack', version: 'v1', Ready: 'False' });
   });
 
   test('reports a rollback that fails too, and retry then completes it', async () => {
-    const { home } = rig;
+    const { management } = rig;
     const addon = await rig.running('trapped', { source: inline(deployment('app')), ...NO_RETRIES });
-    const clientConfig = await serveWebhook(rig, home, (object) => ({
+    const clientConfig = await serveWebhook(rig, management, (object) => ({
       deny: imageOf(object) === 'app:v1' ? 'v1 is banned' : undefined,
     }));
-    await home.apply(
+    await management.apply(
       webhookConfiguration('Validating', 'trapped', { namespace: 'trapped', resource: 'deployments', clientConfig }),
     );
     await addon.patch({ version: 'unpullable', ...SHORT_TIMEOUT });
     expect((await addon.reaches('Failed', { reason: 'RollbackFailed' })).message).toContain('v1 is banned');
-    await home.delete('ValidatingWebhookConfiguration', 'trapped');
+    await management.delete('ValidatingWebhookConfiguration', 'trapped');
     await addon.signal('retry');
     await addon.reaches('Failed', { reason: 'UpgradeRolledBack' });
   });
@@ -137,16 +142,18 @@ describe.concurrent('a failed upgrade', () => {
     await addon.patch({ version: 'v2' });
     await addon.passes('v2');
     await addon.patch({ health: { timeout: '1s' } });
-    const pod = (await rig.home.list('Pod', 'proven')).find(({ spec }) => spec.containers[0].image === 'app:v2');
-    await rig.home.patch(
+    const pod = (await rig.management.list('Pod', 'proven')).find(({ spec }) => spec.containers[0].image === 'app:v2');
+    await rig.management.patch(
       'Pod',
       pod.metadata,
       { status: { conditions: [{ type: 'Ready', status: 'False' }] } },
       { subresource: 'status' },
     );
     await addon.reaches('Failed', { reason: 'Unhealthy', version: 'v2' });
-    await throughout(1000, async () => expect(imageOf(await rig.home.get('Deployment', 'proven/app'))).toBe('app:v2'));
-    await rig.home.delete('Pod', pod.metadata);
+    await throughout(1000, async () =>
+      expect(imageOf(await rig.management.get('Deployment', 'proven/app'))).toBe('app:v2'),
+    );
+    await rig.management.delete('Pod', pod.metadata);
     await addon.reaches('Running', { version: 'v2' });
   });
 });
@@ -154,7 +161,7 @@ describe.concurrent('a failed upgrade', () => {
 describe.concurrent('revisions', () => {
   test('a rollback by signal holds, leaves the spec alone, and ends with retry or new inputs', async () => {
     const addon = await rig.running('hold', { source: inline(configMap('a')) });
-    const live = async () => (await rig.home.get('ConfigMap', 'hold/a')).data.version;
+    const live = async () => (await rig.management.get('ConfigMap', 'hold/a')).data.version;
     for (const version of ['v2', 'v3']) {
       await addon.patch({ version });
       await addon.reaches('Running', { version });
@@ -185,7 +192,7 @@ describe.concurrent('revisions', () => {
     await addon.reaches('Running', { version: 'v2' });
     await addon.patch(first);
     await addon.reaches('Running', { revision: 1, Ready: 'True' });
-    expect((await rig.home.get('CustomResourceDefinition', `widgets.${group}`)).spec.versions).toHaveLength(2);
+    expect((await rig.management.get('CustomResourceDefinition', `widgets.${group}`)).spec.versions).toHaveLength(2);
   });
 
   test('old revisions are trimmed, but not the last healthy one', async () => {

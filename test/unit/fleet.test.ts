@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { addonSetSpec } from '../../src/api/addon-set.js';
-import { nextStamp } from '../../src/fleet/children.js';
+import { nextStamp } from '../../src/fleet/members.js';
 import { planNextStep } from '../../src/fleet/plan.js';
 import { withCurrentRevision } from '../../src/fleet/revision.js';
 import { applyCommand, beginRollout } from '../../src/fleet/rollout.js';
-import { matches } from '../../src/fleet/selection.js';
+import { matchesSelector } from '../../src/fleet/selection.js';
 import { nextOpening } from '../../src/fleet/windows.js';
 
 const STAGES = ['canary', 'staging', 'prod'];
@@ -223,7 +223,7 @@ test.each([
   [{ matchExpressions: [{ key: 'constructor', operator: 'Exists' }] }, false],
   [{ matchExpressions: [{ key: 'a', operator: 'DoesNotExist' }] }, false],
 ])('the selector %j matches a=1: %s', (selector, expected) => {
-  expect(matches(selector, { a: '1' })).toBe(expected);
+  expect(matchesSelector(selector, { a: '1' })).toBe(expected);
 });
 
 describe('a window from 02:00 to 04:00 in Berlin', () => {

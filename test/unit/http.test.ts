@@ -112,8 +112,8 @@ describe('a request to an API server', () => {
     const { port } = await startEcho();
     const credentials = { server: `https://localhost:${port}`, ca: serving.cert };
     const connections = new Connections(undefined);
-    expect(await connections.remote('cluster a', credentials, true).client.get('/')).toHaveProperty('headers');
-    await expect(connections.remote('cluster a', credentials, false).client.get('/')).rejects.toMatchObject({
+    expect(await connections.target('cluster a', credentials, true).client.get('/')).toHaveProperty('headers');
+    await expect(connections.target('cluster a', credentials, false).client.get('/')).rejects.toMatchObject({
       reason: 'AddressNotAllowed',
     });
   });

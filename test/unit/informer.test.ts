@@ -20,7 +20,7 @@ test.each([
   const lists = [{ resourceVersion: '5', items: [stored('a', '5')] }, list];
   // A fake client, because a real server cannot be made to order a list and a write. Its watch delivers no events.
   const client = { with: () => client, list: async () => lists.shift(), stream: () => new Promise(() => undefined) };
-  const informers = new Informers({ client, resource: ADDONS, summarise: ({ metadata }) => metadata.resourceVersion });
+  const informers = new Informers({ client, resource: ADDONS, transform: ({ metadata }) => metadata.resourceVersion });
   await informers.read('ops');
 
   const refreshed = informers.refresh('ops');

@@ -4,7 +4,7 @@ import { stringify } from 'yaml';
 import { parseKubeconfig } from '../../src/kube/auth/kubeconfig.js';
 import { ApiError } from '../../src/kube/errors.js';
 import { faultFromApiError } from '../../src/kube/faults.js';
-import { assertRemoteLiteral, isLocalAddress } from '../../src/kube/http/addresses.js';
+import { assertNotLocalIp, isLocalAddress } from '../../src/kube/http/addresses.js';
 import { digestOf, parseJson, stringifyJson } from '../../src/kube/json.js';
 import { ownerOf } from '../../src/kube/naming.js';
 import { pathOf, SECRETS } from '../../src/kube/paths.js';
@@ -28,7 +28,7 @@ describe('addresses', () => {
   test.each(['https://2130706433', 'https://0x7f.1', 'https://[::1]:6443'])(
     '%s is refused however it is spelt',
     (url) => {
-      expect(() => assertRemoteLiteral(url)).toThrow(/loopback/);
+      expect(() => assertNotLocalIp(url)).toThrow(/loopback/);
     },
   );
 });

@@ -1,9 +1,14 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { readManifests } from '../../src/render/manifests.js';
-import { clusterPlaceholdersIn, substituteText, substituteValues, type Scope } from '../../src/render/placeholders.js';
+import {
+  clusterPlaceholdersIn,
+  substituteText,
+  substituteValues,
+  type PlaceholderScope,
+} from '../../src/render/placeholders.js';
 
-const scope: Scope = {
+const scope: PlaceholderScope = {
   version: '1.10',
   cluster: {
     name: 'edge-1',

@@ -7,7 +7,7 @@ import { addonSetSpec, addonSetStatus } from '../../src/api/addon-set.js';
 import { addonStatus } from '../../src/api/status.js';
 import { targetClusterSpec, targetClusterStatus } from '../../src/api/target-cluster.js';
 import { hooksFor } from '../../src/apply/hooks/selection.js';
-import { childOf, clusterOf } from '../../src/fleet/children.js';
+import { summarizeAddon, summarizeCluster } from '../../src/fleet/members.js';
 import { templateOf } from '../../src/fleet/revision.js';
 import { SetStore, templateCache } from '../../src/fleet/store.js';
 import { digestOf } from '../../src/kube/json.js';
@@ -87,7 +87,7 @@ describe.each(RELEASES)('release $version', ({ histories, objects, surface }) =>
     // Another digest would upgrade every addon, end every hold and try every failure again.
     test('has inputs with the same digest', async () => {
       const target = named(objects, 'TargetCluster', addon.spec.cluster);
-      const { name, labels, values } = target ? clusterOf(target) : {};
+      const { name, labels, values } = target ? summarizeCluster(target) : {};
       const { digest } = await resolveInputs(addonSpec.parse(addon.spec), {
         resource: addon,
         namespace,
@@ -149,7 +149,7 @@ describe.each(RELEASES)('release $version', ({ histories, objects, surface }) =>
     }
     // Another digest would begin a rollout, and void its approvals.
     expect(digestOf(templateOf(addonSetSpec.parse(spec)))).toBe(revisions[rollout.revision].template);
-    expect(childOf(named(objects, 'Addon', 'fleet-edge'))).toMatchObject({
+    expect(summarizeAddon(named(objects, 'Addon', 'fleet-edge'))).toMatchObject({
       set: 'fleet',
       standing: 'ready',
       stamp: { revision: rollout.revision, previous: rollout.base, rollout: 2 },
@@ -188,7 +188,7 @@ describe('the guard', () => {
 
   test('finds private text inside payloads and records, and scrubs a history of it', () => {
     const token = 'k'.repeat(40);
-    const rig = { dir: '/scratch/rig', home: { cluster: { kubeconfig: `token: ${token}` } } };
+    const rig = { dir: '/scratch/rig', management: { cluster: { kubeconfig: `token: ${token}` } } };
     const data = btoa(JSON.stringify({ message: 'in /scratch/rig/a', stackTrace: 'at node_modules/b' }));
     const event = { identity: `1@${hostname()}`, result: { metadata: { encoding: btoa('json/plain') }, data } };
     expect(leaksIn(event, rig)).toEqual(['a path', 'the host name']);

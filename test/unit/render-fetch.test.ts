@@ -3,8 +3,8 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
-import { faultOf } from '../../src/render/fetch/checkout.js';
-import { parseRemote, transportFor } from '../../src/render/fetch/git-transport.js';
+import { classifyFetchError } from '../../src/render/fetch/checkout.js';
+import { parseGitRemote, transportFor } from '../../src/render/fetch/git-transport.js';
 import { download } from '../../src/render/fetch/http.js';
 import { Registry } from '../../src/render/fetch/registry.js';
 import { startSources } from '../support/source-servers.js';
@@ -63,7 +63,7 @@ test.each([
   ['git@example.com: Permission denied (publickey).', 'SourceDenied'],
   ['ssh: connect to host example.com port 22: Connection refused', 'SourceUnavailable'],
 ])('the Git error %j has the reason %s', (stderr, reason) => {
-  expect(faultOf(stderr, stderr, { url: 'ssh://example.com/a', ref: 'v1' }).reason).toBe(reason);
+  expect(classifyFetchError(stderr, stderr, { url: 'ssh://example.com/a', ref: 'v1' }).reason).toBe(reason);
 });
 
 test.each([
@@ -74,6 +74,6 @@ test.each([
   writeFileSync(join(dir, 'git'), `#!/bin/sh\necho 'git version ${version}'\n`, { mode: 0o755 });
   vi.stubEnv('PATH', dir);
   onTestFinished(() => vi.unstubAllEnvs());
-  await expect(transportFor(parseRemote(sources.url, 'url'), { trusted: false }, dir)).rejects.toThrow(words);
+  await expect(transportFor(parseGitRemote(sources.url, 'url'), { trusted: false }, dir)).rejects.toThrow(words);
   expect(sources.requests).toEqual([]);
 });

@@ -3,7 +3,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, describe, expect, test } from 'vitest';
-import { parseRemote } from '../../src/render/fetch/git-transport.js';
+import { parseGitRemote } from '../../src/render/fetch/git-transport.js';
 import { fetchFromGit } from '../../src/render/fetch/git.js';
 import { LIMITS, MIB } from '../../src/render/limits.js';
 import { parseDocuments } from '../../src/render/parser.js';
@@ -98,7 +98,7 @@ test.each([
 test('a commit is refused for its size once unpacked, and for its number of files', async () => {
   const sources = await startSources({ dir, stops });
   const url = await sources.commit('big', 'v1', { 'a.yaml': '', 'b.yaml': '', blank: ' '.repeat(MIB + 1) });
-  const fetch = () => fetchFromGit(parseRemote(url, 'url'), { ref: 'v1', path: '.' }, { trusted: true, ...LOGIN });
+  const fetch = () => fetchFromGit(parseGitRemote(url, 'url'), { ref: 'v1', path: '.' }, { trusted: true, ...LOGIN });
   LIMITS.checkoutBytes = MIB;
   await expect(fetch()).rejects.toThrow('is larger than the limit of 1 MiB');
   Object.assign(LIMITS, defaults, { checkoutFiles: 2 });

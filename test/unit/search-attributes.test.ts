@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { SEARCH_ATTRIBUTES } from '../../src/api/signals.js';
 import { SearchAttributes } from '../../src/starter/search-attributes.js';
-import { GRPC, troubleOf } from '../../src/starter/trouble.js';
+import { GRPC, explainTemporalError } from '../../src/starter/temporal-errors.js';
 
 const failure = (code) => Object.assign(new Error('Unable to get namespace info: Request unauthorized.'), { code });
 afterEach(() => vi.useRealTimers());
@@ -31,5 +31,5 @@ test.each([true, false])('addons do not wait for a registration that keeps faili
 });
 
 test('the advice for a throttled call names the rate limits', () => {
-  expect(troubleOf(failure(GRPC.resourceExhausted)).advice).toContain('rate limits');
+  expect(explainTemporalError(failure(GRPC.resourceExhausted)).advice).toContain('rate limits');
 });

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { PHASES } from '../../src/api/phases.js';
 import { hasPassed, revisionOf } from '../../src/api/progress.js';
-import { PHASES } from '../../src/api/status.js';
 import { UNDISTURBED, WorkflowModel } from '../support/workflow-model.js';
 
 const MINUTE = 60_000;

@@ -5,10 +5,17 @@ import { parseSpec } from '../../api/fields.js';
 import { splitKey, type AddonRef } from '../../api/names.js';
 import { describe, refOf, type KubeObject } from '../../api/object.js';
 import { TARGET_CLUSTERS } from '../../api/target-cluster.js';
-import { childOf, clusterOf } from '../../fleet/children.js';
-import type { AddonSummary, Cluster, Template } from '../../fleet/model.js';
-import { Snapshots, type SetKey } from '../../fleet/snapshots.js';
-import { SetStore, templateCache } from '../../fleet/store.js';
+import {
+  SetStore,
+  Snapshots,
+  summarizeAddon,
+  summarizeCluster,
+  templateCache,
+  type AddonSummary,
+  type Cluster,
+  type SetKey,
+  type Template,
+} from '../../fleet/index.js';
 import { CONFIG_MAPS, SECRETS, type Resource } from '../../kube/paths.js';
 import { Informers } from '../../kube/watch/informer.js';
 import { findResource, type ActivityOptions } from '../environment.js';
@@ -36,12 +43,12 @@ export function createSetContext(options: ActivityOptions): SetContext {
       client,
       resource,
       metadataOnly: true,
-      summarise: ({ metadata }) => ({ version: metadata.resourceVersion ?? '' }),
+      transform: ({ metadata }) => ({ version: metadata.resourceVersion ?? '' }),
     });
   return {
     ...options,
-    addons: new Informers({ client, resource: ADDONS, summarise: childOf }),
-    targetClusters: new Informers({ client, resource: TARGET_CLUSTERS, summarise: clusterOf }),
+    addons: new Informers({ client, resource: ADDONS, transform: summarizeAddon }),
+    targetClusters: new Informers({ client, resource: TARGET_CLUSTERS, transform: summarizeCluster }),
     snapshots: new Snapshots(client, { ConfigMap: versionInformers(CONFIG_MAPS), Secret: versionInformers(SECRETS) }),
     templates: templateCache(),
     specDigests: new WeakMap(),

@@ -4,16 +4,22 @@ import { isDefinite } from '../../api/fault.js';
 import { FIELD_MANAGER, WAVE_LABEL, type AddonRef } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import type { Move } from '../../api/set-activities.js';
-import { mapConcurrently } from '../../apply/target.js';
-import { childSpec } from '../../fleet/child-spec.js';
-import { childOf, nextStamp, setOf, specDigestOf, stampedAddon } from '../../fleet/children.js';
-import type { SetRecord } from '../../fleet/model.js';
-import type { SetKey } from '../../fleet/snapshots.js';
-import type { SetStore } from '../../fleet/store.js';
+import { mapConcurrently } from '../../apply/index.js';
+import {
+  memberSpec,
+  nextStamp,
+  owningSetOf,
+  specDigestOf,
+  stampedAddon,
+  summarizeAddon,
+  type SetKey,
+  type SetRecord,
+  type SetStore,
+} from '../../fleet/index.js';
 import { ignoring, retryingConflicts } from '../../kube/errors.js';
 import { rethrowAsFault } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
-import { superseded } from '../../records/attempt.js';
+import { superseded } from '../../records/index.js';
 import { basisOf, findSet, keyOfSet, storeOf, type SetContext } from './context.js';
 
 /** What every move of one plan needs. */
@@ -58,7 +64,7 @@ async function applyMove(moveContext: MoveContext, move: Move): Promise<void> {
   const path = pathOf(ADDONS, { namespace: key.namespace, name: move.addon });
   const live = await context.management.get(path);
   if (live) context.addons.put(live);
-  if (live && setOf(live) !== key.name) return;
+  if (live && owningSetOf(live) !== key.name) return;
   if ('revision' in move) return writeMember(moveContext, move, live);
   if (!live) return;
 
@@ -90,12 +96,12 @@ async function writeMember(
   const stored = revisions[move.revision];
   const template = stored && (await store.template(stored.template));
   const cluster = (await context.targetClusters.read(key.namespace)).get(move.cluster);
-  const member = live && childOf(live);
+  const member = live && summarizeAddon(live);
   if (!rollout || !stored || !template || !cluster || member?.deleting) return;
   // The plan is out of date if the member to create exists, or the member to roll back is gone.
   if (member ? move.type === 'join' : move.type === 'return') return;
 
-  const spec = childSpec(template, stored, key.name, cluster);
+  const spec = memberSpec(template, stored, key.name, cluster);
   const stamp = nextStamp(move, member, { revisions, rollout }, Date.now());
   const sameStamp = (['revision', 'rollout', 'attempt'] as const).every(
     (field) => member?.stamp?.[field] === stamp[field],

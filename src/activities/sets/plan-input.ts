@@ -1,13 +1,23 @@
 import { Fault, isDefinite, type Problem } from '../../api/fault.js';
 import { APPROVAL_PREFIX } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
-import { childSpec, pinnedVersionOf, type Reference } from '../../fleet/child-spec.js';
-import { specDigestOf } from '../../fleet/children.js';
-import type { Cluster, PlanInput, SetRecord, Template } from '../../fleet/model.js';
-import { referencesOf, templateOf, withClusterData, withCurrentRevision } from '../../fleet/revision.js';
-import { matches } from '../../fleet/selection.js';
-import type { SetStore } from '../../fleet/store.js';
-import { nextOpening } from '../../fleet/windows.js';
+import {
+  matchesSelector,
+  memberSpec,
+  nextOpening,
+  pinnedVersionOf,
+  referencesOf,
+  specDigestOf,
+  templateOf,
+  withClusterData,
+  withCurrentRevision,
+  type Cluster,
+  type PlanInput,
+  type Reference,
+  type SetRecord,
+  type SetStore,
+  type Template,
+} from '../../fleet/index.js';
 import { digestOf } from '../../kube/json.js';
 import { specOf, type SetContext } from './context.js';
 
@@ -36,7 +46,7 @@ export async function readPlanInput(
     context.targetClusters.read(namespace),
   ]);
   const clusters = [...registered.values()];
-  const matching = clusters.filter(({ labels }) => matches(spec.clusterSelector, labels));
+  const matching = clusters.filter(({ labels }) => matchesSelector(spec.clusterSelector, labels));
 
   const now = Date.now();
   const template = templateOf(spec);
@@ -112,7 +122,7 @@ function desiredSpecLookup(
     context.specDigests.set(cluster, cache);
     try {
       const key = `${set}/${revision}`;
-      const digest = cache.get(key) ?? specDigestOf(childSpec(template, stored, set, cluster));
+      const digest = cache.get(key) ?? specDigestOf(memberSpec(template, stored, set, cluster));
       cache.set(key, digest);
       return { digest, pinned: pinnedVersionOf(template, cluster) !== undefined };
     } catch (error) {

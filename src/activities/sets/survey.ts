@@ -4,13 +4,16 @@ import { isDefinite } from '../../api/fault.js';
 import { workflowIdOf, type AddonRef } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import type { SetPlan, VersionedSetPlan } from '../../api/set-activities.js';
-import type { SetMetadata, SetRecord } from '../../fleet/model.js';
-import { planNextStep } from '../../fleet/plan.js';
-import { withoutUnusedRevisions } from '../../fleet/revision.js';
-import { unplannableStatus } from '../../fleet/status.js';
-import type { SetStore } from '../../fleet/store.js';
-import { membersOf } from '../../fleet/targets.js';
-import { writeStatus } from '../../kinds/status-writer.js';
+import {
+  membersOf,
+  planNextStep,
+  unplannableStatus,
+  withoutUnusedRevisions,
+  type SetMetadata,
+  type SetRecord,
+  type SetStore,
+} from '../../fleet/index.js';
+import { writeStatus } from '../../kinds/index.js';
 import { emitEvent } from '../events.js';
 import { hasFinalizer, writeFinalizer } from '../finalizer.js';
 import { basisOf, findSet, keyOfSet, storeOf, type SetContext } from './context.js';

@@ -4,9 +4,7 @@ import type { Drift } from '../../api/activities.js';
 import { parseDuration } from '../../api/duration.js';
 import type { Health } from '../../api/health.js';
 import { idOf, refOf, type ObjectRef } from '../../api/object.js';
-import type { ObservedObject } from '../../health/evidence.js';
-import { stuckPods } from '../../health/pods/stuck.js';
-import { jobOutcome } from '../../health/rules/jobs.js';
+import { jobOutcome, stuckPods, type ObservedObject } from '../../health/index.js';
 import { hasCode } from '../../kube/errors.js';
 import { PODS } from '../../kube/paths.js';
 import { entriesById, withEntries, type Attempt, type InventoryEntry, type Manifests } from '../../records/index.js';
@@ -17,7 +15,7 @@ import { applyContextOf, type ApplyContext } from '../objects/plan-change.js';
 import { deleteObject } from '../objects/requests.js';
 import type { RevisionContext } from '../target.js';
 import { desiredDigestOf, type CheckedObject, type DriftCheck } from './drift.js';
-import { assessHealth, observeObjects } from './evidence.js';
+import { assessHealth, observeObjects } from './read-evidence.js';
 
 export interface RepairResult {
   applyContext: ApplyContext;

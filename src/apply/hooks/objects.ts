@@ -3,7 +3,7 @@ import { refusal } from '../../api/fault.js';
 import { OWNER_LABEL } from '../../api/names.js';
 import { describe, groupKindOf, isRecord, type KubeObject } from '../../api/object.js';
 import { HOOK_ANNOTATION } from '../../api/source.js';
-import { jobOutcome } from '../../health/rules/jobs.js';
+import { jobOutcome } from '../../health/index.js';
 import { ignoring } from '../../kube/errors.js';
 import { rethrowAsFault } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';

@@ -4,7 +4,7 @@ import { HOOK_RUNNING, type Waiting } from '../../api/activities.js';
 import { formatDuration, parseDuration } from '../../api/duration.js';
 import { isDefinite, refusal, type Fault } from '../../api/fault.js';
 import { describe, idOf, type KubeObject } from '../../api/object.js';
-import { judge } from '../../health/judge.js';
+import { judge } from '../../health/index.js';
 import { ignoring } from '../../kube/errors.js';
 import { redact, rethrowAsFault } from '../../kube/faults.js';
 import { NAMESPACES, pathOf } from '../../kube/paths.js';
@@ -19,7 +19,7 @@ import {
   type HookTiming,
   type Manifests,
 } from '../../records/index.js';
-import { observeObjects } from '../check/evidence.js';
+import { observeObjects } from '../check/read-evidence.js';
 import { resolveDesiredState, secretsOf } from '../objects/desired.js';
 import type { ServedObject } from '../objects/plan-change.js';
 import { faultForObject, isServed, unknownKind } from '../objects/preflight.js';

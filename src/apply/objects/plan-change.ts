@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { refusal, type Fault } from '../../api/fault.js';
 import { FIELD_MANAGER, OWNER_LABEL } from '../../api/names.js';
 import { describe, groupKindOf, type KubeObject, type ManagedFields } from '../../api/object.js';
-import { jobOutcome } from '../../health/rules/jobs.js';
+import { jobOutcome } from '../../health/index.js';
 import { ApiError, hasCode } from '../../kube/errors.js';
 import { causesOf, faultFromApiError, isMalformed } from '../../kube/faults.js';
 import { pathOf, type Resource } from '../../kube/paths.js';

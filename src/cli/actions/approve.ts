@@ -1,5 +1,5 @@
 import { APPROVAL_PREFIX } from '../../api/names.js';
-import { wavesOf } from '../../fleet/selection.js';
+import { wavesOf } from '../../fleet/index.js';
 import type { ClusterFlags } from '../commands/flags.js';
 import { nameOf, Session, type AddonSet } from '../session.js';
 import { isObserved } from '../view/tables.js';

@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { ON_PROBATION } from '../../api/addon-set.js';
 import { isTrue } from '../../api/conditions.js';
 import { REQUEST_ANNOTATION, SPEC_OWNER_ANNOTATION } from '../../api/names.js';
-import { setOf } from '../../fleet/children.js';
+import { STALLED_PHASES } from '../../api/phases.js';
+import { owningSetOf } from '../../fleet/index.js';
 import type { ClusterFlags } from '../commands/flags.js';
 import { nameOf, Session, type AddonOrSet } from '../session.js';
 import { isObserved, progressLine, wavesTable } from '../view/tables.js';
@@ -18,7 +19,8 @@ export interface ChangeFlags extends ClusterFlags {
   timeout?: number;
 }
 
-const FAILED_PHASES = ['Failed', 'InvalidConfig', 'Halted', 'RolledBack', 'Terminating'];
+/** The phases of an addon or a set that end `--wait` with a failure. */
+const FAILED_PHASES = [...STALLED_PHASES, 'Halted', 'RolledBack', 'Terminating'];
 
 export async function change(verb: Verb, name: string, flags: ChangeFlags): Promise<void> {
   const session = new Session(flags);
@@ -92,7 +94,7 @@ function patchFor(verb: Verb, object: AddonOrSet, { to, revision }: ChangeFlags)
   }
   const owner = object.metadata.annotations?.[SPEC_OWNER_ANNOTATION];
   if (owner !== undefined) {
-    const set = setOf(object);
+    const set = owningSetOf(object);
     const advice = set ? `Run "fitout ${verb} addonset/${set}", or give the set an override` : 'Change it there';
     throw new Error(`The spec of ${nameOf(object)} belongs to ${sanitise(owner)}, which would undo this. ${advice}.`);
   }
@@ -108,6 +110,7 @@ function outcomeOf(verb: Verb, object: AddonOrSet): 'done' | 'failed' | undefine
   // A suspended resource that is not Ready makes no progress until someone resumes it, so waiting is pointless.
   if (object.spec.suspend && !isTrue(conditions, 'Ready')) return 'failed';
   if (phase === 'RollingBack') return undefined;
+  // `RolledBack` is a phase of a set, and the reason of a Running addon that has a hold.
   if (verb === 'rollback' && (phase === 'RolledBack' || reason === 'RolledBack')) return 'done';
   // An addon with a hold stays at the earlier revision after `resume`, and that counts as success.
   if (verb === 'resume' && phase === 'Running' && reason === 'RolledBack') return 'done';

@@ -5,13 +5,13 @@ import { customResourceDefinitions } from '../../api/crds.js';
 import { GROUP } from '../../api/names.js';
 import { isRecord } from '../../api/object.js';
 import { TARGET_CLUSTERS } from '../../api/target-cluster.js';
-import { clusterOf } from '../../fleet/children.js';
-import { probe } from '../../kube/discovery.js';
+import { summarizeCluster } from '../../fleet/index.js';
+import { probeCluster } from '../../kube/discovery.js';
 import { rethrowAsFault } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
 import { temporalSettings } from '../../operator/temporal-settings.js';
-import { commandToRegister, shortfallOf } from '../../starter/search-attributes.js';
-import { troubleOf } from '../../starter/trouble.js';
+import { commandToRegister, compareSearchAttributes } from '../../starter/search-attributes.js';
+import { explainTemporalError } from '../../starter/temporal-errors.js';
 import type { ClusterFlags } from '../commands/flags.js';
 import { Session } from '../session.js';
 import { coloured, sanitise, table } from '../view/terminal.js';
@@ -56,7 +56,7 @@ export async function doctor(flags: DoctorFlags): Promise<void> {
     return result === 'ok';
   };
 
-  if (await runCheck('Kubernetes', async () => (await probe(new Session(flags).client)) ?? 'answers')) {
+  if (await runCheck('Kubernetes', async () => (await probeCluster(new Session(flags).client)) ?? 'answers')) {
     const session = new Session(flags);
     const installed = await runCheck('CRDs', () => checkCrds(session));
     await runCheck('Permissions', () => checkPermissions(session));
@@ -121,7 +121,7 @@ async function checkClusters({ client, namespace }: Session): Promise<string> {
   const { items } = await client
     .list({ path: pathOf(TARGET_CLUSTERS, { namespace }) })
     .catch(rethrowAsFault({ kind: 'Namespace', name: namespace }));
-  const down = items.map(clusterOf).filter(({ outage }) => outage);
+  const down = items.map(summarizeCluster).filter(({ outage }) => outage);
   if (down[0])
     throw new Error(
       `${down.length} of ${items.length} not Ready. ${down[0].outage?.message ?? ''} See "kubectl get targetclusters -o wide".`,
@@ -157,7 +157,7 @@ class TemporalChecks {
       (connection) => connection.operatorService.listSearchAttributes({ namespace }),
       'They may have to be created by hand.',
     );
-    const { clash, missing } = shortfallOf(customAttributes);
+    const { clash, missing } = compareSearchAttributes(customAttributes);
     if (clash) throw new Error(`${clash}. Addons work, but Temporal UI cannot filter them.`);
     if (missing.length > 0) {
       const advice = `A starter registers them if it may. Run: ${commandToRegister(namespace)}`;
@@ -184,7 +184,7 @@ class TemporalChecks {
     return connection
       .withDeadline(Date.now() + 5000, () => request(connection))
       .catch((error: unknown) => {
-        const trouble = troubleOf(error);
+        const trouble = explainTemporalError(error);
         throw new Error(`${trouble.cause.replace(/\.$/, '')}. ${advice ?? trouble.advice}`);
       });
   }

@@ -1,8 +1,7 @@
 import { keyOf, SET_KIND } from '../../api/names.js';
-import { childOf } from '../../fleet/children.js';
-import { SetStore, templateCache } from '../../fleet/store.js';
+import { SetStore, summarizeAddon, templateCache } from '../../fleet/index.js';
 import type { ViewFlags } from '../commands/flags.js';
-import { Session, type Addon, type AddonSet, type AddonOrSet } from '../session.js';
+import { Session, type Addon, type AddonOrSet, type AddonSet } from '../session.js';
 import { dataPrinter } from '../view/serialise.js';
 import { historyTable } from '../view/tables.js';
 import { coloured, sanitise, Screen, table } from '../view/terminal.js';
@@ -41,7 +40,7 @@ async function revisionsOf(session: Session, { metadata }: AddonSet) {
     templateCache(),
   ).read();
   const members = (await session.list<Addon>('Addon', { namespace }))
-    .map(childOf)
+    .map(summarizeAddon)
     .filter(({ set }) => set === metadata.name);
   return Object.entries(revisions)
     .sort(([, a], [, b]) => a.rollout - b.rollout)

@@ -5,10 +5,10 @@ import { ADDONS } from '../../api/addon.js';
 import { ADDON_SETS } from '../../api/addon-set.js';
 import { DEFAULT_NAMESPACE, INFO_CONFIG_MAP, SET_LABEL } from '../../api/names.js';
 import { pathOf, type Resource } from '../../kube/paths.js';
-import { readManifests } from '../../render/manifests.js';
+import { readManifests } from '../../render/index.js';
 import { applyObjects, FITOUT } from '../../sandbox/index.js';
-import type { StatusLog } from './status-log.js';
 import type { DevSandbox } from './sandbox.js';
+import type { StatusLog } from './status-log.js';
 
 const EXAMPLES = join(import.meta.dirname, '../../../examples/demo');
 

@@ -4,11 +4,11 @@ import { ADDON_SETS } from '../../api/addon-set.js';
 import { API_VERSION, DEFAULT_NAMESPACE as namespace } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import { pathOf } from '../../kube/paths.js';
-import { readManifests } from '../../render/manifests.js';
+import { readManifests } from '../../render/index.js';
 import { applyObjects, startCluster, type Cluster } from '../../sandbox/index.js';
-import type { StatusLog } from './status-log.js';
-import type { DevSandbox } from './sandbox.js';
 import { signalUpgrade, type Upgrade } from './demo.js';
+import type { DevSandbox } from './sandbox.js';
+import type { StatusLog } from './status-log.js';
 
 const EXAMPLE = join(import.meta.dirname, '../../../examples/fleet/driver.yaml');
 const SET = 'driver';

@@ -1,20 +1,26 @@
 import { structuredPatch } from 'diff';
 import { OWNER_LABEL } from '../../api/names.js';
 import { describe, idOf, refOf, type KubeObject, type ObjectRef } from '../../api/object.js';
-import { isRollback, reusableRevision } from '../../apply/candidate.js';
-import { helmActionOf, hooksFor } from '../../apply/hooks/selection.js';
-import { resolveDesiredState, secretsOf, type DesiredState } from '../../apply/objects/desired.js';
-import { isObjectIgnored } from '../../apply/objects/ignore.js';
-import { isKept } from '../../apply/objects/keep.js';
-import { preflight } from '../../apply/objects/preflight.js';
-import { mapConcurrently } from '../../apply/target.js';
+import {
+  helmActionOf,
+  hooksFor,
+  isKept,
+  isObjectIgnored,
+  isRollback,
+  mapConcurrently,
+  preflight,
+  resolveDesiredState,
+  reusableRevision,
+  secretsOf,
+  type DesiredState,
+} from '../../apply/index.js';
 import { redact, redactFault, rethrowAsFault } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
-import { withHealthyObjectsSettled, entriesById } from '../../records/ledger.js';
-import { RenderCache } from '../../render/cache.js';
+import { entriesById, withHealthyObjectsSettled } from '../../records/index.js';
+import { RenderCache } from '../../render/index.js';
 import { toYaml } from '../view/serialise.js';
+import { loadPreviews, manifestsFor, storedManifests, type Preview, type PreviewOptions } from './load.js';
 import { masked } from './mask.js';
-import { manifestsFor, loadPreviews, storedManifests, type Preview, type PreviewOptions } from './load.js';
 
 interface Difference {
   ref: ObjectRef;

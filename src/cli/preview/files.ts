@@ -7,15 +7,19 @@ import { invalid } from '../../api/fault.js';
 import { objectName, parseSpec } from '../../api/fields.js';
 import { describe, groupKindOf, idOf, isRecord, refOf, type KubeObject } from '../../api/object.js';
 import { TARGET_CLUSTERS } from '../../api/target-cluster.js';
-import { withoutStringData } from '../../apply/objects/desired.js';
-import { childSpec, referenceKey } from '../../fleet/child-spec.js';
-import { clusterOf } from '../../fleet/children.js';
-import { referencesOf, templateOf } from '../../fleet/revision.js';
-import { matches } from '../../fleet/selection.js';
+import { withoutStringData } from '../../apply/index.js';
+import {
+  matchesSelector,
+  memberSpec,
+  referenceKey,
+  referencesOf,
+  summarizeCluster,
+  templateOf,
+} from '../../fleet/index.js';
 import { memberName } from '../../kube/naming.js';
 import type { Resource } from '../../kube/paths.js';
 import type { Reader } from '../../kube/reader.js';
-import { parseManifests } from '../../render/parser.js';
+import { parseManifests } from '../../render/index.js';
 
 export interface FileOptions {
   filename: string[];
@@ -73,8 +77,8 @@ export async function membersOf(set: KubeObject, reader: Reader): Promise<KubeOb
   const spec = parseSpec(addonSetSpec, set.spec, describe(refOf(set)));
   assertAdmissible(set, spec);
   const clusters = ((await reader.list(TARGET_CLUSTERS, namespace)) ?? [])
-    .map(clusterOf)
-    .filter(({ labels }) => matches(spec.clusterSelector, labels))
+    .map(summarizeCluster)
+    .filter(({ labels }) => matchesSelector(spec.clusterSelector, labels))
     .sort((a, b) => (a.name < b.name ? -1 : 1));
   if (clusters.length === 0)
     console.error(`fitout: ${describe(refOf(set))} matches no TargetCluster. One can be passed with -f.`);
@@ -85,7 +89,7 @@ export async function membersOf(set: KubeObject, reader: Reader): Promise<KubeOb
     apiVersion: ADDONS.apiVersion,
     kind: ADDONS.kind,
     metadata: { name: memberName(name, cluster.name), namespace },
-    spec: childSpec(template, { version: spec.template.spec.version, rollout: 0, template: '', data }, name, cluster),
+    spec: memberSpec(template, { version: spec.template.spec.version, rollout: 0, template: '', data }, name, cluster),
   }));
 }
 

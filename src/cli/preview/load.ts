@@ -5,10 +5,8 @@ import { invalid } from '../../api/fault.js';
 import { parseSpec } from '../../api/fields.js';
 import { describe, refOf } from '../../api/object.js';
 import { TARGET_CLUSTERS, targetClusterSpec } from '../../api/target-cluster.js';
-import { renderHistoryOf, reusableRevision } from '../../apply/candidate.js';
-import type { ApplyTarget } from '../../apply/target.js';
-import type { AddonResource, Target } from '../../kinds/kind.js';
-import { inputsOf } from '../../kinds/references.js';
+import { renderHistoryOf, reusableRevision, type ApplyTarget } from '../../apply/index.js';
+import { inputsOf, type AddonResource, type Target } from '../../kinds/index.js';
 import type { ManagementOptions } from '../../kube/auth/contexts.js';
 import { connectToManagement } from '../../kube/auth/management.js';
 import { ignoring } from '../../kube/errors.js';
@@ -17,13 +15,9 @@ import { ownerOf } from '../../kube/naming.js';
 import { pathOf } from '../../kube/paths.js';
 import { readerOf, type Reader } from '../../kube/reader.js';
 import { createDependencies } from '../../operator/dependencies.js';
-import { emptyLedger, type Ledger } from '../../records/ledger.js';
-import { RevisionStore, type Manifests } from '../../records/revisions.js';
-import { Records } from '../../records/secrets.js';
-import type { RenderCache } from '../../render/cache.js';
-import { offlineCluster } from '../../render/helm/offline.js';
-import type { Inputs } from '../../render/inputs.js';
-import { membersOf, assertAdmissible, ofKind, overlay, readObjects, type FileOptions } from './files.js';
+import { emptyLedger, Records, RevisionStore, type Ledger, type Manifests } from '../../records/index.js';
+import { offlineCluster, type Inputs, type RenderCache } from '../../render/index.js';
+import { assertAdmissible, membersOf, ofKind, overlay, readObjects, type FileOptions } from './files.js';
 
 export interface PreviewOptions extends ManagementOptions, FileOptions {
   execPlugins?: string;
@@ -73,7 +67,7 @@ export async function* loadPreviews(options: PreviewOptions): AsyncGenerator<Pre
             address: '',
             placeholders: await offlinePlaceholders(addon, addon.spec.cluster, reader),
           }
-        : await kind.locate(addon, reader);
+        : await kind.resolveTarget(addon, reader);
     const inputs = await inputsOf(addon, connection, { reader, extensions });
     const records = new Records(management, addon.ref, addon.namespace);
     const stored = await management

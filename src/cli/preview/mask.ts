@@ -1,6 +1,5 @@
 import { groupKindOf, isRecord, type KubeObject } from '../../api/object.js';
-import { withoutStringData } from '../../apply/objects/desired.js';
-import { LAST_APPLIED } from '../../apply/objects/difference.js';
+import { LAST_APPLIED, withoutStringData } from '../../apply/index.js';
 import { redact } from '../../kube/faults.js';
 
 const MASK = '***';

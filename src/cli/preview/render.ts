@@ -1,13 +1,11 @@
 import { Fault } from '../../api/fault.js';
 import { describe, refOf } from '../../api/object.js';
-import { isTestHook } from '../../apply/hooks/selection.js';
-import { resolveDesiredState, secretsOf } from '../../apply/objects/desired.js';
-import { inStages } from '../../apply/objects/order.js';
+import { inStages, isTestHook, resolveDesiredState, secretsOf } from '../../apply/index.js';
 import { hasKubeconfig } from '../../kube/auth/contexts.js';
-import { RenderCache } from '../../render/cache.js';
+import { RenderCache } from '../../render/index.js';
 import { toYaml } from '../view/serialise.js';
+import { loadPreviews, manifestsFor, type PreviewOptions } from './load.js';
 import { masked } from './mask.js';
-import { manifestsFor, loadPreviews, type PreviewOptions } from './load.js';
 
 /** Prints each Addon's objects in apply order, and then its hooks. It prints nothing if any Addon fails to render. */
 export async function printRender(options: PreviewOptions): Promise<void> {

@@ -1,7 +1,8 @@
 import { stripVTControlCharacters, styleText } from 'node:util';
+import { STALLED_PHASES } from '../../api/phases.js';
 
 const GOOD = ['Running', 'Complete', 'Healthy', 'True', 'ok'];
-const BAD = ['Failed', 'InvalidConfig', 'Halted', 'RolledBack', 'Warning', 'FAIL'];
+const BAD = [...STALLED_PHASES, 'Halted', 'RolledBack', 'Warning', 'FAIL'];
 
 function isInteractive(): boolean {
   return process.stdout.isTTY && process.env.TERM !== 'dumb';

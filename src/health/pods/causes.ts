@@ -3,7 +3,7 @@ import type { Problem } from '../../api/fault.js';
 import type { KubeObject } from '../../api/object.js';
 import type { Evidence } from '../evidence.js';
 import { conditionOf, specWrittenAt, textAt, timeAt } from '../fields.js';
-import { blocked, failingWith, waiting, type Verdict } from '../verdict.js';
+import { blocked, failingWith, waiting, type ObjectHealth } from '../object-health.js';
 import { compareText, quote } from '../wording.js';
 import { brokenNodeProblem, nodeNameOf, describeNodes, nodeStateOf } from './nodes.js';
 import { isFinished, isReady, podProblem } from './status.js';
@@ -23,12 +23,12 @@ export interface Diagnostics {
   waitsForOldPods?: boolean;
 }
 
-/** Returns the verdict on a workload that is not healthy: failing if a cause is found, and otherwise waiting. */
+/** Returns the health of a workload that is not healthy: failing if a cause is found, and otherwise waiting. */
 export function diagnose(
   progress: string,
   { pods, isCurrent = () => true, reported }: Diagnostics,
   now: number,
-): Verdict {
+): ObjectHealth {
   const unready = pods.filter((pod) => !pod.metadata.deletionTimestamp && !isReady(pod));
   const current = unready.filter(isCurrent);
   const active = current.filter((pod) => !isFinished(pod));
@@ -54,7 +54,7 @@ export function diagnoseWithNodes(
   diagnostics: Diagnostics,
   evidence: Evidence,
   now: number,
-): Verdict {
+): ObjectHealth {
   const { pods, isCurrent = () => true, reported, waitsForOldPods } = diagnostics;
   const awaited = pods.filter((pod) =>
     pod.metadata.deletionTimestamp ? waitsForOldPods : !isReady(pod) && !isFinished(pod),

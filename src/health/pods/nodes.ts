@@ -2,7 +2,7 @@
 // down, joining or leaving, and that should not fail a revision unless the revision caused it.
 import type { Problem } from '../../api/fault.js';
 import type { KubeObject } from '../../api/object.js';
-import type { Change, Evidence } from '../evidence.js';
+import type { RevisionChange, Evidence } from '../evidence.js';
 import { conditionOf, recordsAt, textAt, timeAt, valueAt } from '../fields.js';
 import { compareText } from '../wording.js';
 import { isFinished, podProblem, podState } from './status.js';
@@ -91,7 +91,7 @@ export function describeNodes(names: string[], state: string): string {
  * Whether the object was created since the change began. Kubernetes records whole seconds, so the start is rounded
  * down.
  */
-export function isCreatedSinceChange(object: KubeObject, { startedAt }: Change): boolean {
+export function isCreatedSinceChange(object: KubeObject, { startedAt }: RevisionChange): boolean {
   return createdAt(object) >= startedAt - (startedAt % 1000);
 }
 
@@ -105,11 +105,11 @@ function isLeaving(node: KubeObject): boolean {
 }
 
 /** Whether the node was created after the change began, and less than `health.timeout` ago. */
-function isJoining(node: KubeObject, { startedAt, timeout }: Change, now: number): boolean {
+function isJoining(node: KubeObject, { startedAt, timeout }: RevisionChange, now: number): boolean {
   return createdAt(node) > startedAt && now < createdAt(node) + timeout;
 }
 
-function wasBrokenBy(pod: KubeObject, node: KubeObject, downSince: number, change: Change): boolean {
+function wasBrokenBy(pod: KubeObject, node: KubeObject, downSince: number, change: RevisionChange): boolean {
   // The pod is not blamed for a cordoned node, which is under maintenance, or for one that has never been Ready.
   if (change.passed || valueAt(node, 'spec.unschedulable') === true || downSince <= createdAt(node)) return false;
   return isCreatedSinceChange(pod, change) && (startedAt(pod) ?? Infinity) <= downSince;

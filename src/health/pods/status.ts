@@ -3,7 +3,7 @@ import type { Problem } from '../../api/fault.js';
 import type { PodState } from '../../api/health.js';
 import type { KubeObject } from '../../api/object.js';
 import { conditionOf, countAt, isConditionTrue, numberAt, recordsAt, textAt, timeAt, valueAt } from '../fields.js';
-import { failing, healthy, waiting, type Rule } from '../verdict.js';
+import { failing, healthy, waiting, type Rule } from '../object-health.js';
 import { camelCaseOr, quote } from '../wording.js';
 
 /** The kubelet resets a container's crash backoff once it has run for this long. */
@@ -125,7 +125,7 @@ function containerProblem(container: Container, now: number): Problem | undefine
 
 /**
  * Whether the container is in a crash loop. A loop cycles through waiting, running and terminated, and is recognised in
- * all three so that the verdict does not flap.
+ * all three so that the result does not flap.
  */
 function isCrashLooping({ status, restartPolicy }: Container, now: number): boolean {
   if (status.ready === true) return false;

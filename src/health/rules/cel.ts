@@ -5,7 +5,7 @@ import { invalid } from '../../api/fault.js';
 import type { HealthCheck } from '../../api/health.js';
 import { groupKindOf, isRecord, type KubeObject, type ObjectRef } from '../../api/object.js';
 import { hasStaleStatus } from '../fields.js';
-import { failing, healthy, unobserved, waiting, worstFirst, type Rule, type Verdict } from '../verdict.js';
+import { failing, healthy, unobserved, waiting, worstFirst, type Rule, type ObjectHealth } from '../object-health.js';
 import { truncate } from '../wording.js';
 
 const cel = new Environment({
@@ -44,7 +44,7 @@ export function ruleFromChecks(checks: HealthCheck[], ref: ObjectRef): Rule | un
   };
 }
 
-function runCheck({ ready, failed }: HealthCheck, variables: Map<string, unknown>): Verdict {
+function runCheck({ ready, failed }: HealthCheck, variables: Map<string, unknown>): ObjectHealth {
   if (failed !== undefined) {
     const hasFailed = evaluate(failed, variables);
     if (hasFailed === true)
@@ -56,8 +56,8 @@ function runCheck({ ready, failed }: HealthCheck, variables: Map<string, unknown
   return isReady ? healthy() : waiting(`the check ${quoteExpression(ready)} is not true yet`);
 }
 
-/** Returns the expression's boolean result or, if it cannot be evaluated, the verdict that says why. */
-function evaluate(expression: string, variables: Map<string, unknown>): boolean | Verdict {
+/** Returns the expression's boolean result or, if it cannot be evaluated, the result that says why. */
+function evaluate(expression: string, variables: Map<string, unknown>): boolean | ObjectHealth {
   const checkName = `the check ${quoteExpression(expression)}`;
   try {
     const result = withinTimeLimit(() => cel.evaluate(expression, variables));

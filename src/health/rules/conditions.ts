@@ -1,7 +1,7 @@
 // The rules for kinds that report their health in conditions.
 
 import { conditionOf, conditionsOf, hasStaleStatus } from '../fields.js';
-import { failing, healthy, unobserved, waiting, type Rule } from '../verdict.js';
+import { failing, healthy, unobserved, waiting, type Rule } from '../object-health.js';
 import { quoteCondition } from '../wording.js';
 
 /**
@@ -37,7 +37,7 @@ export const judgeCrd: Rule = (live) => {
 };
 
 /**
- * An unavailable APIService is waiting, never failing. It is unavailable whenever its pods are starting, so the verdict
+ * An unavailable APIService is waiting, never failing. It is unavailable whenever its pods are starting, so the result
  * on their workload says whether something is wrong.
  */
 export const judgeApiService: Rule = (live) => {
@@ -47,7 +47,7 @@ export const judgeApiService: Rule = (live) => {
   return waiting(available ? quoteCondition({ ...available, message: '' }) : 'it is not available yet');
 };
 
-/** A HorizontalPodAutoscaler is always healthy. If it cannot scale, the verdict's note says so. */
+/** A HorizontalPodAutoscaler is always healthy. If it cannot scale, the result's note says so. */
 export const judgeAutoscaler: Rule = (live) => {
   const obstacle = conditionsOf(live).find(
     ({ type, status }) => ['AbleToScale', 'ScalingActive'].includes(type) && status === 'False',

@@ -19,7 +19,7 @@ import {
   rollingUpdateLimit,
 } from '../pods/replicas.js';
 import { podState } from '../pods/status.js';
-import { blocked, failingWith, healthy, unobserved, type Rule, type Verdict } from '../verdict.js';
+import { blocked, failingWith, healthy, unobserved, type Rule, type ObjectHealth } from '../object-health.js';
 
 /**
  * A DaemonSet's node names, by the state of their pod: `done` has an available pod of the current template, `old` has
@@ -65,10 +65,10 @@ export function isDaemonSetAvailable(live: KubeObject): boolean {
 }
 
 /**
- * Returns the verdict when nodes that are down, joining or leaving explain every missing pod. Returns undefined when a
+ * Returns the result when nodes that are down, joining or leaving explain every missing pod. Returns undefined when a
  * pod on a working node is the cause.
  */
-function judgeByNodes(live: KubeObject, nodes: NodeTally, { change }: Evidence): Verdict | undefined {
+function judgeByNodes(live: KubeObject, nodes: NodeTally, { change }: Evidence): ObjectHealth | undefined {
   const { done, old, unavailable, down, joining, leaving } = nodes;
   const replicas = replicasOf(live);
   if (!change || unavailable.length > 0 || Object.values(nodes).flat().length < replicas.desired) return undefined;
@@ -78,7 +78,7 @@ function judgeByNodes(live: KubeObject, nodes: NodeTally, { change }: Evidence):
     if (rollingUpdateLimit(live, 'maxSurge') > 0) return undefined;
     if (down.length < Math.max(rollingUpdateLimit(live, 'maxUnavailable'), 1)) return undefined;
     return blocked(
-      `${stuck}, which uses up maxUnavailable. The rollout waits until that is mended, or the limit is raised`,
+      `${stuck}, which uses up maxUnavailable. The rollout waits until that is fixed, or the limit is raised`,
     );
   }
   if (down.length > done.length) return blocked(`${stuck}, so most of its pods do not run`);

@@ -4,7 +4,7 @@ import { conditionOf, isObserved, specWrittenAt, textAt, valueAt } from '../fiel
 import { diagnoseWithNodes, replicaFailure } from '../pods/causes.js';
 import { currentReplicaSet, currentPodFilter, podsOf } from '../pods/ownership.js';
 import { describeRollout, noteOldPods, replicasOf } from '../pods/replicas.js';
-import { healthy, unobserved, type Rule } from '../verdict.js';
+import { healthy, unobserved, type Rule } from '../object-health.js';
 import { plural, quote } from '../wording.js';
 
 /**

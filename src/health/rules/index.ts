@@ -4,7 +4,7 @@ import type { Evidence } from '../evidence.js';
 import { countAt, isConditionTrue, recordsAt, textAt } from '../fields.js';
 import { hasMinimumAvailability } from '../pods/replicas.js';
 import { isReady, judgePod } from '../pods/status.js';
-import { failing, healthy, type Rule, type Verdict } from '../verdict.js';
+import { failing, healthy, type Rule, type ObjectHealth } from '../object-health.js';
 import { judgeApiService, judgeByConvention, judgeCrd, judgeAutoscaler } from './conditions.js';
 import { isDaemonSetAvailable, judgeDaemonSet } from './daemon-sets.js';
 import { isDeploymentAvailable, judgeDeployment, judgeReplicaSet } from './deployments.js';
@@ -26,7 +26,7 @@ export interface KindRules {
   optional?: true;
 }
 
-const beingDeleted = (): Verdict => failing('Terminating', 'it is being deleted');
+const beingDeleted = (): ObjectHealth => failing('Terminating', 'it is being deleted');
 
 /** A missing external address is only noted: something outside the addon assigns it, and many clusters never do. */
 const judgeLoadBalancer: Rule = (live) =>
@@ -73,12 +73,12 @@ export function builtInRules(object: Pick<ObjectRef, 'apiVersion' | 'kind'>): Ki
 }
 
 /** Judges one object, by `rule` if given and otherwise by its kind's. An object that is being deleted always fails. */
-export function judgeObject(live: KubeObject, evidence: Evidence, now: number, rule?: Rule): Verdict {
+export function judgeObject(live: KubeObject, evidence: Evidence, now: number, rule?: Rule): ObjectHealth {
   if (live.metadata.deletionTimestamp) return beingDeleted();
   return (rule ?? builtInRules(live)?.judge ?? judgeByConvention)(live, evidence, now);
 }
 
 /** Judges an object by its own status. The time would change only the explanation, not the state, so none is passed. */
-export function judgeWithoutEvidence(live: KubeObject): Verdict {
+export function judgeWithoutEvidence(live: KubeObject): ObjectHealth {
   return judgeObject(live, {}, 0);
 }

@@ -2,7 +2,7 @@ import type { KubeObject } from '../../api/object.js';
 import { conditionsOf, countAt, isConditionTrue, numberAt, valueAt } from '../fields.js';
 import { diagnose, failedCreateEvent, firstPodProblem } from '../pods/causes.js';
 import { podsOf } from '../pods/ownership.js';
-import { failing, healthy, type Rule } from '../verdict.js';
+import { failing, healthy, type Rule } from '../object-health.js';
 import { camelCaseOr, plural } from '../wording.js';
 
 /** How a Job ended, or undefined while it may still have pods running. */

@@ -3,7 +3,7 @@ import { countAt, isObserved, textAt } from '../fields.js';
 import { diagnoseWithNodes, failedCreateEvent } from '../pods/causes.js';
 import { currentPodFilter, podsOf, updatesOnDelete } from '../pods/ownership.js';
 import { describeRollout, noteOldPods, replicasOf } from '../pods/replicas.js';
-import { healthy, unobserved, type Rule } from '../verdict.js';
+import { healthy, unobserved, type Rule } from '../object-health.js';
 
 /** A StatefulSet is healthy when all its pods are available, and those that its update strategy reaches are updated. */
 export const judgeStatefulSet: Rule = (live, evidence, now) => {

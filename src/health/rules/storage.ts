@@ -2,7 +2,7 @@
 import type { KubeObject } from '../../api/object.js';
 import { textAt, timeAt, valueAt } from '../fields.js';
 import { latestWarning } from '../pods/causes.js';
-import { failing, healthy, waiting, type Rule } from '../verdict.js';
+import { failing, healthy, waiting, type Rule } from '../object-health.js';
 import { compareText, quote } from '../wording.js';
 
 const DEFAULT_CLASS_ANNOTATIONS = [

@@ -3,7 +3,7 @@
 import { createRequire } from 'node:module';
 import { invalid } from '../../api/fault.js';
 import { objectName } from '../../api/fields.js';
-import type { Integration, IntegrationContext } from '../../kinds/integration.js';
+import type { Integration, IntegrationContext } from '../../kinds/index.js';
 import { Reporter } from './reporter.js';
 
 /** Reports the addons and the operator itself to the OpenShift ClusterOperator of the given name. */

@@ -2,8 +2,7 @@ import { ADDONS } from '../../api/addon.js';
 import { GROUP, keyOf, UNINSTALL_FINALIZER } from '../../api/names.js';
 import { isRecord } from '../../api/object.js';
 import type { Condition } from '../../api/status.js';
-import { isReady, type StoredAddon } from '../../kinds/dependencies.js';
-import type { IntegrationContext } from '../../kinds/integration.js';
+import { isReady, type IntegrationContext, type StoredAddon } from '../../kinds/index.js';
 import { pathOf } from '../../kube/paths.js';
 import { loggedWatch, type Watch } from '../../kube/watch/watch.js';
 

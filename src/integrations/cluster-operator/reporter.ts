@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseDuration } from '../../api/duration.js';
 import { GROUP } from '../../api/names.js';
 import type { StarterHealth } from '../../api/starter-health.js';
-import type { IntegrationContext } from '../../kinds/integration.js';
+import type { IntegrationContext } from '../../kinds/index.js';
 import { hasCode, ignoring } from '../../kube/errors.js';
 import { digestOf } from '../../kube/json.js';
 import { pathOf } from '../../kube/paths.js';

@@ -3,7 +3,7 @@ import { ADDONS } from '../../api/addon.js';
 import type { KubeObject } from '../../api/object.js';
 import { hasCode } from '../../kube/errors.js';
 import { pathOf, SECRETS } from '../../kube/paths.js';
-import { byKey, loggedWatch } from '../../kube/watch/watch.js';
+import { keyedHandlers, loggedWatch } from '../../kube/watch/watch.js';
 import { WorkQueue } from '../../kube/watch/work-queue.js';
 import { linkOfAddon, type Link } from './link.js';
 import { MIRROR_LABEL } from './mirror.js';
@@ -61,13 +61,13 @@ export async function runGuestController(context: ControllerContext, signal: Abo
   const watches = [
     loggedWatch(management, context, {
       path: pathOf(ADDONS, { namespace }),
-      ...byKey(nameOf, { set: trackAddon, delete: trackAddon }),
+      ...keyedHandlers(nameOf, { set: trackAddon, delete: trackAddon }),
     }),
     loggedWatch(management, context, {
       path: pathOf(SECRETS, { namespace }),
       labelSelector: MIRROR_LABEL,
       metadataOnly: true,
-      ...byKey(nameOf, { set: enqueue, delete: enqueue }),
+      ...keyedHandlers(nameOf, { set: enqueue, delete: enqueue }),
     }),
   ];
 

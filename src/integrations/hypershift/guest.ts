@@ -1,5 +1,5 @@
 import { invalid } from '../../api/fault.js';
-import type { IntegrationContext } from '../../kinds/integration.js';
+import type { IntegrationContext } from '../../kinds/index.js';
 import type { KubeClient } from '../../kube/client.js';
 import { hasCode, ignoring } from '../../kube/errors.js';
 import { rethrowAsFault } from '../../kube/faults.js';

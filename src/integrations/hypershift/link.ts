@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { AddonSpec } from '../../api/addon.js';
 import { GROUP } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
-import type { AddonResource } from '../../kinds/kind.js';
+import type { AddonResource } from '../../kinds/index.js';
 import { digestOf } from '../../kube/json.js';
 import { shorten } from '../../kube/naming.js';
 

@@ -1,6 +1,6 @@
 import type { AddonStatus } from '../../api/status.js';
-import type { AddonResource, Kind } from '../../kinds/kind.js';
-import { linkOfAddon, guestAnnotationOf } from './link.js';
+import type { AddonResource, Kind } from '../../kinds/index.js';
+import { guestAnnotationOf, linkOfAddon } from './link.js';
 
 /** Suspends an Addon while its guest is Unmanaged or has never been read, and says so in its status. */
 export function withGuestSuspension(addons: Kind): Kind {
@@ -13,7 +13,7 @@ export function withGuestSuspension(addons: Kind): Kind {
       const addon = addons.interpret(object);
       return guestEffect(addon)?.suspends ? { ...addon, spec: { ...addon.spec, suspend: true } } : addon;
     },
-    locate: (addon, reader) => addons.locate(addon, reader),
+    resolveTarget: (addon, reader) => addons.resolveTarget(addon, reader),
     unmetDependency: (addon, reader) => addons.unmetDependency(addon, reader),
     remainingDependant: (addon) => addons.remainingDependant(addon),
     patchFor: (addon, edit) => addons.patchFor(asWritten(addon), edit),

@@ -3,16 +3,14 @@
 import { ADDONS } from '../../api/addon.js';
 import { Fault, invalid } from '../../api/fault.js';
 import type { KubeObject } from '../../api/object.js';
-import type { StoredAddon } from '../../kinds/dependencies.js';
-import type { IntegrationContext } from '../../kinds/integration.js';
-import type { AddonResource, Kind } from '../../kinds/kind.js';
+import type { AddonResource, IntegrationContext, Kind, StoredAddon } from '../../kinds/index.js';
 import { ignoring } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
 import { readerOf } from '../../kube/reader.js';
 import { readGuest, writeGuestStatus, type Guest } from './guest.js';
-import { GUEST_ANNOTATION, linkOfAddon, guestAnnotationOf, type Link, type GuestAnnotation } from './link.js';
+import { GUEST_ANNOTATION, guestAnnotationOf, linkOfAddon, type GuestAnnotation, type Link } from './link.js';
 import { MirrorStore } from './mirror.js';
-import { guestConditions, generationId, parseStorage, type Generation, type GuestRequest } from './storage.js';
+import { generationId, guestConditions, parseStorage, type Generation, type GuestRequest } from './storage.js';
 import type { Subscribe } from './subscriptions.js';
 
 export interface ControllerContext extends IntegrationContext {
@@ -110,7 +108,7 @@ async function generationsOf(
   addon: AddonResource,
 ): Promise<Generation[]> {
   const { status }: StoredAddon = addon.object;
-  const target = await addons.locate(addon, readerOf(management));
+  const target = await addons.resolveTarget(addon, readerOf(management));
   const found = (status?.workloads ?? []).map(async ({ kind, namespace, name }) => {
     const resource = { apiVersion: 'apps/v1', kind, plural: `${kind.toLowerCase()}s`, namespaced: true };
     subscribe(target, resource, { namespace, name });

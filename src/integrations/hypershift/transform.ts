@@ -4,11 +4,11 @@ import type { HyperShiftSpec, LogLevel } from '../../api/hypershift.js';
 import { describe } from '../../api/object.js';
 import { SECRETS } from '../../kube/paths.js';
 import type { DataObject } from '../../kube/reader.js';
-import type { InputsContext, Transform } from '../../render/extensions.js';
+import type { InputsContext, Transform } from '../../render/index.js';
 import { readPlacement } from './control-plane.js';
-import { linkOf, guestAnnotationOf } from './link.js';
+import { guestAnnotationOf, linkOf } from './link.js';
 import { decodeMirror, type Settings } from './mirror.js';
-import { placePods, isImageName } from './pods.js';
+import { isImageName, placePods } from './pods.js';
 
 const VERBOSITY: Record<LogLevel, number> = { Normal: 2, Debug: 4, Trace: 6, TraceAll: 8 };
 

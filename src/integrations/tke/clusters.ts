@@ -4,8 +4,7 @@ import { invalid } from '../../api/fault.js';
 import { objectName, parseFields } from '../../api/fields.js';
 import { describe, refOf, type KubeObject } from '../../api/object.js';
 import { TARGET_CLUSTERS } from '../../api/target-cluster.js';
-import type { Target } from '../../kinds/kind.js';
-import type { TargetClusters } from '../../kinds/target-cluster.js';
+import type { Target, TargetClusters } from '../../kinds/index.js';
 import type { Credentials } from '../../kube/http/transport.js';
 import type { Reader } from '../../kube/reader.js';
 import { CLUSTER_CREDENTIALS, CLUSTERS, type Platform } from './platform.js';
@@ -34,7 +33,7 @@ export class ClusterResolver {
     // Naming the missing caCert here puts the likely cause into any later TLS error.
     const title = credentials.ca ? `cluster ${name}` : `cluster ${name} (ClusterCredential ${wanted} has no caCert)`;
     const placeholders = { name, labels: cluster.metadata.labels ?? {}, values: {} };
-    return { ...targets.connections.remote(title, credentials, true), placeholders };
+    return { ...targets.connections.target(title, credentials, true), placeholders };
   }
 
   async exists(name: string, reader: Reader): Promise<boolean> {

@@ -6,9 +6,9 @@ import type { KubeClient } from '../../kube/client.js';
 import { rethrowAsFault } from '../../kube/faults.js';
 import { digestOf } from '../../kube/json.js';
 import { pathOf } from '../../kube/paths.js';
-import type { Builtin } from '../../render/extensions.js';
-import type { Platform } from './platform.js';
+import type { Builtin } from '../../render/index.js';
 import { CSI_OPERATOR, SYSTEM_NAMESPACE } from './definitions.js';
+import type { Platform } from './platform.js';
 import { CSI_OPERATOR_RULES } from './rbac.js';
 import { findStorage, type Storage } from './storage.js';
 import {

@@ -4,15 +4,15 @@
 // status back, and clusters.ts finds the target cluster through TKEStack's platform API (platform.ts). csi-operator.ts
 // and log-agent.ts build the two addons' objects, from the layered values in values.ts.
 import { invalid } from '../../api/fault.js';
-import type { Integration, IntegrationContext } from '../../kinds/integration.js';
+import type { Integration, IntegrationContext } from '../../kinds/index.js';
 import { connectToManagement } from '../../kube/auth/management.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ClusterResolver } from './clusters.js';
 import { csiOperator, installedVendorVersion } from './csi-operator.js';
+import { CSI_OPERATOR, LOG_AGENT } from './definitions.js';
 import { TkeKind } from './kind.js';
 import { logAgent } from './log-agent.js';
 import { Platform } from './platform.js';
-import { CSI_OPERATOR, LOG_AGENT } from './definitions.js';
 import { registry as registrySchema } from './values.js';
 
 export { tkeDefinitions } from './definitions.js';

@@ -2,7 +2,7 @@ import { isTrue } from '../../api/conditions.js';
 import type { KubeObject } from '../../api/object.js';
 import type { SpecEdit } from '../../api/signals.js';
 import type { AddonStatus } from '../../api/status.js';
-import type { AddonResource, Kind, Reported, Target } from '../../kinds/kind.js';
+import type { AddonResource, Kind, ReportResult, Target } from '../../kinds/index.js';
 import type { KubeClient } from '../../kube/client.js';
 import { retryingConflicts } from '../../kube/errors.js';
 import { digestOf } from '../../kube/json.js';
@@ -53,7 +53,7 @@ export class TkeKind implements Kind {
     return { ref, object, namespace: this.context.namespace, trusted: true, generation, spec, invalid };
   }
 
-  async locate({ spec, invalid }: AddonResource, reader: Reader): Promise<Target> {
+  async resolveTarget({ spec, invalid }: AddonResource, reader: Reader): Promise<Target> {
     if (invalid) throw invalid;
     return this.context.clusters.find(spec.cluster ?? '', reader);
   }
@@ -74,21 +74,21 @@ export class TkeKind implements Kind {
     return spec.suspend === suspend ? undefined : { metadata: { annotations: { [SUSPEND]: suspend ? 'true' : null } } };
   }
 
-  async report(addon: AddonResource, status: AddonStatus): Promise<Reported> {
-    if (status.reason === 'UninstallBlocked' && (await this.#orphanIfClusterIsGone(addon))) return { news: [] };
+  async report(addon: AddonResource, status: AddonStatus): Promise<ReportResult> {
+    if (status.reason === 'UninstallBlocked' && (await this.#orphanIfClusterIsGone(addon))) return { events: [] };
     const vendorVersion = await this.#vendorVersion(addon, status);
     const written = await this.#writeStatus(addon.object, (stored) => statusPatch(stored, status, vendorVersion));
     // During Checking the reason changes with every pod that starts, which does not merit an event.
     const changed =
       'phase' in written || 'retryCount' in written || ('reason' in written && status.phase !== 'Checking');
-    return { news: changed ? [status] : [] };
+    return { events: changed ? [status] : [] };
   }
 
   /** Reads the vendor version from the target, because after a rollback it differs from that of `storage-config`. */
   async #vendorVersion(addon: AddonResource, { reason, conditions }: AddonStatus): Promise<string | undefined> {
     const { vendorVersion, management } = this.context;
     if (!vendorVersion || !STABLE_REASONS.includes(reason) || !isTrue(conditions, 'Available')) return undefined;
-    return vendorVersion((await this.locate(addon, readerOf(management))).client);
+    return vendorVersion((await this.resolveTarget(addon, readerOf(management))).client);
   }
 
   /** Sets the deletion policy to Orphan if the cluster is deleted, since there is nothing left to uninstall from. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Builtin } from '../../render/extensions.js';
+import type { Builtin } from '../../render/index.js';
 import { LOG_AGENT } from './definitions.js';
 import { LOG_AGENT_RULES } from './rbac.js';
 import {

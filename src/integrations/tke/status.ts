@@ -1,4 +1,5 @@
-import type { AddonStatus, Phase } from '../../api/status.js';
+import type { Phase } from '../../api/phases.js';
+import type { AddonStatus } from '../../api/status.js';
 import { DELETION_POLICY, SUSPEND } from './spec.js';
 
 export interface TkeStatus {
@@ -13,9 +14,15 @@ export interface TkeStatus {
 /** `null` removes a field. */
 export type StatusPatch = { [Field in keyof TkeStatus]?: TkeStatus[Field] | null };
 
-const TKE_PHASES: Partial<Record<Phase, string>> = {
+const TKE_PHASES: Record<Exclude<Phase, 'Terminating'>, string> = {
   Pending: 'Initializing',
+  Initializing: 'Initializing',
+  Reinitializing: 'Reinitializing',
+  Checking: 'Checking',
+  Running: 'Running',
+  Upgrading: 'Upgrading',
   RollingBack: 'Upgrading',
+  Failed: 'Failed',
   InvalidConfig: 'Failed',
 };
 
@@ -46,7 +53,7 @@ export function statusPatch(stored: TkeStatus, status: AddonStatus, storageVendo
  */
 function phaseOf(stored: TkeStatus, { phase, reason }: AddonStatus): string | undefined {
   if (phase === 'Terminating') return reason === 'UninstallBlocked' ? 'Failed' : stored.phase;
-  return TKE_PHASES[phase] ?? phase;
+  return TKE_PHASES[phase];
 }
 
 function inTkeTerms(message: string): string {

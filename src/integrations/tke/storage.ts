@@ -4,7 +4,7 @@ import { parseFields } from '../../api/fields.js';
 import { describe, refOf } from '../../api/object.js';
 import { SECRETS } from '../../kube/paths.js';
 import { entriesOf, type DataObject } from '../../kube/reader.js';
-import type { InputsContext } from '../../render/extensions.js';
+import type { InputsContext } from '../../render/index.js';
 import { PLATFORM_CONFIG_MAPS, type Platform } from './platform.js';
 
 const STORAGE_CONFIG = 'storage-config';

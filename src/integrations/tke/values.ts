@@ -5,7 +5,7 @@ import { parseFields } from '../../api/fields.js';
 import { describe } from '../../api/object.js';
 import { CONFIG_MAPS } from '../../kube/paths.js';
 import type { DataObject } from '../../kube/reader.js';
-import type { BuiltinRequest, InputsContext } from '../../render/extensions.js';
+import type { BuiltinRequest, InputsContext } from '../../render/index.js';
 
 /** The ConfigMap of default values, in the operator's namespace. Its keys are `<addon>` and `<addon>.<cluster>`. */
 const DEFAULTS = 'fitout-builtins';

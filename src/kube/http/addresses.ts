@@ -33,13 +33,13 @@ export function isLocalAddress(address: string): boolean {
 /**
  * Throws if a URL's host is a local IP address. Node does no DNS lookup for one, so the lookup's check would miss it.
  */
-export function assertRemoteLiteral(url: string): void {
+export function assertNotLocalIp(url: string): void {
   const host = hostOf(new URL(url));
   if (isLocalAddress(host)) throw addressNotAllowed(host);
 }
 
 /** Resolves a host name, and throws if any of its addresses is local. Git and ssh are then pinned to the result. */
-export async function remoteAddresses(hostname: string): Promise<string[]> {
+export async function resolveRemoteAddresses(hostname: string): Promise<string[]> {
   const addresses = (await promises.lookup(hostname, { all: true })).map(({ address }) => address);
   if (addresses.some(isLocalAddress)) throw addressNotAllowed(hostname);
   return addresses;

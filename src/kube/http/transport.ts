@@ -1,4 +1,3 @@
-import type { Agent } from 'node:https';
 import type { LookupFunction } from 'node:net';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
@@ -19,7 +18,7 @@ export interface Credentials extends TlsOptions {
   proxy?: string;
 }
 
-export interface Request {
+export interface ApiRequest {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   query?: Record<string, string | number | boolean | undefined>;
@@ -73,16 +72,11 @@ export class ConnectionPool {
   }
 }
 
-/** Creates a pool for a caller that declares it as an `https.Agent`. Of that type it has only `destroy`. */
-export function createPool(): Agent {
-  return new ConnectionPool() as unknown as Agent;
-}
-
 /** Sends a request to an API server, and resolves once the response's headers have arrived. It follows no redirect. */
 export async function send(
-  pool: ConnectionPool | Agent,
+  pool: ConnectionPool,
   credentials: Credentials,
-  request: Request,
+  request: ApiRequest,
 ): Promise<ResponseStream> {
   const url = new URL(credentials.server.replace(/\/+$/, '') + request.path);
   for (const [name, value] of Object.entries(request.query ?? {})) {
@@ -91,7 +85,7 @@ export async function send(
   const json = request.body === undefined ? undefined : stringifyJson(request.body);
   const deadline = startDeadline(request);
   try {
-    const { statusCode, headers, body } = await sendRequest((pool as ConnectionPool).dispatcherFor(credentials), {
+    const { statusCode, headers, body } = await sendRequest(pool.dispatcherFor(credentials), {
       origin: url.origin,
       path: url.pathname + url.search,
       method: request.method ?? 'GET',
@@ -120,7 +114,7 @@ export async function send(
 /**
  * Returns a signal that aborts with `ETIMEDOUT` at the request's timeout, or with `ABORT_ERR` if the caller cancels.
  */
-function startDeadline({ signal, timeoutMs }: Request): { signal: AbortSignal; clear: () => void } {
+function startDeadline({ signal, timeoutMs }: ApiRequest): { signal: AbortSignal; clear: () => void } {
   const controller = new AbortController();
   const cancel = () => controller.abort(errorWithCode('ABORT_ERR'));
   const timer = setTimeout(() => controller.abort(errorWithCode('ETIMEDOUT')), timeoutMs);

@@ -10,7 +10,7 @@ export interface InformerOptions<T> {
   resource: Resource;
   metadataOnly?: boolean;
   /** Reduces an object to what the cache keeps of it, like a transform function in client-go. */
-  summarise(object: KubeObject): T;
+  transform(object: KubeObject): T;
 }
 
 /** An informer that has not been read for this long is stopped. */
@@ -51,7 +51,7 @@ class Informer<T> {
       onList: (objects, resourceVersion) => {
         const before = this.items;
         this.#syncedVersion = versionOf({ metadata: { resourceVersion } });
-        this.items = new Map(objects.map((object) => [object.metadata.name, this.options.summarise(object)]));
+        this.items = new Map(objects.map((object) => [object.metadata.name, this.options.transform(object)]));
         for (const [name, version] of this.#pendingWrites) {
           if (version > this.#syncedVersion) this.items.set(name, before.get(name) as T);
           else this.#pendingWrites.delete(name);
@@ -64,7 +64,7 @@ class Informer<T> {
         if (this.#syncedVersion < (this.#pendingWrites.get(name) ?? 0n)) return;
         this.#pendingWrites.delete(name);
         if (type === 'DELETED') this.items.delete(name);
-        else this.items.set(name, this.options.summarise(object));
+        else this.items.set(name, this.options.transform(object));
       },
       // The cache may be stale after an error, so stop the watch. The next read starts it again, with a new list.
       onError: (error) => {
@@ -82,7 +82,7 @@ class Informer<T> {
   put(object: KubeObject): void {
     if (versionOf(object) <= this.#syncedVersion) return;
     this.#pendingWrites.set(object.metadata.name, versionOf(object));
-    this.items.set(object.metadata.name, this.options.summarise(object));
+    this.items.set(object.metadata.name, this.options.transform(object));
   }
 
   stop(): void {

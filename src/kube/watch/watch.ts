@@ -163,7 +163,7 @@ export function loggedWatch<T = KubeObject>(
  * Adapts `set` and `delete` handlers to a watch. A list calls `set` for every object, and `delete` for every key that
  * has disappeared, so the handlers need not tell lists from events. Objects for which `keyOf` gives no key are skipped.
  */
-export function byKey<T extends KubeObject>(
+export function keyedHandlers<T extends KubeObject>(
   keyOf: (object: T) => string | undefined,
   handlers: { set(key: string, object: T): void; delete(key: string): void },
 ): Pick<WatchOptions<T>, 'onList' | 'onEvent'> {

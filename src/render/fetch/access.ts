@@ -25,12 +25,12 @@ export interface Access {
 /** A `secretRef` whose Secret has been read but not validated yet. */
 export interface AccessReference {
   /** The Secret's resourceVersion, which shows that the Secret has changed without revealing its content. */
-  stamp: string;
+  secretVersion: string;
   /**
    * Returns the credentials, or throws if the Secret is missing or invalid. Only a fetch calls it, so a running addon
    * is unaffected.
    */
-  open(): Access;
+  load(): Access;
 }
 
 /** Reads the Secret that a source's `secretRef` names. `field` is the source's path in the spec, for messages. */
@@ -39,13 +39,13 @@ export async function resolveAccess(
   field: string,
   { namespace, trusted, reader }: InputsContext,
 ): Promise<AccessReference> {
-  if (!secretRef) return { stamp: '', open: () => ({ trusted }) };
+  if (!secretRef) return { secretVersion: '', load: () => ({ trusted }) };
   const key = { namespace, name: secretRef.name };
   const where = `${field}.secretRef: ${describe({ kind: 'Secret', ...key })}`;
   const secret = await reader.get<DataObject>(SECRETS, key);
   return {
-    stamp: secret?.metadata.resourceVersion ?? 'missing',
-    open() {
+    secretVersion: secret?.metadata.resourceVersion ?? 'missing',
+    load() {
       if (!secret) throw invalid('CredentialsNotFound', `${where} does not exist.`);
       return {
         trusted,
@@ -73,19 +73,19 @@ function parseCredentials(
   return { username, password, token, identity, knownHosts, ca };
 }
 
-export function basic(username: string, password: string): string {
+export function basicAuthHeader(username: string, password: string): string {
   return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
 }
 
 /** Returns the Authorization header, if there are credentials for HTTP. */
 export function authorizationOf({ username, password, token }: Access): string | undefined {
   const secret = password ?? token;
-  if (username && secret) return basic(username, secret);
+  if (username && secret) return basicAuthHeader(username, secret);
   return token && `Bearer ${token}`;
 }
 
 /** Removes the credentials, for a request to a server other than the one that they are for. */
-export function anonymous({ trusted, ca }: Access): Access {
+export function withoutCredentials({ trusted, ca }: Access): Access {
   return { trusted, ca };
 }
 
@@ -99,7 +99,7 @@ export function secretsOf({ username, password, token, identity }: Access): stri
  * Returns the CA certificates to trust: `ca.crt`, `NODE_EXTRA_CA_CERTS` and Node's root certificates. The roots are
  * included because a private server may redirect to a public one. Returns `undefined` if there is nothing besides them.
  */
-export function authoritiesOf({ ca }: Access): string | undefined {
+export function caBundleOf({ ca }: Access): string | undefined {
   const file = process.env.NODE_EXTRA_CA_CERTS;
   // A missing file is skipped, as Node itself does after a warning at startup.
   const added = [ca, file && existsSync(file) && readFileSync(file, 'utf8')].filter(Boolean);

@@ -2,10 +2,10 @@ import semver from 'semver';
 import { invalid } from '../../api/fault.js';
 import { sha256 } from '../cache.js';
 import { parseChartIndex } from '../parser.js';
-import { anonymous, type Access } from './access.js';
+import { withoutCredentials, type Access } from './access.js';
 import { download } from './http.js';
 import { Registry } from './registry.js';
-import { below, isSameServer, parseUrl, shown } from './url.js';
+import { joinUrl, isSameServer, parseUrl, displayUrl } from './url.js';
 
 export interface ChartAddress {
   repository: URL;
@@ -26,30 +26,35 @@ export const CHART_NAME = /^\w[\w.-]*(?:\/\w[\w.-]*)*$/;
 export async function fetchChart(address: ChartAddress, access: Access): Promise<Buffer> {
   const { repository, chart, version, range, plainHttp } = address;
   if (repository.protocol === 'oci:') {
-    const registry = new Registry(below(repository, chart), access, plainHttp);
+    const registry = new Registry(joinUrl(repository, chart), access, plainHttp);
     return registry.pull(range && !semver.valid(version) ? chooseVersion(await registry.versions(), address) : version);
   }
 
-  const indexUrl = below(repository, 'index.yaml');
-  const entries = await parseChartIndex({ name: shown(indexUrl), content: await download(indexUrl, access) }, chart);
+  const indexUrl = joinUrl(repository, 'index.yaml');
+  const entries = await parseChartIndex(
+    { name: displayUrl(indexUrl), content: await download(indexUrl, access) },
+    chart,
+  );
   const chosen = chooseVersion(
     entries.map((entry) => entry.version),
     address,
   );
   const { url: location, digest = '' } = entries.find((entry) => entry.version === chosen) ?? {};
-  const where = `${shown(repository)}: the address of ${chart} ${chosen}`;
-  const url = parseUrl(location || 'none:', where, CHART_SCHEMES, below(repository, ''));
+  const where = `${displayUrl(repository)}: the address of ${chart} ${chosen}`;
+  const url = parseUrl(location || 'none:', where, CHART_SCHEMES, joinUrl(repository, ''));
   if (url.protocol === 'oci:') {
     const [reference = '', tag = chosen] = url.href.split(/:(?=[^/]+$)/);
-    return new Registry(new URL(reference), url.host === repository.host ? access : anonymous(access)).pull(tag);
+    return new Registry(new URL(reference), url.host === repository.host ? access : withoutCredentials(access)).pull(
+      tag,
+    );
   }
 
   const isInRepository = isSameServer(repository, url);
   if (isInRepository) url.search ||= repository.search;
-  const archive = await download(url, isInRepository ? access : anonymous(access));
+  const archive = await download(url, isInRepository ? access : withoutCredentials(access));
   const [expectedHash] = /[0-9a-f]{64}$/.exec(digest) ?? [];
   if (expectedHash && expectedHash !== sha256(archive)) {
-    throw invalid('ChecksumMismatch', `${shown(url)} does not have the digest that the repository's index gives.`);
+    throw invalid('ChecksumMismatch', `${displayUrl(url)} does not have the digest that the repository's index gives.`);
   }
   return archive;
 }
@@ -66,5 +71,5 @@ function chooseVersion(versions: string[], { repository, chart, version, range }
   if (chosen) return chosen;
   const newest = semver.rsort(versions.filter((other) => semver.valid(other))).slice(0, 3);
   const hint = newest.length > 0 ? ` The newest are ${newest.join(', ')}.` : '';
-  throw invalid('SourceNotFound', `${shown(repository)} has no version ${version} of the chart ${chart}.${hint}`);
+  throw invalid('SourceNotFound', `${displayUrl(repository)} has no version ${version} of the chart ${chart}.${hint}`);
 }

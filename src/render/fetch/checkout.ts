@@ -5,8 +5,8 @@ import { LIMITS, tooLarge } from '../limits.js';
 import { errorTextOf, runProgram, type RunResult, type RunOptions } from '../program.js';
 import { secretsOf, type Access } from './access.js';
 import { transportFor, type GitRemote } from './git-transport.js';
-import { unavailable } from './http.js';
-import { shown } from './url.js';
+import { sourceUnavailable } from './http.js';
+import { displayUrl } from './url.js';
 
 /** The files of one commit. Symbolic links that lead out of it have been removed. */
 export interface Checkout {
@@ -40,7 +40,7 @@ export function isInside(root: string, path: string): boolean {
 
 /** Fetches one ref into the workspace and checks it out, within the limits on size and time. */
 export async function checkOut(remote: GitRemote, ref: string, access: Access, workspace: string): Promise<Checkout> {
-  const name = `${shown(remote.url)} at ${ref}`;
+  const name = `${displayUrl(remote.url)} at ${ref}`;
   const root = join(workspace, 'repository');
   const gitDir = join(workspace, 'git');
   const transport = await transportFor(remote, access, workspace);
@@ -61,20 +61,20 @@ export async function checkOut(remote: GitRemote, ref: string, access: Access, w
     errorTextOf(stderr.replace(/^(remote|hint):.*$|(?<=remote error):.*$/gm, ''), secretsOf(access), workspace);
   const gitOrThrow = async (...args: string[]) => {
     const result = await git(args);
-    if (!result.ok) throw unavailable(name, errorText(result));
+    if (!result.ok) throw sourceUnavailable(name, errorText(result));
     return result.stdout;
   };
 
   await gitOrThrow('init', '--quiet', '--template=', `--separate-git-dir=${gitDir}`, root);
   const depth = transport.shallow ? ['--depth=1'] : [];
   const fetched = await git(['-C', root, 'fetch', '--quiet', '--no-tags', ...depth, '--', transport.address, ref], {
-    timeout: { ms: LIMITS.fetchMs, fault: unavailable(name, 'it did not finish in time') },
+    timeout: { ms: LIMITS.fetchMs, fault: sourceUnavailable(name, 'it did not finish in time') },
     checkLimit: async () =>
       (await folderSize(join(gitDir, 'objects/pack'))) > LIMITS.checkoutBytes
         ? tooLarge(name, LIMITS.checkoutBytes)
         : undefined,
   });
-  if (!fetched.ok) throw faultOf(fetched.stderr, errorText(fetched), { url: shown(remote.url), ref });
+  if (!fetched.ok) throw classifyFetchError(fetched.stderr, errorText(fetched), { url: displayUrl(remote.url), ref });
 
   const links = checkTree(await gitOrThrow('-C', root, 'ls-tree', '-r', '-l', '-z', 'FETCH_HEAD'), name);
   await gitOrThrow('-C', root, 'read-tree', '--reset', '-u', 'FETCH_HEAD');
@@ -114,7 +114,11 @@ async function folderSize(folder: string): Promise<number> {
 }
 
 /** Classifies a failed `git fetch`. Any error that is not known to be permanent is an outage. */
-export function faultOf(stderr: string, errorText: string, { url, ref }: { url: string; ref: string }): Fault {
+export function classifyFetchError(
+  stderr: string,
+  errorText: string,
+  { url, ref }: { url: string; ref: string },
+): Fault {
   if (NO_REF.test(stderr)) {
     return invalid('SourceNotFound', `${url} has no tag, branch or full commit id ${JSON.stringify(ref)}.`);
   }
@@ -123,5 +127,5 @@ export function faultOf(stderr: string, errorText: string, { url, ref }: { url: 
     return invalid('SourceDenied', `${url}: ${why}. Check the credentials in secretRef.`);
   }
   if (NO_REPOSITORY.test(stderr)) return invalid('SourceNotFound', `${url} is not a Git repository.`);
-  return unavailable(url, errorText.replace(/\.? ?Could not read from remote repository.*/, ''));
+  return sourceUnavailable(url, errorText.replace(/\.? ?Could not read from remote repository.*/, ''));
 }

@@ -3,12 +3,12 @@ import { isIP } from 'node:net';
 import { join } from 'node:path';
 import semver from 'semver';
 import { Fault, invalid, outage } from '../../api/fault.js';
-import { remoteAddresses } from '../../kube/http/addresses.js';
+import { resolveRemoteAddresses } from '../../kube/http/addresses.js';
 import { LIMITS } from '../limits.js';
 import { runProgram } from '../program.js';
-import { authoritiesOf, authorizationOf, basic, type Access } from './access.js';
-import { assertOk, get, proxyFor, unavailable } from './http.js';
-import { below, hostOf, parseUrl, shown } from './url.js';
+import { caBundleOf, authorizationOf, basicAuthHeader, type Access } from './access.js';
+import { assertOk, get, proxyFor, sourceUnavailable } from './http.js';
+import { joinUrl, hostOf, parseUrl, displayUrl } from './url.js';
 
 export interface GitRemote {
   url: URL;
@@ -31,7 +31,7 @@ export interface Transport {
 }
 
 /** Parses a repository's address, which is an HTTP, HTTPS or SSH URL or has the form `git@host:path`. */
-export function parseRemote(text: string, field: string): GitRemote {
+export function parseGitRemote(text: string, field: string): GitRemote {
   const [scpAddress, login, path] = /^(\w[\w.-]*@\w[\w.-]*):\/?([\w~][\w.~/-]*)$/.exec(text) ?? [];
   const url = parseUrl(scpAddress ? `ssh://${login ?? ''}/${path ?? ''}` : text, field, ['https', 'http', 'ssh']);
   const safeForSsh = /^(\w[\w.-]*|\[[\da-f:.]+\])$/i.test(url.hostname) && /^(\w[\w.-]*)?$/.test(url.username);
@@ -51,19 +51,21 @@ export function transportFor(remote: GitRemote, access: Access, workspace: strin
  */
 async function overHttp({ url }: GitRemote, access: Access, workspace: string): Promise<Transport> {
   if (!access.trusted) await assertRecentGit(workspace);
-  const refs = new URL('?service=git-upload-pack', below(url, 'info/refs'));
+  const refs = new URL('?service=git-upload-pack', joinUrl(url, 'info/refs'));
   const requestRefs = (authorization?: string) =>
     get(refs, access, { authorization, 'git-protocol': 'version=2', 'user-agent': 'git/2 (fitout)' });
   // GitHub and GitLab take a token as any user's password, and other servers as a bearer token.
   const { token, username } = access;
-  let answer = await requestRefs(token && !username ? basic('x-access-token', token) : authorizationOf(access));
-  if (answer.code === 401 && token) answer = await requestRefs(`Bearer ${token}`);
-  assertOk(answer, shown(url));
+  let answer = await requestRefs(
+    token && !username ? basicAuthHeader('x-access-token', token) : authorizationOf(access),
+  );
+  if (answer.statusCode === 401 && token) answer = await requestRefs(`Bearer ${token}`);
+  assertOk(answer, displayUrl(url));
   const type = answer.headers['content-type'] ?? '';
   if (type.includes('html') || !answer.url.pathname.endsWith('/info/refs')) {
     throw invalid(
       'SourceNotFound',
-      `${shown(url)} gives a web page, not a Git repository. Check the address and access.`,
+      `${displayUrl(url)} gives a web page, not a Git repository. Check the address and access.`,
     );
   }
 
@@ -72,7 +74,7 @@ async function overHttp({ url }: GitRemote, access: Access, workspace: string): 
   const config: Record<string, string> = {
     'http.followRedirects': 'false',
     'http.lowSpeedLimit': '1',
-    'http.lowSpeedTime': String(LIMITS.silenceMs / 1000),
+    'http.lowSpeedTime': String(LIMITS.idleTimeoutMs / 1000),
     ...(answer.authorization && { 'http.extraHeader': `Authorization: ${answer.authorization}` }),
     ...(proxy && { 'http.proxy': proxy }),
   };
@@ -84,7 +86,7 @@ async function overHttp({ url }: GitRemote, access: Access, workspace: string): 
     );
     config['http.curloptResolve'] = `${finalUrl.hostname}:${port}:${addresses.join()}`;
   }
-  const authorities = authoritiesOf(access);
+  const authorities = caBundleOf(access);
   if (authorities) await writeFile((config['http.sslCAInfo'] = join(workspace, 'ca.crt')), authorities);
   const env = { GIT_ALLOW_PROTOCOL: finalUrl.protocol.slice(0, -1) };
   return { address: finalUrl.href, config, env, shallow: type.includes('x-git-upload-pack') };
@@ -104,14 +106,14 @@ async function assertRecentGit(workspace: string): Promise<void> {
 async function overSsh({ url, scpAddress }: GitRemote, access: Access, workspace: string): Promise<Transport> {
   const { identity, knownHosts, trusted } = access;
   if (!identity || !knownHosts) {
-    throw invalid('InvalidCredentials', `${shown(url)} needs a secretRef with the keys identity and known_hosts.`);
+    throw invalid('InvalidCredentials', `${displayUrl(url)} needs a secretRef with the keys identity and known_hosts.`);
   }
   const [pinnedAddress] = trusted ? [] : await checkedAddresses(url);
   const alias = ['', '22'].includes(url.port) ? hostOf(url) : `[${hostOf(url)}]:${url.port}`;
   const settings = [
     ...[`IdentityFile "${workspace}/identity"`, 'IdentitiesOnly yes', 'IdentityAgent none', 'BatchMode yes'],
     ...[`UserKnownHostsFile "${workspace}/known_hosts"`, 'GlobalKnownHostsFile none', 'StrictHostKeyChecking yes'],
-    ...[`ConnectTimeout ${LIMITS.silenceMs / 1000}`, 'ServerAliveInterval 7', 'UpdateHostKeys no', 'User git'],
+    ...[`ConnectTimeout ${LIMITS.idleTimeoutMs / 1000}`, 'ServerAliveInterval 7', 'UpdateHostKeys no', 'User git'],
     ...(pinnedAddress ? [`HostName ${pinnedAddress}`, `HostKeyAlias ${alias}`] : []),
   ];
   const files = { identity, known_hosts: knownHosts, ssh_config: settings.join('\n') };
@@ -125,7 +127,7 @@ async function overSsh({ url, scpAddress }: GitRemote, access: Access, workspace
 
 /** Resolves a URL's host, and throws if it has a loopback or link-local address, which tenants may not reach. */
 function checkedAddresses(url: URL): Promise<string[]> {
-  return remoteAddresses(hostOf(url)).catch((error: unknown) => {
-    throw error instanceof Fault ? error : unavailable(shown(url), 'its name does not resolve');
+  return resolveRemoteAddresses(hostOf(url)).catch((error: unknown) => {
+    throw error instanceof Fault ? error : sourceUnavailable(displayUrl(url), 'its name does not resolve');
   });
 }

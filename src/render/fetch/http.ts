@@ -2,16 +2,16 @@
 import { getProxyForUrl } from 'proxy-from-env';
 import type { Dispatcher } from 'undici';
 import { Fault, invalid, outage } from '../../api/fault.js';
-import { assertRemoteLiteral, isLocalAddress, remoteAddresses, remoteLookup } from '../../kube/http/addresses.js';
+import { assertNotLocalIp, isLocalAddress, resolveRemoteAddresses, remoteLookup } from '../../kube/http/addresses.js';
 import { createDispatcher, errorCodeOf, errorWithCode, sendRequest } from '../../kube/http/dispatcher.js';
 import { LIMITS, tooLarge } from '../limits.js';
-import { authoritiesOf, authorizationOf, type Access } from './access.js';
-import { hostOf, isSameServer, parseUrl, shown } from './url.js';
+import { caBundleOf, authorizationOf, type Access } from './access.js';
+import { hostOf, isSameServer, parseUrl, displayUrl } from './url.js';
 
-export interface Answer {
+export interface SourceResponse {
   /** The URL of the last request, after any redirects. */
   url: URL;
-  code: number;
+  statusCode: number;
   headers: Record<string, string | undefined>;
   /** Empty unless the code is 200, so that an error page can never reach a message. */
   body: Buffer;
@@ -30,7 +30,7 @@ const LIST_HEADERS = ['link', 'www-authenticate'];
 /** Downloads a file. Throws an outage if a retry may help, and otherwise an `invalid` fault. */
 export async function download(url: URL, access: Access): Promise<Buffer> {
   const response = await get(url, access, { authorization: authorizationOf(access) });
-  assertOk(response, shown(url));
+  assertOk(response, displayUrl(url));
   return response.body;
 }
 
@@ -41,7 +41,7 @@ export async function download(url: URL, access: Access): Promise<Buffer> {
  * undici's redirect interceptor does not fit: each hop needs its own address check and proxy, a redirect from HTTPS to
  * HTTP must be refused, and one from HTTP to HTTPS on the same host must keep the credentials.
  */
-export async function get(first: URL, access: Access, headers: RequestHeaders): Promise<Answer> {
+export async function get(first: URL, access: Access, headers: RequestHeaders): Promise<SourceResponse> {
   const signal = AbortSignal.timeout(LIMITS.fetchMs);
   let url = first;
   let { authorization } = headers;
@@ -49,11 +49,11 @@ export async function get(first: URL, access: Access, headers: RequestHeaders): 
     for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
       const response = await getOnce(url, access, { ...headers, authorization }, signal);
       const { location } = response.headers;
-      if (!REDIRECT_CODES.includes(response.code) || !location) return response;
+      if (!REDIRECT_CODES.includes(response.statusCode) || !location) return response;
 
-      const next = parseUrl(location, `A redirect from ${shown(url)}`, ['https', 'http'], url);
+      const next = parseUrl(location, `A redirect from ${displayUrl(url)}`, ['https', 'http'], url);
       if (url.protocol === 'https:' && next.protocol === 'http:') {
-        throw invalid('NotAllowed', `${shown(url)} redirects from HTTPS to HTTP.`);
+        throw invalid('NotAllowed', `${displayUrl(url)} redirects from HTTPS to HTTP.`);
       }
       if (!isSameServer(url, next)) authorization = undefined;
       url = next;
@@ -61,15 +61,15 @@ export async function get(first: URL, access: Access, headers: RequestHeaders): 
   } catch (error) {
     throw error instanceof Fault ? error : faultFromCode(signal.aborted ? 'ETIMEDOUT' : errorCodeOf(error), first);
   }
-  throw invalid('SourceNotFound', `${shown(first)} redirects more than ${MAX_REDIRECTS} times.`);
+  throw invalid('SourceNotFound', `${displayUrl(first)} redirects more than ${MAX_REDIRECTS} times.`);
 }
 
 /** Throws unless the status is 200: an outage if a retry may help, and otherwise an `invalid` fault. */
-export function assertOk({ code, headers, authorization }: Answer, name: string): void {
+export function assertOk({ statusCode: code, headers, authorization }: SourceResponse, name: string): void {
   if (code === 200) return;
   // GitHub reports its rate limit with 403.
   const throttled = code === 403 && (headers['retry-after'] !== undefined || headers['x-ratelimit-remaining'] === '0');
-  if (code >= 500 || [408, 425, 429].includes(code) || throttled) throw unavailable(name, `it answered ${code}`);
+  if (code >= 500 || [408, 425, 429].includes(code) || throttled) throw sourceUnavailable(name, `it answered ${code}`);
   if ([401, 403, 407].includes(code)) {
     const advice = authorization ? 'Check the credentials in secretRef' : 'If it is private, set secretRef';
     throw invalid('SourceDenied', `${name}: access is denied (${code}). ${advice}.`);
@@ -78,7 +78,7 @@ export function assertOk({ code, headers, authorization }: Answer, name: string)
   throw invalid('SourceNotFound', `${name} ${why} (${code}). Check the address and spec.version.`);
 }
 
-export function unavailable(name: string, cause: string): Fault {
+export function sourceUnavailable(name: string, cause: string): Fault {
   return outage('SourceUnavailable', `Cannot fetch ${name}: ${cause}.`);
 }
 
@@ -94,20 +94,25 @@ export function isLocalHost(url: URL): boolean {
 /**
  * Sends one GET on a connection of its own, so that it never reuses a socket that was opened without the address check.
  */
-async function getOnce(url: URL, access: Access, headers: RequestHeaders, signal: AbortSignal): Promise<Answer> {
+async function getOnce(
+  url: URL,
+  access: Access,
+  headers: RequestHeaders,
+  signal: AbortSignal,
+): Promise<SourceResponse> {
   const proxy = proxyFor(url);
-  if (!access.trusted) assertRemoteLiteral(url.href);
+  if (!access.trusted) assertNotLocalIp(url.href);
   if (!access.trusted && proxy) {
     // The proxy resolves the name, so check it here first. A name that only the proxy can resolve is allowed.
-    await remoteAddresses(hostOf(url)).catch((error: unknown) => {
+    await resolveRemoteAddresses(hostOf(url)).catch((error: unknown) => {
       if (error instanceof Fault) throw error;
     });
   }
   const dispatcher = createDispatcher({
-    tls: { ca: authoritiesOf(access) },
+    tls: { ca: caBundleOf(access) },
     proxy,
     lookup: access.trusted ? undefined : remoteLookup,
-    connectTimeout: LIMITS.silenceMs,
+    connectTimeout: LIMITS.idleTimeoutMs,
     maxResponseSize: LIMITS.sourceBytes,
   });
   try {
@@ -117,12 +122,12 @@ async function getOnce(url: URL, access: Access, headers: RequestHeaders, signal
       method: 'GET',
       headers: { 'user-agent': 'fitout', ...headers },
       signal,
-      headersTimeout: LIMITS.silenceMs,
-      bodyTimeout: LIMITS.silenceMs,
+      headersTimeout: LIMITS.idleTimeoutMs,
+      bodyTimeout: LIMITS.idleTimeoutMs,
     });
     return {
       url,
-      code: response.statusCode,
+      statusCode: response.statusCode,
       headers: flattenHeaders(response.headers),
       body: response.statusCode === 200 ? await readBody(response) : Buffer.alloc(0),
       authorization: headers.authorization,
@@ -144,7 +149,7 @@ async function readBody({ headers, body }: Dispatcher.ResponseData): Promise<Buf
  * Gives each header one value, where undici has an array for a repeated header. A list is joined, and otherwise the
  * first wins.
  */
-function flattenHeaders(headers: Dispatcher.ResponseData['headers']): Answer['headers'] {
+function flattenHeaders(headers: Dispatcher.ResponseData['headers']): SourceResponse['headers'] {
   return Object.fromEntries(
     Object.entries(headers).map(([name, value]) => {
       const values = [value].flat();
@@ -154,11 +159,11 @@ function flattenHeaders(headers: Dispatcher.ResponseData['headers']): Answer['he
 }
 
 function faultFromCode(code: string, url: URL): Fault {
-  const name = shown(url);
+  const name = displayUrl(url);
   if (code === 'EMSGSIZE') return tooLarge(name);
-  if (code === 'ETIMEDOUT') return unavailable(name, 'it did not answer in time');
+  if (code === 'ETIMEDOUT') return sourceUnavailable(name, 'it did not answer in time');
   if (/CERT|SIGNATURE/.test(code)) {
-    return unavailable(name, `its certificate is not trusted (${code}); secretRef may give a ca.crt`);
+    return sourceUnavailable(name, `its certificate is not trusted (${code}); secretRef may give a ca.crt`);
   }
-  return unavailable(name, `the connection failed with ${code}`);
+  return sourceUnavailable(name, `the connection failed with ${code}`);
 }

@@ -2,8 +2,8 @@ import { Fault, invalid } from '../../api/fault.js';
 import { isRecord } from '../../api/object.js';
 import { sha256 } from '../cache.js';
 import { authorizationOf, type Access } from './access.js';
-import { assertOk, get, isLocalHost, unavailable, type Answer } from './http.js';
-import { isSameServer, parseUrl, shown } from './url.js';
+import { assertOk, get, isLocalHost, sourceUnavailable, type SourceResponse } from './http.js';
+import { isSameServer, parseUrl, displayUrl } from './url.js';
 
 const MANIFEST_TYPE = 'application/vnd.oci.image.manifest.v1+json';
 /** The media types of a chart's layer. Helm before 3.7 pushed the second. */
@@ -32,7 +32,7 @@ export class Registry {
     const isDockerHub = reference.host === 'docker.io';
     const host = isDockerHub ? 'registry-1.docker.io' : reference.host;
     this.#repository = reference.pathname.slice(1);
-    this.#root = parseUrl(`http${plainHttp ? '' : 's'}://${host}/v2/${this.#repository}/`, shown(reference), [
+    this.#root = parseUrl(`http${plainHttp ? '' : 's'}://${host}/v2/${this.#repository}/`, displayUrl(reference), [
       'https',
       'http',
     ]);
@@ -40,11 +40,11 @@ export class Registry {
 
   /** Lists the repository's tags as chart versions. */
   async versions(): Promise<string[]> {
-    const name = shown(this.reference);
+    const name = displayUrl(this.reference);
     const pages: unknown[][] = [];
     for (let query: string | undefined = `n=${TAGS.perPage}`; query !== undefined;) {
       if (pages.length === TAGS.pages) throw invalid('TooLarge', `${name} has more than ${TAGS.pages} pages of tags.`);
-      const { body, headers }: Answer = await this.#get(`tags/list?${query}`, name);
+      const { body, headers }: SourceResponse = await this.#get(`tags/list?${query}`, name);
       const { tags } = this.#parseJson(body);
       pages.push(Array.isArray(tags) ? tags : []);
       // Only the query is taken from the link, so that the link cannot send the credentials to another server.
@@ -57,7 +57,7 @@ export class Registry {
   async pull(version: string): Promise<Buffer> {
     // A tag cannot hold a plus sign, so Helm pushes it as an underscore.
     const tag = version.replaceAll('+', '_');
-    const name = `${shown(this.reference)}:${tag}`;
+    const name = `${displayUrl(this.reference)}:${tag}`;
     if (!TAG.test(tag)) throw invalid('SourceNotFound', `${name}: the version must be an exact one, not a range.`);
     const { layers } = this.#parseJson((await this.#get(`manifests/${tag}`, name, MANIFEST_TYPE)).body);
     const layer = (Array.isArray(layers) ? layers : [])
@@ -66,14 +66,14 @@ export class Registry {
     const [digest, hash] = /^sha256:([0-9a-f]{64})$/.exec(String(layer?.digest)) ?? [];
     if (!digest) throw invalid('InvalidChart', `${name} is not a Helm chart.`);
     const { body: archive } = await this.#get(`blobs/${digest}`, name);
-    if (sha256(archive) !== hash) throw unavailable(name, 'what it sent does not match its digest');
+    if (sha256(archive) !== hash) throw sourceUnavailable(name, 'what it sent does not match its digest');
     return archive;
   }
 
   /**
    * Gets a path of the repository, and authenticates if the registry asks for that. Throws unless the result is 200.
    */
-  async #get(path: string, name: string, accept?: string): Promise<Answer> {
+  async #get(path: string, name: string, accept?: string): Promise<SourceResponse> {
     const send = () => get(new URL(path, this.#root), this.access, { accept, authorization: this.#authorization });
     let response = await send().catch((error: unknown) => {
       // As in Docker, a registry on this machine that does not speak TLS is tried again over plain HTTP.
@@ -81,7 +81,7 @@ export class Registry {
       this.#root.protocol = 'http:';
       return send();
     });
-    if (response.code === 401 && isSameServer(this.#root, response.url)) {
+    if (response.statusCode === 401 && isSameServer(this.#root, response.url)) {
       this.#authorization = await this.#authenticate(response, name);
       if (this.#authorization) response = await send();
     }
@@ -93,7 +93,7 @@ export class Registry {
    * Returns the Authorization header that answers a 401's challenge. For a Bearer challenge it gets a token from the
    * service that the registry names, which is the only other server that is sent the credentials.
    */
-  async #authenticate({ headers }: Answer, name: string): Promise<string | undefined> {
+  async #authenticate({ headers }: SourceResponse, name: string): Promise<string | undefined> {
     const challenge = headers['www-authenticate'] ?? '';
     const configured = authorizationOf(this.access);
     if (!/^bearer /i.test(challenge)) return configured;
@@ -118,6 +118,6 @@ export class Registry {
     } catch {
       // The parser's message is dropped, because it would quote the body.
     }
-    throw invalid('SourceNotFound', `${shown(this.reference)} does not answer as an OCI registry does.`);
+    throw invalid('SourceNotFound', `${displayUrl(this.reference)} does not answer as an OCI registry does.`);
   }
 }

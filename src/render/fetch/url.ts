@@ -18,7 +18,7 @@ export function parseUrl(text: string, where: string, schemes: string[], base?: 
 }
 
 /** Formats a URL for a message. The query is left out, because it may hold a signature. */
-export function shown({ protocol, host, pathname }: URL): string {
+export function displayUrl({ protocol, host, pathname }: URL): string {
   return `${protocol}//${host}${pathname}`.slice(0, 300);
 }
 
@@ -28,7 +28,7 @@ export function isSameServer(from: URL, to: URL): boolean {
 }
 
 /** Appends a path to a URL, and keeps the URL's query. */
-export function below(base: URL, path: string): URL {
+export function joinUrl(base: URL, path: string): URL {
   const url = new URL(base);
   url.pathname = `${base.pathname.replace(/\/+$/, '')}/${path}`;
   return url;

@@ -1,7 +1,7 @@
 import { KubeClient } from '../../kube/client.js';
 import { Discovery } from '../../kube/discovery.js';
 import { ApiError } from '../../kube/errors.js';
-import type { Request } from '../../kube/http/transport.js';
+import type { ApiRequest } from '../../kube/http/transport.js';
 import { discoveryDocument, type Capabilities } from './capabilities.js';
 import type { RenderCluster } from './existing-release.js';
 
@@ -43,7 +43,7 @@ class OfflineClient extends KubeClient {
     return this;
   }
 
-  override request<T>({ path }: Request): Promise<T> {
+  override request<T>({ path }: ApiRequest): Promise<T> {
     const document = discoveryDocument(this.capabilities, path);
     return document ? Promise.resolve(document as T) : Promise.reject(new ApiError(404, undefined));
   }

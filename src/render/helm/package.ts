@@ -2,7 +2,7 @@ import { mkdir, mkdtemp, readdir, readFile, realpath, writeFile } from 'node:fs/
 import { join, relative, resolve } from 'node:path';
 import { invalid } from '../../api/fault.js';
 import { isRecord } from '../../api/object.js';
-import { anonymous, type Access } from '../fetch/access.js';
+import { withoutCredentials, type Access } from '../fetch/access.js';
 import { CHART_NAME, CHART_SCHEMES, fetchChart } from '../fetch/charts.js';
 import { isInside, type Checkout } from '../fetch/checkout.js';
 import { parseUrl } from '../fetch/url.js';
@@ -43,7 +43,7 @@ export async function packageChart(checkout: Checkout, folder: string, access: A
     } else {
       if (!CHART_NAME.test(chart)) throw invalid('InvalidChart', `${name}: a dependency has no usable name.`);
       const address = { repository: parseUrl(repository, where, CHART_SCHEMES), chart, version, range: true };
-      archive = await fetchChart(address, anonymous(access));
+      archive = await fetchChart(address, withoutCredentials(access));
     }
     await mkdir(join(folder, 'charts'), { recursive: true });
     await writeFile(join(folder, 'charts', `${chart.replaceAll('/', '-')}-0.0.${index}.tgz`), archive);

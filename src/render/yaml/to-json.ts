@@ -1,6 +1,6 @@
 import { isAlias, isMap, isScalar, isSeq, type Alias, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
 import { isRecord } from '../../api/object.js';
-import { fillPlaceholders, MAX_EXPANSION, type FillOptions, type Scope } from '../placeholders.js';
+import { fillPlaceholders, MAX_EXPANSION, type FillOptions, type PlaceholderScope } from '../placeholders.js';
 import { describeLocation, malformed, MAX_DEPTH, TOO_DEEP, type ParsedDocument, type Path } from './location.js';
 import { BINARY_TAG, MERGE_TAG, resolvePlain, resolveTagged, toJsonKey, toJsonValue } from './scalars.js';
 import type { ScalarValue } from './scalars.js';
@@ -8,7 +8,7 @@ import type { SyntaxTree } from './syntax.js';
 
 /** What the documents of one file share. */
 export interface FileState {
-  scope?: Scope;
+  scope?: PlaceholderScope;
   /** Characters that aliases and placeholders have added so far. */
   expansion: number;
 }

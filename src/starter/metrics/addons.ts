@@ -1,17 +1,18 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import { keyOf, workflowIdOf } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
-import { PHASES, type AddonStatus } from '../../api/status.js';
-import type { Kind } from '../../kinds/kind.js';
+import { PHASES, STALLED_PHASES } from '../../api/phases.js';
+import type { AddonStatus } from '../../api/status.js';
+import type { Kind } from '../../kinds/index.js';
 import { pathOf } from '../../kube/paths.js';
-import { byKey, loggedWatch, type Watch, type WatchSettings } from '../../kube/watch/watch.js';
+import { keyedHandlers, loggedWatch, type Watch, type WatchSettings } from '../../kube/watch/watch.js';
 import { DURATION_BUCKETS, observePhase, type PhaseTimes } from './phase-clock.js';
 
 /** The phase of a resource that no worker has reported on. */
 const UNKNOWN = 'Unknown';
 const CHANGE_PHASES = {
   starts: ['Initializing', 'Upgrading'],
-  ends: ['Running', 'Failed', 'InvalidConfig', 'Terminating'],
+  ends: ['Running', ...STALLED_PHASES, 'Terminating'],
 };
 
 /** What the metrics keep of one addon. */
@@ -34,7 +35,7 @@ export function watchAddonMetrics(kinds: Kind[], registry: Registry, settings: W
   return kinds.map((kind) =>
     loggedWatch(kind.client, settings, {
       path: pathOf(kind.resource),
-      ...byKey(({ metadata }) => workflowIdOf({ kind: kind.name, key: keyOf(metadata) }), {
+      ...keyedHandlers(({ metadata }) => workflowIdOf({ kind: kind.name, key: keyOf(metadata) }), {
         set: (id, object) => addons.set(id, record(addons.get(id), kind, object)),
         delete: (id) => addons.delete(id),
       }),
@@ -129,7 +130,7 @@ function problemsOf({ phase, reason, conditions }: Partial<AddonStatus>): string
   if (reason === 'ClusterUnreachable') return ['Unreachable'];
   const isTrue = (wanted: string) => conditions?.some(({ type, status }) => type === wanted && status === 'True');
   const drifted = isTrue('Drifted') ? ['Drifted'] : [];
-  if (phase === 'Failed' || phase === 'InvalidConfig') return ['Failed', ...drifted];
+  if (STALLED_PHASES.includes(phase ?? '')) return ['Failed', ...drifted];
   // Some kinds report a phase and no conditions.
   const ready = isTrue('Ready') ?? phase === 'Running';
   return [...(isTrue('Degraded') ? ['Degraded'] : ready ? [] : ['NotReady']), ...drifted];

@@ -3,7 +3,7 @@ import { ADDON_SETS, type AddonSetStatus } from '../../api/addon-set.js';
 import { keyOf } from '../../api/names.js';
 import type { KubeClient } from '../../kube/client.js';
 import { pathOf } from '../../kube/paths.js';
-import { byKey, loggedWatch, type Watch, type WatchSettings } from '../../kube/watch/watch.js';
+import { keyedHandlers, loggedWatch, type Watch, type WatchSettings } from '../../kube/watch/watch.js';
 import { DURATION_BUCKETS, observePhase, type PhaseTimes } from './phase-clock.js';
 
 const RESULTS = ['Complete', 'Halted', 'RolledBack'];
@@ -46,7 +46,7 @@ export function watchSetMetrics(management: KubeClient, registry: Registry, sett
 
   return loggedWatch(management, settings, {
     path: pathOf(ADDON_SETS),
-    ...byKey(({ metadata }) => keyOf(metadata), {
+    ...keyedHandlers(({ metadata }) => keyOf(metadata), {
       set(key, { status }) {
         const { phase = 'Unknown', waves = [] } = (status ?? {}) as Partial<AddonSetStatus>;
         const { times, changeSeconds } = observePhase(sets.get(key)?.times, phase, CHANGE_PHASES, Date.now());

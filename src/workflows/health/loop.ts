@@ -1,5 +1,6 @@
 // The health loop: check, wait on a durable timer, and check again. It runs whenever the workflow has nothing else to
-// do, in every phase. The starter's watches wake the workflow when an object changes, so the timer is a safety net.
+// do, in every phase. The timer drives the health deadline and probation, and catches any change that a watch has
+// missed. The starter's watches cut the wait short when an object changes.
 import { backoffTimer } from '../backoff.js';
 import { hasObjectsToCheck } from '../observed.js';
 import type { HealthRecord, LoadedState } from '../state.js';

@@ -2,8 +2,8 @@
 import { HOOK_RUNNING, REMOVING, SUPERSEDED, type ObservedState } from '../../api/activities.js';
 import { formatDuration } from '../../api/duration.js';
 import { RETRY_ADVICE, type Problem } from '../../api/fault.js';
+import { CHANGING_PHASES, STALLED_PHASES, type Phase } from '../../api/phases.js';
 import { isFirstInstall, revisionOf, runningRevision, type Failure } from '../../api/progress.js';
-import type { Phase } from '../../api/status.js';
 import { probationOf } from '../health/stability.js';
 import { probationEnd } from '../health/verdict.js';
 import { hasObjectsToCheck, heldRevision, invalidInputs, standingFailure } from '../observed.js';
@@ -19,7 +19,7 @@ export function explain(state: LoadedState, phase: Phase): Problem {
   if (phase === 'Terminating') return explainRemoval(state);
   const ofPhase = explainPhase(state, phase);
   const delay = backoffToReport(state, phase)?.problem;
-  if (phase === 'Failed' || phase === 'InvalidConfig') {
+  if (STALLED_PHASES.includes(phase)) {
     return delay && delay.message !== ofPhase.message
       ? problem(ofPhase.reason, ofPhase.message, 'Also:', delay.message)
       : ofPhase;
@@ -37,7 +37,7 @@ export function explain(state: LoadedState, phase: Phase): Problem {
 
 /** The backoff that the status should mention, if any. A superseded step is harmless, so it is left out. */
 export function backoffToReport({ stalls, facts }: LoadedState, phase: Phase): Backoff | undefined {
-  const changing = ['Initializing', 'Reinitializing', 'Upgrading', 'RollingBack', 'Terminating'].includes(phase);
+  const changing = CHANGING_PHASES.includes(phase);
   const removing = facts.ledger.leftovers || (facts.ledger.current && isFirstInstall(facts.ledger));
   return [changing || removing ? stalls.change : undefined, hasObjectsToCheck(facts) ? stalls.check : undefined].find(
     (backoff) => backoff && backoff.problem.reason !== SUPERSEDED,

@@ -1,7 +1,8 @@
 import type { Problem } from '../../api/fault.js';
 import { workflowIdOf, type AddonRef } from '../../api/names.js';
+import { CHANGING_PHASES, STALLED_PHASES, WAITING_PHASES, type Phase } from '../../api/phases.js';
 import { isOnProbation, revisionOf, runningRevision, type Progress, type Revision } from '../../api/progress.js';
-import type { AddonStatus, Condition, Phase } from '../../api/status.js';
+import type { AddonStatus, Condition } from '../../api/status.js';
 import { isContested } from '../health/repairs.js';
 import { probationEnd } from '../health/verdict.js';
 import { heldRevision, standingFailure } from '../observed.js';
@@ -9,14 +10,7 @@ import { phaseOf } from '../phases.js';
 import type { LoadedState } from '../state.js';
 import { backoffToReport, explain } from './message.js';
 
-const PROGRESSING_PHASES: Phase[] = [
-  'Pending',
-  'Initializing',
-  'Reinitializing',
-  'Upgrading',
-  'RollingBack',
-  'Terminating',
-];
+const PROGRESSING_PHASES = [...WAITING_PHASES, ...CHANGING_PHASES];
 const AS_EXPECTED = { reason: 'AsExpected', message: '' };
 
 /** The resource's status for a state. It does not read the clock, so an unchanged state never causes another write. */
@@ -70,7 +64,7 @@ function conditionsOf(state: LoadedState, phase: Phase, explanation: Problem): C
   const checkFailure = state.stalls.check && backoffToReport(state, phase)?.problem;
   const running = phase === 'Running';
   const ready = running && heldRevision(facts) === undefined;
-  const stalled = phase === 'Failed' || phase === 'InvalidConfig';
+  const stalled = STALLED_PHASES.includes(phase);
   const progressing =
     PROGRESSING_PHASES.includes(phase) || (phase === 'Checking' && facts.ledger.current?.verdict === 'Pending');
   const degraded = degradedCondition(state, phase === 'Failed' && !checkFailure ? explanation : undefined);

@@ -30,6 +30,8 @@ const APT_SETTINGS = ['Acquire::Check-Valid-Until', 'Acquire::Check-Date', 'Acqu
  */
 export async function buildImages({ programs, dir, logFile, onProgress }) {
   const builder = new Builder({ programs, dir, logFile, onProgress });
+  // An interrupted build leaves its working container behind, and an image that a container uses cannot be pruned.
+  await builder.buildah(['rm', '--all']);
   const busybox = { busybox: programs.busybox };
   return {
     pause: await builder.programImage('pause', busybox),

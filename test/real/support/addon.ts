@@ -20,7 +20,7 @@ export class RealAddon extends AddonHandle {
   patience = PATIENCE_MS;
 
   constructor(name, target = name) {
-    super({ home: kube, temporalCli: temporal }, name);
+    super({ management: kube, temporalCli: temporal }, name);
     this.target = target;
   }
 

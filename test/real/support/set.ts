@@ -10,7 +10,7 @@ const NAMESPACE = 'fitout-system';
  */
 export class RealSet extends SetHandle {
   constructor(name) {
-    super({ home: kube }, name);
+    super({ management: kube }, name);
     [this.canary, this.production] = [`${name}-a`, `${name}-b`].map(
       (cluster) => new RealAddon(`${name}-${cluster}`, cluster),
     );

@@ -12,10 +12,11 @@ import {
   WAVE_LABEL,
 } from '../api/names.js';
 import { isRecord, type KubeObject } from '../api/object.js';
+import { STALLED_PHASES } from '../api/phases.js';
 import type { Move } from '../api/set-activities.js';
 import type { AddonStatus } from '../api/status.js';
 import type { TargetClusterStatus } from '../api/target-cluster.js';
-import { isReady, type StoredAddon } from '../kinds/dependencies.js';
+import { isReady, type StoredAddon } from '../kinds/index.js';
 import { digestOf } from '../kube/json.js';
 import { shorten } from '../kube/naming.js';
 import type { AddonSummary, Cluster, Rollout, SetRecord, Stamp } from './model.js';
@@ -38,7 +39,7 @@ const UNREACHABLE_REASONS = [
   INPUTS_UNREADABLE,
 ];
 
-export function clusterOf({ metadata: { name, labels = {}, generation }, spec, status }: KubeObject): Cluster {
+export function summarizeCluster({ metadata: { name, labels = {}, generation }, spec, status }: KubeObject): Cluster {
   const ready = (status as Partial<TargetClusterStatus> | undefined)?.conditions?.find(({ type }) => type === 'Ready');
   const down = ready?.status === 'False' && ready.observedGeneration === generation ? ready : undefined;
   return {
@@ -50,7 +51,7 @@ export function clusterOf({ metadata: { name, labels = {}, generation }, spec, s
 }
 
 /** The name of the set that owns the Addon, if any. */
-export function setOf({ metadata }: KubeObject): string | undefined {
+export function owningSetOf({ metadata }: KubeObject): string | undefined {
   const owner = metadata.annotations?.[SPEC_OWNER_ANNOTATION];
   return owner?.startsWith(OWNER_PREFIX) ? owner.slice(OWNER_PREFIX.length) : undefined;
 }
@@ -60,9 +61,9 @@ export function specDigestOf(spec: unknown): string {
   return digestOf(addonSpec.safeParse(spec).data);
 }
 
-export function childOf(addon: StoredAddon): AddonSummary {
+export function summarizeAddon(addon: StoredAddon): AddonSummary {
   const { metadata, spec, status = {} } = addon;
-  const set = setOf(addon);
+  const set = owningSetOf(addon);
   const stamp = stampOf(addon);
   const isObserved = status.observedGeneration === metadata.generation && !metadata.annotations?.[REQUEST_ANNOTATION];
   const {
@@ -107,7 +108,7 @@ function standingOf(addon: StoredAddon): AddonSummary['standing'] {
   if (isReady(addon)) return 'ready';
   if (UNREACHABLE_REASONS.includes(reason)) return 'unreachable';
   // A member that a user has rolled back by hand counts as failed, because that user has rejected the revision.
-  return phase === 'Failed' || phase === 'InvalidConfig' || reason === 'RolledBack' ? 'failed' : 'pending';
+  return STALLED_PHASES.includes(phase ?? '') || reason === 'RolledBack' ? 'failed' : 'pending';
 }
 
 function stampOf({ metadata: { annotations = {} } }: KubeObject): Stamp | undefined {

@@ -2,10 +2,9 @@
 import type { AddonSpec } from '../api/addon.js';
 import { invalid } from '../api/fault.js';
 import { shorten } from '../kube/naming.js';
-import { substituteText } from '../render/placeholders.js';
-import { mergeValues } from '../render/values.js';
+import { mergeValues, substituteText } from '../render/index.js';
 import type { Cluster, StoredRevision, Template } from './model.js';
-import { matches } from './selection.js';
+import { matchesSelector } from './selection.js';
 
 /** A ConfigMap or Secret that a template reads manifests or values from. */
 export interface Reference {
@@ -20,7 +19,7 @@ export function referenceKey({ kind, name }: Pick<Reference, 'kind' | 'name'>): 
 
 function overridesFor({ overrides }: Template, { name, labels }: Cluster): Template['overrides'] {
   return overrides.filter(({ clusters, selector }) =>
-    selector ? matches(selector, labels) : clusters?.includes(name),
+    selector ? matchesSelector(selector, labels) : clusters?.includes(name),
   );
 }
 
@@ -76,7 +75,7 @@ export function referencePatternsOf({ template: { spec } }: Template): RegExp[] 
  * Returns the spec of one cluster's member, which refers to the revision's snapshots in place of the originals. Throws
  * an `invalid` fault if the cluster's source ConfigMap has no snapshot.
  */
-export function childSpec(template: Template, { data }: StoredRevision, set: string, cluster: Cluster): AddonSpec {
+export function memberSpec(template: Template, { data }: StoredRevision, set: string, cluster: Cluster): AddonSpec {
   const { spec } = template.template;
   const version = pinnedVersionOf(template, cluster) ?? spec.version;
   const values = overridesFor(template, cluster).reduce(

@@ -20,7 +20,7 @@ export function hasGrpcCode(error: unknown, ...codes: number[]): boolean {
 }
 
 /** Describes a failed call to Temporal: what happened, and which setting to check. */
-export function troubleOf(error: unknown): { cause: string; advice: string } {
+export function explainTemporalError(error: unknown): { cause: string; advice: string } {
   const root = unwrap(error);
   const cause = (root instanceof Error ? root.message : String(root)).replace(/\s*Resolution note:.*/s, '').trim();
   return { cause, advice: adviceOn(error, cause) };

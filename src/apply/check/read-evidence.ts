@@ -4,8 +4,14 @@ import { Fault } from '../../api/fault.js';
 import type { Health } from '../../api/health.js';
 import type { KubeObject } from '../../api/object.js';
 import { hasPassed, revisionOf, type Progress } from '../../api/progress.js';
-import { evidenceNeeded, nodesNeeded, type Change, type Evidence, type ObservedObject } from '../../health/evidence.js';
-import { judge } from '../../health/judge.js';
+import {
+  evidenceNeeded,
+  judge,
+  nodesNeeded,
+  type Evidence,
+  type ObservedObject,
+  type RevisionChange,
+} from '../../health/index.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
 import { redact } from '../../kube/faults.js';
@@ -60,7 +66,7 @@ function clusterTime({ client }: ApplyTarget): number {
   return Date.now() + client.clockSkew;
 }
 
-function changeOf({ client, policy }: ApplyTarget, progress: Progress): Change {
+function changeOf({ client, policy }: ApplyTarget, progress: Progress): RevisionChange {
   const { current } = progress;
   const revision = revisionOf(progress, current?.revision);
   return {
