@@ -12,7 +12,7 @@
 
 export { applyRevision } from './apply-revision.js';
 export { isRollback, renderHistoryOf, reusableRevision, type Candidate } from './candidate.js';
-export type { ChangeReport, ChangeSet, ChangeSetEntry } from './change-set.js';
+export type { ChangeReport, ChangeSetEntry } from './change-set.js';
 export { DriftDetector } from './check/drift.js';
 export { checkRevisionHealth, repairRevision } from './check/revision.js';
 export { helmActionOf, hooksFor, isTestHook } from './hooks/selection.js';

@@ -1,7 +1,5 @@
 import type { Log } from '../api/log.js';
-import { clusterOperator } from '../integrations/cluster-operator/index.js';
-import { hypershift } from '../integrations/hypershift/index.js';
-import { tke } from '../integrations/tke/index.js';
+import { clusterOperator, hypershift, tke } from '../integrations/index.js';
 import { AddonKind, TargetClusters, type Integration, type IntegrationContext, type Kind } from '../kinds/index.js';
 import { ExecPlugins } from '../kube/auth/exec-plugins.js';
 import type { KubeClient } from '../kube/client.js';

@@ -6,9 +6,7 @@
 // - options.ts, temporal-settings.ts and log.ts are the settings and the logger. definitions.ts lists the CRDs.
 import { setFlagsFromString } from 'node:v8';
 import { Registry } from 'prom-client';
-import { createActivities } from '../activities/index.js';
-import { createRequestActivities } from '../activities/requests.js';
-import { createSetActivities } from '../activities/sets/index.js';
+import { createActivities, createRequestActivities, createSetActivities } from '../activities/index.js';
 import { initialStarterHealth } from '../api/starter-health.js';
 import { connectToManagement } from '../kube/auth/management.js';
 import { runStarter } from '../starter/index.js';
@@ -17,9 +15,9 @@ import { createDependencies } from './dependencies.js';
 import { serveHttp } from './http.js';
 import { createLog, installTemporalRuntime } from './log.js';
 import { registerProcessMetrics } from './metrics.js';
-import { temporalMetrics } from './temporal-metrics.js';
 import type { Component, OperatorOptions } from './options.js';
 import { pollKubernetes, Readiness } from './readiness.js';
+import { temporalMetrics } from './temporal-metrics.js';
 import { temporalSettings } from './temporal-settings.js';
 import { runWorker } from './worker.js';
 

@@ -1,4 +1,4 @@
-import type { TkeOptions } from '../integrations/tke/index.js';
+import type { TkeOptions } from '../integrations/index.js';
 import type { ManagementOptions } from '../kube/auth/contexts.js';
 
 export interface OperatorOptions extends ManagementOptions, TkeOptions {

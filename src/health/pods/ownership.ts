@@ -16,7 +16,7 @@ export function podsOf(owner: KubeObject, { pods = [], replicaSets = [] }: Evide
   return pods.filter(belongs).sort((a, b) => compareText(a.metadata.name, b.metadata.name));
 }
 
-export function isOwnedBy(child: KubeObject, { kind, metadata }: KubeObject): boolean {
+function isOwnedBy(child: KubeObject, { kind, metadata }: KubeObject): boolean {
   return (child.metadata.ownerReferences ?? []).some(
     (owner) => owner.kind === kind && owner.name === metadata.name && owner.uid === metadata.uid,
   );

@@ -4,7 +4,7 @@
 // HostedControlPlane. In the starter, controller.ts runs sync.ts for each link between an Addon and a guest cluster
 // (link.ts). A sync copies the guest's settings to a Secret on the management cluster (mirror.ts), and writes the
 // Addon's state to the guest's Storage (guest.ts, storage.ts). suspension.ts pauses an Addon whose guest is Unmanaged.
-import type { Integration, IntegrationContext } from '../../kinds/integration.js';
+import type { Integration, IntegrationContext } from '../../kinds/index.js';
 import { runGuestController } from './controller.js';
 import { withGuestSuspension } from './suspension.js';
 import { hostedTransform } from './transform.js';
