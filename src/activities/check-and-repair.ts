@@ -10,8 +10,8 @@ import { observeState } from './read.js';
 const MAX_DRIFT = 50;
 
 /**
- * One turn of the health loop: repairs drift, and reports the addon's health. It only reports. The workflow decides
- * whether the revision has passed or failed.
+ * One turn of the health loop: repairs drift, deletes pods that block a rollout, and returns the addon's health. The
+ * workflow, and not this activity, decides whether the revision has passed or failed.
  */
 export async function checkHealth(activity: ActivityContext, skipRepairs: string[]): Promise<CheckResult> {
   const context = await connectTarget(activity);

@@ -1,12 +1,12 @@
 // The phases of an addon. workflows/phases.ts has their diagram, and what the workflow does in each.
 
 /**
- * Each phase with its group, which is all that the conditions, the metrics, sets and the CLI need to know about it.
+ * Each phase with its group, so that the conditions, the metrics, sets and the CLI need no lists of their own.
  *
  * - `waiting`: a change is wanted, but may not begin yet.
  * - `changing`: Fitout is writing to the target cluster.
  * - `watching`: the objects are written, and the health loop runs.
- * - `stalled`: the spec cannot be carried out, and a user has to act.
+ * - `stalled`: the spec cannot be carried out, and a user usually has to act.
  */
 const PHASE_GROUPS = {
   Pending: 'waiting',

@@ -14,7 +14,9 @@ export interface Revision {
   createdAt: string;
   /** When its last write finished. */
   appliedAt?: string;
-  /** When it last passed probation. Only a revision that has this can be the target of a rollback. */
+  /**
+   * When it last passed: it finished probation, or was replaced while healthy. A rollback needs a revision that has.
+   */
   healthyAt?: string;
   /** It passed only because it was replaced while healthy, so it is on probation again if it is restored. */
   probationCutShort?: boolean;
@@ -36,10 +38,7 @@ export interface CurrentRevision {
   restored?: boolean;
 }
 
-/**
- * Inputs that have failed. They are not tried again until a user sends `retry`, or changes the inputs and changes them
- * back.
- */
+/** Inputs that have failed, and are not tried again. `retry`, `rollback` or any change of the inputs clears this. */
 export interface Failure {
   digest: string;
   cause: Problem;

@@ -5,7 +5,7 @@
 //   candidate.ts        whether a stored revision can be reused, and which hooks it runs
 //   prune.ts            removes objects that are no longer wanted, or that a failed change left behind
 //   uninstall.ts        removes everything, with the chart's delete hooks
-//   change-set.ts       what those three return: each object, and what was done to it
+//   change-set.ts       what an apply, a prune and an uninstall return: each object, and what was done to it
 //   check/              finds and repairs drift, and gathers the evidence from which `health` judges a revision
 //   hooks/              selects and runs a chart's hooks
 //   objects/            work on single objects: desired state, dry runs, order, adoption, writes and deletes

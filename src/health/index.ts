@@ -3,10 +3,10 @@
 // To add a health rule for a new kind:
 //   1. Write a `Rule` (see object-health.ts) in rules/. `judgeVolume` in rules/storage.ts is a short example.
 //   2. Add a row for its `Kind.group` to `BUILT_IN_RULES` in rules/index.ts. `KindRules` there explains the flags. With
-//      a row, a missing object fails unless it is `optional`, and restarts count on probation only with `runsPods`.
-//   3. If the rule needs pods or events, add a case to `evidenceNeeded` in evidence.ts. pods/ownership.ts finds a
-//      workload's pods. A new type of evidence also needs a field in `Evidence`, and a read in
-//      apply/check/read-evidence.ts.
+//      a row, a missing object fails unless it is `optional`, and only a change in the rule's result wakes the workflow.
+//   3. If the rule needs events or other related objects, add a case to `evidenceNeeded` in evidence.ts. A new type of
+//      evidence also needs fields in `Evidence` and `EvidenceRequest`, a read in apply/check/read-evidence.ts, and a line
+//      in `redactEvidence`. A kind that runs pods is more work: see how each file in pods/ treats a StatefulSet.
 //   4. Add rows to `VERDICTS` in test/unit/health-kinds.test.ts, and to the table in docs/health.md.
 //
 //   judge.ts        combines the health of a revision's objects into one

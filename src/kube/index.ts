@@ -1,7 +1,7 @@
 // Talks to Kubernetes API servers. Objects travel as raw JSON, because the typed API of @kubernetes/client-node drops
 // the fields that it does not know.
 //
-// - client.ts sends requests, retries them, and tells a refusal (`ApiError`, in errors.ts) from an outage.
+// - client.ts sends requests, retries them, and tells an error response (`ApiError`, in errors.ts) from an outage.
 // - connections.ts caches a client and its discovery (discovery.ts) for each cluster and identity.
 // - faults.ts turns an `ApiError` into a message that holds no secrets.
 // - paths.ts, naming.ts and json.ts build API paths, object names, and JSON that keeps int64 values exact.

@@ -20,8 +20,9 @@
  * 2. Write a function that returns a `RemoteSource` in remote-source.ts, with the download itself in fetch/. For a
  *    source that is not on a server, return a `Source` from source.ts instead.
  * 3. Add a line for it to `resolveSource` in source.ts.
- * 4. If it reads an object in the management cluster, add that to the references in fleet/member-spec.ts. A set copies
- *    those, so that an edit reaches its clusters wave by wave.
+ * 4. Sets need nothing for a remote source. If the manifests are in an object of the management cluster, a set must
+ *    snapshot that object, so that an edit reaches its clusters wave by wave. fleet/member-spec.ts does that only for
+ *    `configMap`, so each of its uses of that field needs a case for the new source.
  */
 export { RenderCache } from './cache.js';
 export type { Builtin, BuiltinRequest, Extensions, InputsContext, Transform } from './extensions.js';

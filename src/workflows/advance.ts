@@ -5,7 +5,7 @@ import type { Conclusion } from '../api/progress.js';
 import type { Message } from '../api/signals.js';
 import { backOff, BACKOFF_KEYS, clearBackoff, expireBackoffs, pollHook } from './backoff.js';
 import { ignoredSignalMessage } from './commands.js';
-import { afterApply, afterCheck, pauseDeadline, resetDeadline } from './health/record.js';
+import { afterApply, afterCheck, pauseDeadline, resetDeadline } from './health-loop/record.js';
 import { afterRefusal, spendsRetry } from './retries.js';
 import { initialState, isLoaded, type Backoff, type BackoffKey, type LoadedState, type State } from './state.js';
 import type { CompletedStep, Step, StepOutcome } from './steps.js';

@@ -1,7 +1,7 @@
 import type { AddonRef } from '../api/names.js';
 import type { Conclusion } from '../api/progress.js';
 import { stepForCommand } from './commands.js';
-import { verdictOf } from './health/verdict.js';
+import { verdictOf } from './health-loop/verdict.js';
 import { heldRevision, standingFailure } from './observed.js';
 import { phaseOf, stepOfPhase } from './phases.js';
 import { retryLimitReached } from './retries.js';

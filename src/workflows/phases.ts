@@ -15,6 +15,7 @@
 //
 // - After an automatic rollback the old revision runs and the phase is Failed, because the version in the spec failed.
 //   After a user's rollback the phase is Running.
+// - A revision that has passed its probation is never rolled back automatically. If it misses a deadline, it is Failed.
 // - An upgrade that reaches the retry limit before its first write goes straight to Failed.
 // - Failed lasts until the inputs change, a user sends `retry` or `rollback`, or the failed revision is still in place
 //   and recovers. After refusals, it also ends when a field such as `adoption` changes.
@@ -22,17 +23,19 @@
 // - Wrong inputs lead to InvalidConfig, and deleting the resource leads to Terminating, from any phase.
 //
 // To add a phase:
-// 1. Add it with its group to api/phases.ts. The conditions, the metrics, sets and the CLI go by that group.
-// 2. Give it a rule in `phaseOf`. If running workflows could meet that rule, put it behind `patched()`, as addon.ts does
-//    for probation.
+// 1. Add it with its group to api/phases.ts. The conditions, the metrics, sets and the CLI treat it as they treat
+//    its group. They single out only Running, Checking, Failed, Terminating and the phases that begin a change.
+// 2. Give it a rule in `phaseOf`. If running workflows could meet that rule, have addon.ts set a flag in the state from
+//    `patched()`, as it does for probation, and test that flag.
 // 3. The compiler then asks for its step in `STEP_OF_PHASE`, its message in status/message.ts, and its name in
 //    integrations/tke/status.ts.
-// 4. Unless its reason is a warning, add that to `NORMAL_REASONS` in activities/report.ts.
+// 4. Unless its reason is a warning, add that to `NORMAL_REASONS` in activities/report.ts and integrations/tke/status.ts.
+// 5. If it needs a new step, add that to steps.ts. The compiler then asks for it in perform.ts, advance.ts and backoff.ts.
 import type { Phase } from '../api/phases.js';
 import { isFirstInstall, isOnProbation } from '../api/progress.js';
 import { backoffTimer } from './backoff.js';
-import { healthLoop } from './health/loop.js';
-import { verdictOnReplacing } from './health/verdict.js';
+import { healthLoop } from './health-loop/loop.js';
+import { verdictOnReplacing } from './health-loop/verdict.js';
 import { heldRevision, invalidInputs, isCurrentDesired, standingFailure, waitsForDependency } from './observed.js';
 import { retryTimer } from './retries.js';
 import { rollbackTarget } from './rollback.js';
@@ -40,9 +43,9 @@ import type { LoadedState } from './state.js';
 import type { Step } from './steps.js';
 
 /**
- * Works out the phase from the resource, its ledger and the last health check. The phase is never stored, so a workflow
- * that starts with no history, as after the loss of Temporal's database, finds its way back to the same phase. Only its
- * retry count and its deadlines start again.
+ * Works out the phase from the resource, its ledger and the last health check. The phase is reported in the status but
+ * never read back, so a workflow that starts with no history, as after the loss of Temporal's database, finds its way
+ * to the same phase. It loses only its retry count, its deadlines and any queued commands.
  */
 export function phaseOf(state: LoadedState): Phase {
   const { facts } = state;
@@ -71,7 +74,7 @@ const STEP_OF_PHASE: Record<Phase, (state: LoadedState, now: number) => Step> = 
   /** Applies the first revision again after a refusal, until the retry limit in retries.ts is reached. */
   Reinitializing: applyInputs,
 
-  /** Checks health until the revision is healthy, or misses its deadline. health/verdict.ts decides which. */
+  /** Checks health until the revision is healthy, or misses its deadline. health-loop/verdict.ts decides which. */
   Checking: pruneOrWatch,
 
   /** Prunes what only older revisions had, and then repeats the health loop: a durable timer, and a check. */

@@ -4,8 +4,8 @@ import { formatDuration } from '../../api/duration.js';
 import { RETRY_ADVICE, type Problem } from '../../api/fault.js';
 import { CHANGING_PHASES, STALLED_PHASES, type Phase } from '../../api/phases.js';
 import { isFirstInstall, revisionOf, runningRevision, type Failure } from '../../api/progress.js';
-import { probationOf } from '../health/stability.js';
-import { probationEnd } from '../health/verdict.js';
+import { probationOf } from '../health-loop/stability.js';
+import { probationEnd } from '../health-loop/lastCheck.js';
 import { hasObjectsToCheck, heldRevision, invalidInputs, standingFailure } from '../observed.js';
 import { rollbackTarget } from '../rollback.js';
 import type { Backoff, LoadedState } from '../state.js';
@@ -47,19 +47,19 @@ export function backoffToReport({ stalls, facts }: LoadedState, phase: Phase): B
 function explainPhase(state: LoadedState, phase: Exclude<Phase, 'Terminating'>): Problem {
   const { facts, health } = state;
   const { current } = facts.ledger;
-  const verdict = health ?? problem('Progressing', 'Waiting for the first health check.');
+  const lastCheck = health ?? problem('Progressing', 'Waiting for the first health check.');
   switch (phase) {
     case 'Pending':
-      return facts.waitingFor ?? verdict;
+      return facts.waitingFor ?? lastCheck;
     case 'InvalidConfig':
-      return invalidInputs(state) ?? verdict;
+      return invalidInputs(state) ?? lastCheck;
     case 'Initializing':
     case 'Reinitializing':
       return explainRefusal(state) ?? problem('Installing', `Installing version ${facts.version}.`);
     case 'Upgrading':
       return explainRefusal(state) ?? problem('Upgrading', `Applying version ${facts.version}.`);
     case 'Checking':
-      return problem(verdict.reason, verdict.message);
+      return problem(lastCheck.reason, lastCheck.message);
     case 'RollingBack': {
       const target = rollbackTarget(state);
       const cause = standingFailure(facts)?.cause ?? invalidInputs(state);

@@ -1,7 +1,7 @@
-// The one place that decides that a revision has turned healthy, has passed or has failed. Activities only report what
-// they see, and record what is decided here. A new revision has `health.timeout` to turn healthy, and progress restarts
-// that deadline. It is then on probation, and passes once it has been healthy for `health.probation` with no container
-// restarting. Only a revision that has passed can be the target of a rollback.
+// The one place that decides that a revision has turned healthy, has passed or has failed. Activities return the health
+// that they see, and record what is decided here. A new revision has `health.timeout` to turn healthy, and progress
+// restarts that deadline. It is then on probation, and passes once it has been healthy for `health.probation` with no
+// container restarting. Only a revision that has passed can be the target of a rollback.
 import type { Problem } from '../../api/fault.js';
 import { hasPassed, isOnProbation, revisionOf, type Conclusion, type CurrentRevision } from '../../api/progress.js';
 import { digestToFail } from '../observed.js';
