@@ -5,7 +5,7 @@ import { RETRY_ADVICE, type Problem } from '../../api/fault.js';
 import { CHANGING_PHASES, STALLED_PHASES, type Phase } from '../../api/phases.js';
 import { isFirstInstall, revisionOf, runningRevision, type Failure } from '../../api/progress.js';
 import { probationOf } from '../health-loop/stability.js';
-import { probationEnd } from '../health-loop/lastCheck.js';
+import { probationEnd } from '../health-loop/verdict.js';
 import { hasObjectsToCheck, heldRevision, invalidInputs, standingFailure } from '../observed.js';
 import { rollbackTarget } from '../rollback.js';
 import type { Backoff, LoadedState } from '../state.js';
