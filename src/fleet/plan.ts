@@ -73,7 +73,8 @@ function planRollout(input: PlanInput, rollout: Rollout, targets: RolloutTarget[
 /** A halted rollout updates no cluster. It waits for a new revision, `retry` or `rollback`. */
 function planHalt(input: PlanInput, { stop }: Rollout): NextAction {
   const { reason = 'Halted', message = '', wave } = stop ?? {};
-  const advice = `${retryAdvice(input)} With "rollback" in place of "retry", that returns every cluster to what it had.`;
+  const rollback = `fitout rollback addonset/${input.name} -n ${input.namespace}`;
+  const advice = `${retryAdvice(input)} To return every cluster to what it had, run "${rollback}".`;
   return {
     phase: 'Halted',
     reason,

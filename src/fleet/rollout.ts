@@ -5,7 +5,7 @@
 //   Progressing → RollingBack   the same, and `onFailure` is RollbackWave or RollbackAll (waves.ts)
 //   RollingBack → RolledBack    every cluster that can go back has done so (rollback.ts)
 //   Halted      → Progressing   the command `retry`
-//   any         → RollingBack   the command `rollback`
+//   any         → RollingBack   the command `rollback`, if there is an earlier revision and some wave has not gone back
 //
 // A new revision begins a new rollout in any state, and so does `retry` during or after a rollback.
 import { refusal } from '../api/fault.js';

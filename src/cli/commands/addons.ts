@@ -48,7 +48,7 @@ function changeCommand(verb: Verb, description: string): Command {
     .argument('<name>', 'NAME, or addonset/NAME')
     .option('--wait', 'show progress until it is done, and exit 1 if it fails')
     .addOption(
-      new Option('--timeout <duration>', 'stop waiting, and exit 1, after this long; implies --wait')
+      new Option('--timeout <duration>', 'stop waiting after this long, and exit 1 unless Ready; implies --wait')
         .argParser(durationFlag)
         .implies({ wait: true }),
     )

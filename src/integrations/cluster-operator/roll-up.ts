@@ -131,7 +131,7 @@ function unresponsiveWorkers(operands: Operand[], stored: OperatorStatus, { now,
 function readySummary(operands: Operand[]): string {
   const count = (some: Operand[]) => `${some.filter(({ ready }) => ready).length} of ${some.length}`;
   const excluded = operands.filter(({ role }) => role === 'excluded');
-  const rest = excluded.length > 0 ? ` So are ${count(excluded)} that belong to tenants or are ignored.` : '';
+  const rest = excluded.length > 0 ? ` ${count(excluded)} that belong to tenants or are ignored are Ready.` : '';
   return `${count(operands.filter(({ role }) => role !== 'excluded'))} Addons are Ready.${rest}`;
 }
 
