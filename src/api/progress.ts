@@ -23,8 +23,16 @@ export interface Revision {
   failedAt?: string;
 }
 
+/** What a rollback left as it was. Both lists are absent unless a rollback recorded them, which 0.1.0 did not. */
+export interface RollbackGaps {
+  /** Up to 20 objects and hooks that the cluster refused. `object` is a kind and a name, and `why` holds no secret. */
+  notRestored?: { object: string; why: string }[];
+  /** The names of up to 20 CRDs that differ from the revision's own, because a rollback leaves CRDs alone. */
+  newerCrds?: string[];
+}
+
 /** The revision that was last written to the target. */
-export interface CurrentRevision {
+export interface CurrentRevision extends RollbackGaps {
   revision: number;
   /** False from before its first write until after its last. */
   applied: boolean;

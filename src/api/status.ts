@@ -68,5 +68,10 @@ export const addonStatus = z.object({
   workloads: z.array(workload).describe("The addon's workloads and their pods."),
   history: z.array(historyEntry).describe('The stored revisions, oldest first.'),
   kept: z.array(z.string()).optional().describe('Up to 20 objects that left the manifests but were not deleted.'),
+  notRestored: z
+    .array(z.object({ object: z.string().describe('Its kind and name.'), why: z.string().describe('The refusal.') }))
+    .optional()
+    .describe('Up to 20 objects and hooks that the cluster refused during the rollback to the current revision.'),
+  newerCrds: z.array(z.string()).optional().describe('Up to 20 CRDs that a rollback has left at a later revision.'),
 });
 export type AddonStatus = z.output<typeof addonStatus>;

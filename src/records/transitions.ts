@@ -11,6 +11,7 @@ import {
   type CurrentRevision,
   type Progress,
   type Revision,
+  type RollbackGaps,
 } from '../api/progress.js';
 
 const MAX_REVISIONS = 10;
@@ -130,10 +131,11 @@ export function beginApply(progress: Progress, revision: Revision, restored: boo
 }
 
 /** Marks the current revision as applied, after its last write. */
-export function finishApply(progress: Progress, now: string): Progress {
+export function finishApply(progress: Progress, now: string, gaps: RollbackGaps = {}): Progress {
   const { current } = progress;
   if (!current) return progress;
-  return { ...updateRevision(progress, current.revision, { appliedAt: now }), current: { ...current, applied: true } };
+  const updated = updateRevision(progress, current.revision, { appliedAt: now });
+  return { ...updated, current: { ...current, ...gaps, applied: true } };
 }
 
 /** For a target that has been replaced by another cluster. Only a user's hold still applies there. */

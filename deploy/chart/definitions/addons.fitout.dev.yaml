@@ -758,6 +758,26 @@ spec:
                   type: array
                   items:
                     type: string
+                notRestored:
+                  description: Up to 20 objects and hooks that the cluster refused during the rollback to the current revision.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      object:
+                        type: string
+                        description: Its kind and name.
+                      why:
+                        type: string
+                        description: The refusal.
+                    required:
+                      - object
+                      - why
+                newerCrds:
+                  description: Up to 20 CRDs that a rollback has left at a later revision.
+                  type: array
+                  items:
+                    type: string
               description: What was last seen.
               default:
                 observedGeneration: -1

@@ -13,6 +13,7 @@ import type { Backoff, LoadedState } from '../state.js';
 const ORPHAN_ADVICE = 'To let go and leave the objects, set spec.deletionPolicy to Orphan.';
 /** Finalizers usually finish in moments, so an uninstall is reported as blocked only after this long. */
 const FINALIZER_GRACE_MS = 30_000;
+const NAMED_GAPS = 3;
 
 /** An outage or a running hook takes the place of the phase's own message, or is added to that of a failure. */
 export function explain(state: LoadedState, phase: Phase): Problem {
@@ -70,16 +71,27 @@ function explainPhase(state: LoadedState, phase: Exclude<Phase, 'Terminating'>):
     case 'Running': {
       const held = heldRevision(facts);
       return held === undefined
-        ? problem('Healthy', health?.message, probationNote(state))
+        ? problem('Healthy', health?.message, probationNote(state), ...rollbackGaps(facts))
         : problem(
             'RolledBack',
             `Holding ${revisionName(state, held)} in place of version ${facts.version}.`,
+            ...rollbackGaps(facts),
             RETRY_ADVICE,
           );
     }
     case 'Failed':
       return explainFailure(state);
   }
+}
+
+/** Names the first few things that the rollback to the current revision left as they were. */
+function rollbackGaps({ ledger: { current } }: ObservedState): string[] {
+  const { notRestored = [], newerCrds = [] } = current ?? {};
+  const sentences = notRestored.slice(0, NAMED_GAPS).map(({ object, why }) => `${object} could not go back: ${why}`);
+  if (notRestored.length > NAMED_GAPS) sentences.push('status.notRestored has more');
+  const more = newerCrds.length > NAMED_GAPS ? ', and more in status.newerCrds' : '';
+  const crds = `These CRDs stay at their newer version: ${newerCrds.slice(0, NAMED_GAPS).join(', ')}${more}`;
+  return newerCrds.length > 0 ? [...sentences, crds] : sentences;
 }
 
 function probationNote(state: LoadedState): string | undefined {
@@ -97,14 +109,17 @@ function explainFailure(state: LoadedState): Problem {
   const cause = failure && describeFailure(facts, failure);
   const stored = revisionOf(facts.ledger, current?.revision);
 
-  if (rollbackFailure)
-    return problem('RollbackFailed', cause, `The rollback failed: ${rollbackFailure.message}`, RETRY_ADVICE);
+  if (rollbackFailure) {
+    const failed = `The rollback failed: ${rollbackFailure.message}`;
+    return problem('RollbackFailed', cause, failed, ...rollbackGaps(facts), RETRY_ADVICE);
+  }
   if (isFirstInstall(facts.ledger)) return problem('RetriesExhausted', cause, RETRY_ADVICE);
   if (failure && stored?.digest !== failure.digest && current?.revision === running && facts.settings.rollback) {
+    const unlistedCrds = current?.newerCrds ? '' : '; any CRDs stay at their newer version';
     const outcome = current?.restored
-      ? `Rolled back to ${revisionName(state, running)}; any CRDs stay at their newer version.`
+      ? `Rolled back to ${revisionName(state, running)}${unlistedCrds}.`
       : `Nothing was changed, and the cluster keeps ${revisionName(state, running)}.`;
-    return problem('UpgradeRolledBack', cause, outcome, RETRY_ADVICE);
+    return problem('UpgradeRolledBack', cause, outcome, ...rollbackGaps(facts), RETRY_ADVICE);
   }
   const replaced = facts.ledger.revisions.some((other) => other.appliedAt && other !== stored);
   if (failure && (failure.refusals || (replaced && !stored?.healthyAt)))

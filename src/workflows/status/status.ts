@@ -39,8 +39,14 @@ export function statusOf(ref: AddonRef, state: LoadedState): AddonStatus {
       ...stored,
       outcome: outcomeOf(stored, ledger),
     })),
-    kept: ledger.kept.length > 0 ? ledger.kept : undefined,
+    kept: unlessEmpty(ledger.kept),
+    notRestored: unlessEmpty(ledger.current?.notRestored),
+    newerCrds: unlessEmpty(ledger.current?.newerCrds),
   };
+}
+
+function unlessEmpty<T>(items: T[] | undefined): T[] | undefined {
+  return items?.length ? items : undefined;
 }
 
 /** A revision's outcome in `status.history`. */
