@@ -35,7 +35,7 @@ export async function addon(ref: AddonRef, carried?: State, request: RequestStat
   for (;;) {
     const requested = await takeRequest(ref, request);
     state = receiveAll(state, [...inbox.take(), ...(requested ? [requested] : [])]);
-    state = { ...state, beforeProbation: !patched('probation') };
+    state = { ...state, oldRules: !patched('probation') };
 
     const step = nextStep(ref, state, Date.now());
 

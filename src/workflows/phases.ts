@@ -137,7 +137,7 @@ function writeWhenAllowed(state: LoadedState, now: number, step: Step): Step {
 
   const retry = retryTimer(state);
   if (retry && retry.until > now) return healthLoop(state, now, retry);
-  if (state.beforeProbation || !isOnProbation(facts.ledger)) return step;
+  if (state.oldRules || !isOnProbation(facts.ledger)) return step;
 
   // The revision that is about to be replaced is on probation, and its verdict needs a fresh health check. But a check
   // that keeps failing on a cluster which can be reached must not hold the change up.

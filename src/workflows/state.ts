@@ -36,8 +36,11 @@ export interface State {
   reported?: AddonStatus;
   /** The resource's `resourceVersion` just after that write. */
   reportedVersion?: string;
-  /** True while a history of 0.1.0 is replayed. That release had no probation, and progress did not extend its deadline. */
-  beforeProbation?: boolean;
+  /**
+   * True while a history of 0.1.0 is replayed. That release had no probation, progress did not extend its deadline, and
+   * its rollbacks waited for dependencies and for a later upgrade.
+   */
+  oldRules?: boolean;
 }
 
 /** A state whose resource has been read. */

@@ -42,7 +42,7 @@ function waitsWhileHealthy(state: LoadedState, health: HealthRecord): number[] {
   const waits = [];
   if (degraded?.healthySince !== undefined) waits.push(degraded.healthySince + recoveryTime(settings, stability) - at);
   if (health.provisional) waits.push(pollInterval(health));
-  if (ledger.current?.probationSince && !state.beforeProbation) {
+  if (ledger.current?.probationSince && !state.oldRules) {
     // A container that restarts quickly changes nothing on its workload, so no watch reports it.
     waits.push(stability?.restarts ? pollInterval(health) : Math.max(settings.healthTimeout / 2, POLL_MS.min));
     waits.push((stability?.stableSince ?? at) + probationOf(settings) - at);

@@ -52,8 +52,8 @@ export function timeTowardsDegraded({ at, since = at, blocked, stability, unheal
 
 function nextHealthRecord(state: LoadedState, result: Health, now: number): HealthRecord {
   const { health: last, facts } = state;
-  const health = state.beforeProbation ? { ...result, blocked: undefined, provisional: undefined } : result;
-  const { stability, progressed } = state.beforeProbation ? UNTRACKED : trackStability(state, health, now);
+  const health = state.oldRules ? { ...result, blocked: undefined, provisional: undefined } : result;
+  const { stability, progressed } = state.oldRules ? UNTRACKED : trackStability(state, health, now);
   const stillUnhealthy = last && !health.healthy && !progressed;
   // Pod names are refreshed only now and then, or every replaced pod would cause a write of the status.
   const sameResult = last?.healthy === health.healthy && last.reason === health.reason;
@@ -66,7 +66,7 @@ function nextHealthRecord(state: LoadedState, result: Health, now: number): Heal
     unhealthyFor: stillUnhealthy ? last.unhealthyFor + (last.counting ? now - last.at : 0) : 0,
     counting: !health.healthy && !health.blocked && !facts.suspend,
     paused: facts.suspend,
-    since: state.beforeProbation ? undefined : unchangedSince(last, health, now),
+    since: state.oldRules ? undefined : unchangedSince(last, health, now),
     stability,
   };
   return { ...record, degraded: degradedOf(state, record) };

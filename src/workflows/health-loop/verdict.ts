@@ -41,11 +41,11 @@ export function probationEnd({ facts: { ledger, settings }, health }: LoadedStat
 }
 
 function passes(
-  { facts: { ledger, settings }, beforeProbation }: LoadedState,
+  { facts: { ledger, settings }, oldRules }: LoadedState,
   current: CurrentRevision,
   health: HealthRecord,
 ): boolean {
-  if (beforeProbation || hasPassed(revisionOf(ledger, current.revision))) return true;
+  if (oldRules || hasPassed(revisionOf(ledger, current.revision))) return true;
   return health.at >= (health.stability?.stableSince ?? health.at) + probationOf(settings);
 }
 
