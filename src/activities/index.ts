@@ -5,7 +5,8 @@
 //   rollback.ts             restoreRevision
 //   check-and-repair.ts     checkHealth and checkUp, for the health loop
 //   prune.ts                prune, and withdraw, which cleans up after a failed install
-//   uninstall.ts            uninstall, and forgetAddon, which deletes the last records
+//   uninstall.ts            uninstall
+//   delete-records.ts       forgetAddon, for the records of a resource that is gone
 //   read.ts, report.ts      readAddon; reportStatus and recordConclusion
 //   edit-spec.ts            editSpec, for the signals upgrade, suspend and resume
 //   requests.ts             the annotation fitout.dev/request, for both workflows
@@ -19,6 +20,7 @@ import { RevisionStore } from '../records/index.js';
 import { RenderCache } from '../render/index.js';
 import { checkHealth, checkUp } from './check-and-repair.js';
 import { loadContext, type ActivityContext } from './context.js';
+import { deleteRecords } from './delete-records.js';
 import { editSpec } from './edit-spec.js';
 import type { ActivityOptions } from './environment.js';
 import { applyInputs } from './install-or-upgrade.js';
@@ -27,7 +29,7 @@ import { readAddon } from './read.js';
 import { recordConclusion, reportStatus } from './report.js';
 import { restoreRevision } from './rollback.js';
 import { outcomeOrWaiting, runActivity } from './run-activity.js';
-import { deleteRecords, uninstall } from './uninstall.js';
+import { uninstall } from './uninstall.js';
 
 export { createRequestActivities } from './requests.js';
 export { createSetActivities } from './sets/index.js';

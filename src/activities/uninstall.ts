@@ -1,13 +1,12 @@
 import type { AddonIdentity, Waiting } from '../api/activities.js';
 import { Fault } from '../api/fault.js';
-import type { AddonRef } from '../api/names.js';
 import { describe } from '../api/object.js';
 import { uninstallObjects } from '../apply/index.js';
 import { superseded } from '../records/index.js';
 import { connectTarget, loadContext, type ActivityContext } from './context.js';
-import { findAddon, loadAddon, recordsOf, type Environment } from './environment.js';
+import { loadAddon, recordsOf, type Environment } from './environment.js';
 import { emitEvent, publishChanges } from './events.js';
-import { hasFinalizer, setFinalizer } from './finalizer.js';
+import { setFinalizer } from './finalizer.js';
 
 /** Removes or orphans the addon's objects, deletes its ledger and revisions, and then releases its finalizer. */
 export async function uninstall(
@@ -36,16 +35,8 @@ export async function uninstall(
     await emitEvent(env, addon, { type: 'Warning', reason: 'Abandoned', message });
   }
 
-  await recordsOf(env, identity).deleteAllBut([]);
+  await recordsOf(env, identity).deleteAllBut(() => loadAddon(env, identity).then(() => []));
   await setFinalizer(env, addon, false);
   await emitEvent(env, addon, { type: 'Normal', reason: 'Uninstalled', message: 'The addon is removed.' });
-  return null;
-}
-
-/** Deletes the records that remain if a resource went without an uninstall, as when someone removes its finalizer. */
-export async function deleteRecords(env: Environment, ref: AddonRef): Promise<null> {
-  const addon = await findAddon(env, ref);
-  if (addon && (hasFinalizer(addon) || !addon.object.metadata.deletionTimestamp)) throw superseded('it is back');
-  await recordsOf(env, ref).deleteAllBut([]);
   return null;
 }

@@ -49,6 +49,20 @@ export function ignoring(...codes: number[]): (error: unknown) => undefined {
   };
 }
 
+/** Whether a create failed because the name is taken. A quota whose counter is contended answers 409 too. */
+export function isAlreadyExists(error: unknown): boolean {
+  return hasCode(error, 409) && error.status.reason === 'AlreadyExists';
+}
+
+/** Runs a create, for which an existing object of that name is as good. Any other 409 is tried again, and then thrown. */
+export async function createIfAbsent(create: () => Promise<unknown>): Promise<void> {
+  await retryingConflicts(() =>
+    create().catch((error: unknown) => {
+      if (!isAlreadyExists(error)) throw error;
+    }),
+  );
+}
+
 /**
  * Whether a manifest does not fit its kind's schema. This goes by the message, because server-side apply reports it
  * with 500 instead of 400: https://github.com/kubernetes/kubernetes/issues/139253

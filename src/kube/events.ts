@@ -1,7 +1,7 @@
 import type { EventRecord } from '../api/activities.js';
 import { refOf, type KubeObject } from '../api/object.js';
 import type { KubeClient } from './client.js';
-import { ignoring } from './errors.js';
+import { createIfAbsent } from './errors.js';
 import { digestOf } from './json.js';
 import { EVENTS, pathOf } from './paths.js';
 
@@ -27,5 +27,5 @@ export async function publishEvent(client: KubeClient, object: KubeObject, recor
     lastTimestamp: time,
     count: 1,
   };
-  await client.request({ method: 'POST', path: pathOf(EVENTS, { namespace }), body }).catch(ignoring(409));
+  await createIfAbsent(() => client.request({ method: 'POST', path: pathOf(EVENTS, { namespace }), body }));
 }

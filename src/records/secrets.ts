@@ -4,7 +4,7 @@ import { refusal } from '../api/fault.js';
 import { RECORD_FINALIZER, RECORD_LABEL, RECORD_OF_LABEL, splitKey, type AddonRef } from '../api/names.js';
 import { describe, isRecord, refOf } from '../api/object.js';
 import { METADATA_ONLY, type KubeClient } from '../kube/client.js';
-import { ignoring, retryingConflicts } from '../kube/errors.js';
+import { createIfAbsent, ignoring, retryingConflicts } from '../kube/errors.js';
 import { rethrowAsFault } from '../kube/faults.js';
 import { parseJson, stringifyJson } from '../kube/json.js';
 import { ownerOf, shorten } from '../kube/naming.js';
@@ -108,14 +108,15 @@ export class Records {
    */
   async storePart(suffix: string, content: Buffer): Promise<void> {
     const body = { ...this.secretOf(suffix, 'revision', content), immutable: true };
-    await this.client
-      .request({ method: 'POST', path: pathOf(SECRETS, { namespace: this.namespace }), body })
-      .catch(ignoring(409))
-      .catch(this.#asFault(suffix));
+    const path = pathOf(SECRETS, { namespace: this.namespace });
+    await createIfAbsent(() => this.client.request({ method: 'POST', path, body })).catch(this.#asFault(suffix));
   }
 
-  /** Deletes the records whose suffixes are not listed, the ledger last. */
-  async deleteAllBut(suffixes: string[]): Promise<void> {
+  /**
+   * Deletes the records whose suffixes are not listed, the ledger last. If `suffixes` is a function, it is called after
+   * the records have been listed. A worker that had stalled then cannot delete what another has stored meanwhile.
+   */
+  async deleteAllBut(suffixes: string[] | (() => Promise<string[]>)): Promise<void> {
     const { items } = await this.client
       .list({
         path: pathOf(SECRETS, { namespace: this.namespace }),
@@ -123,7 +124,7 @@ export class Records {
         headers: METADATA_ONLY,
       })
       .catch(this.#asFault('*'));
-    const keep = new Set(suffixes.map((suffix) => this.nameOf(suffix)));
+    const keep = new Set((Array.isArray(suffixes) ? suffixes : await suffixes()).map((suffix) => this.nameOf(suffix)));
     const isLedger = ({ name }: { name: string }) => Number(name === this.nameOf('ledger'));
     const unwanted = items.map(({ metadata }) => metadata).filter(({ name }) => !keep.has(name));
     for (const { name, uid, finalizers = [] } of unwanted.sort((a, b) => isLedger(a) - isLedger(b))) {
