@@ -80,7 +80,8 @@ async function realStates(pod, { until, isDeleted }) {
   const stream = await kube.client.stream({ path: `/api/v1/namespaces/${NAMESPACE}/pods`, query, timeoutMs: 250_000 });
   await kube.apply(pod);
   const states = [];
-  for await (const line of createInterface(stream)) {
+  const lines = createInterface(stream);
+  for await (const line of lines) {
     const { type, object } = JSON.parse(line);
     if (type === 'ERROR') throw new Error(`The watch on pod ${name} failed: ${object.message}`);
     if (!object.status.containerStatuses || isAboutToEnd(object)) continue;
@@ -89,6 +90,8 @@ async function realStates(pod, { until, isDeleted }) {
     if (Object.entries(until).every(([field, value]) => state[field] === value)) break;
     if (isDeleted && state.ready && !state.deleted) await kube.delete('Pod', `${NAMESPACE}/${name}`);
   }
+  // An open interface would throw the error that destroying its input emits.
+  lines.close();
   stream.destroy();
   if (!isDeleted) await kube.delete('Pod', `${NAMESPACE}/${name}`);
   return states;
