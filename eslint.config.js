@@ -19,7 +19,20 @@ const below = {
   integrations: ['kinds', 'render', 'health', 'kube', 'api'],
   operator: ['starter', 'activities', 'integrations', 'kinds', 'render', 'apply', 'records', 'kube', 'api'],
   sandbox: ['kube', 'api'],
-  cli: ['operator', 'starter', 'sandbox', 'fleet', 'kinds', 'render', 'apply', 'records', 'health', 'kube', 'api'],
+  cli: [
+    'operator',
+    'activities',
+    'starter',
+    'sandbox',
+    'fleet',
+    'kinds',
+    'render',
+    'apply',
+    'records',
+    'health',
+    'kube',
+    'api',
+  ],
 };
 
 const layering = Object.entries(below).map(([folder, allowed]) => {

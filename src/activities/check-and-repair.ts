@@ -1,10 +1,11 @@
 import type { CheckResult, PeriodicCheckResult } from '../api/activities.js';
 import { describe } from '../api/object.js';
 import { checkRevisionHealth, repairRevision } from '../apply/index.js';
-import { superseded } from '../records/index.js';
-import { connectTarget, loadRevision, type ActivityContext } from './context.js';
+import { superseded, withProgress } from '../records/index.js';
+import { connectTarget, type ActivityContext } from './context.js';
 import { emitEvent } from './events.js';
 import { observeState } from './read.js';
+import { ensureRevisionsStored, loadRevision } from './stored-revisions.js';
 
 /** Bounds the size of the result in workflow history. */
 const MAX_DRIFT = 50;
@@ -16,22 +17,28 @@ const MAX_DRIFT = 50;
 export async function checkHealth(activity: ActivityContext, skipRepairs: string[]): Promise<CheckResult> {
   const context = await connectTarget(activity);
   const { env, addon, attempt } = context;
-  const { current, lastHealthy } = attempt.ledger.progress;
+  const { current, lastHealthy, fromBackup } = attempt.ledger.progress;
   // While a change is half applied, the revision to look after is the last one that passed.
   const revision = current?.applied ? current.revision : lastHealthy;
   if (revision === undefined) throw superseded('nothing is installed');
   const manifests = await loadRevision(context, revision);
-  const suspended = addon.spec.suspend;
+  await ensureRevisionsStored(context);
+  const readOnly = addon.spec.suspend || fromBackup === true;
 
-  const mayRepair = (object: string) => !suspended && !skipRepairs.includes(object);
+  const mayRepair = (object: string) => !readOnly && !skipRepairs.includes(object);
   const repair = await repairRevision(context, { revision, manifests }, mayRepair);
+  if (fromBackup && repair.drift.length === 0) {
+    await attempt.update((ledger) => withProgress(ledger, { ...ledger.progress, fromBackup: undefined }));
+    const message = 'The ledger has been restored from a backup, and the cluster matches it.';
+    await emitEvent(env, addon, { type: 'Normal', reason: 'Restored', message });
+  }
   const repaired = repair.drift.filter(({ action }) => action === 'Repaired');
   if (repaired.length > 0) {
     const message = `Repaired ${repaired.map(({ object, detail }) => `${object}: ${detail}.`).join(' ')}`;
     await emitEvent(env, addon, { type: 'Normal', reason: 'DriftRepaired', message });
   }
 
-  const { health, deletedPods } = await checkRevisionHealth(context, repair, { suspended });
+  const { health, deletedPods } = await checkRevisionHealth(context, repair, { suspended: readOnly });
   for (const pod of deletedPods) {
     const message = `Deleted ${describe(pod)}, which belonged to an abandoned revision and blocked its StatefulSet.`;
     await emitEvent(env, addon, { type: 'Normal', reason: 'StuckPodDeleted', message });

@@ -1,23 +1,20 @@
 import type { AddonIdentity } from '../api/activities.js';
 import { Fault, outage } from '../api/fault.js';
+import { describe } from '../api/object.js';
 import { readClusterUid, type ApplyTarget, type RevisionContext } from '../apply/index.js';
 import type { AddonResource, Target } from '../kinds/index.js';
 import { ownerOf } from '../kube/naming.js';
 import { readerOf } from '../kube/reader.js';
-import {
-  Attempt,
-  dropRevision,
-  resetForNewCluster,
-  superseded,
-  withProgress,
-  type Manifests,
-} from '../records/index.js';
+import { Attempt, basisOf, superseded, switchCluster, type Ledger } from '../records/index.js';
 import { kindOf, loadAddon, recordsOf, type Environment } from './environment.js';
 import { emitEvent } from './events.js';
+
+const NAMED_OBJECTS = 15;
 
 /** What one run of an activity works with: the addon as it is now, and an attempt that holds its ledger. */
 export interface ActivityContext {
   env: Environment;
+  identity: AddonIdentity;
   addon: AddonResource;
   attempt: Attempt;
   signal: AbortSignal;
@@ -35,33 +32,59 @@ export async function loadContext(
 ): Promise<ActivityContext> {
   const records = recordsOf(env, identity);
   const [addon, ledger] = await Promise.all([loadAddon(env, identity), records.readLedger(identity.uid)]);
-  return { env, addon, attempt: new Attempt(records, ledger, signal), signal };
+  const attempt = new Attempt(records, ledger, signal);
+  // Any edit of the spec, suspension included, or a deletion stops the step. The workflow then decides again.
+  attempt.addPrecondition(async () => {
+    const { generation, object } = await loadAddon(env, identity);
+    const deleted = object.metadata.deletionTimestamp !== addon.object.metadata.deletionTimestamp;
+    if (deleted || generation !== addon.generation) throw superseded('the resource has changed');
+  });
+  return { env, identity, addon, attempt, signal };
 }
 
-/**
- * Connects to the addon's target cluster. If that cluster has been rebuilt since the ledger was written, the ledger is
- * reset and the step is superseded, so that the workflow installs the addon afresh.
- */
+/** Supersedes a step if the ledger has changed since the workflow chose that step. */
+export function assertBasis({ basis }: AddonIdentity, ledger: Ledger): void {
+  if (basis !== undefined && basis !== basisOf(ledger)) throw superseded('the ledger has changed');
+}
+
+/** Connects to the addon's target cluster. If that is not the ledger's cluster, the step is superseded. */
 export async function connectTarget(context: ActivityContext): Promise<TargetContext> {
   const { env, addon, attempt, signal } = context;
   const connection = await findTarget(context);
   const client = connection.client.with({ signal });
   const clusterUid = await readClusterUid(client);
-  const recordedUid = attempt.ledger.target;
-  if (clusterUid !== undefined && recordedUid !== undefined && clusterUid !== recordedUid) {
-    await attempt.update((ledger) => ({
-      ...withProgress(ledger, resetForNewCluster(ledger.progress)),
-      target: clusterUid,
-      entries: [],
-      hooks: undefined,
-      lastRelease: undefined,
-    }));
-    const message = `${client.name} is not the cluster that it was, so what was installed on the old one is forgotten.`;
-    await emitEvent(env, addon, { type: 'Warning', reason: 'ClusterReplaced', message });
-    throw superseded('the cluster was replaced');
+  if (clusterUid !== undefined && clusterUid !== (attempt.ledger.target ?? clusterUid)) {
+    await moveToCluster(context, client.name, clusterUid);
   }
-  const target = { ...connection, client, owner: ownerOf(addon.ref), policy: addon.spec };
+  const { installation, restoredAt, epoch } = attempt.ledger;
+  const claim = {
+    installation,
+    anyInstallation: installation === undefined && restoredAt !== undefined,
+    noLedger: epoch === 0,
+    awaitsLedger: epoch === 0 && context.identity.mayAwaitLedger,
+  };
+  const target = { ...connection, client, owner: ownerOf(addon.ref), claim, policy: addon.spec };
   return { ...context, target, clusterUid, revisions: env.revisions, drift: env.drift };
+}
+
+/**
+ * Turns the ledger to another cluster, on which the workflow then installs the addon, or carries on where it left off.
+ */
+async function moveToCluster({ env, addon, attempt }: ActivityContext, name: string, uid: string): Promise<never> {
+  const replaced = `${name} is not the cluster that it was`;
+  if (addon.spec.suspend && !addon.object.metadata.deletionTimestamp) {
+    throw outage('ClusterReplaced', `${replaced}. Correct its kubeconfig, or resume the addon to install it there.`);
+  }
+  const { entries, oldClusters = [] } = attempt.ledger;
+  await attempt.update((ledger) => switchCluster(ledger, uid));
+  const next = oldClusters.some(({ target }) => target === uid)
+    ? `${name} is once more the cluster that it was before, so the addon carries on there.`
+    : `${replaced}, so the addon is installed afresh. Its record of the old cluster is kept in case that comes back.`;
+  const objects = entries.slice(0, NAMED_OBJECTS).map(describe).join(', ');
+  const more = entries.length > NAMED_OBJECTS ? `, and ${entries.length - NAMED_OBJECTS} more` : '';
+  const left = entries.length > 0 ? ` Left on the other cluster, if it still exists: ${objects}${more}.` : '';
+  await emitEvent(env, addon, { type: 'Warning', reason: 'ClusterReplaced', message: next + left });
+  throw superseded('the cluster was replaced');
 }
 
 /** Missing or wrong credentials say nothing about the revision, so they count as an outage, which spends no retry. */
@@ -79,14 +102,4 @@ async function findTarget({ env, addon }: ActivityContext): Promise<Target> {
  */
 export function assertActive({ spec, object }: AddonResource): void {
   if (spec.suspend || object.metadata.deletionTimestamp) throw superseded('the addon is suspended or deleted');
-}
-
-/** Loads a stored revision. If its Secrets are lost, it is dropped from the ledger, and the step is superseded. */
-export async function loadRevision({ env, addon, attempt }: ActivityContext, revision: number): Promise<Manifests> {
-  const manifests = await env.revisions.load(attempt.records, attempt.ledger, revision);
-  if (manifests) return manifests;
-  await attempt.update((ledger) => withProgress(ledger, dropRevision(ledger.progress, revision)));
-  const message = `The Secrets of revision ${revision} are missing or damaged, so it is forgotten.`;
-  await emitEvent(env, addon, { type: 'Warning', reason: 'RevisionLost', message });
-  throw superseded('a revision is lost');
 }

@@ -4,14 +4,16 @@ import { invalid, outage } from '../api/fault.js';
 import type { Log } from '../api/log.js';
 import { splitKey, type AddonRef } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
-import type { DriftDetector } from '../apply/index.js';
+import { DriftDetector } from '../apply/index.js';
 import type { AddonResource, Kind } from '../kinds/index.js';
 import type { KubeClient } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import { rethrowAsFault } from '../kube/faults.js';
 import { pathOf, type Resource } from '../kube/paths.js';
-import { Records, superseded, type RevisionStore } from '../records/index.js';
-import type { Extensions, RenderCache } from '../render/index.js';
+import { Records, RevisionStore, superseded } from '../records/index.js';
+import { RenderCache, type Extensions } from '../render/index.js';
+import { installationReader } from './installation.js';
+import { SlowRenders } from './slow-renders.js';
 
 export interface ActivityOptions {
   /** The management cluster. */
@@ -29,6 +31,19 @@ export interface Environment extends ActivityOptions {
   revisions: RevisionStore;
   drift: DriftDetector;
   renders: RenderCache;
+  slowRenders: SlowRenders;
+  installation(): Promise<string | undefined>;
+}
+
+export function createEnvironment(options: ActivityOptions): Environment {
+  return {
+    ...options,
+    revisions: new RevisionStore(),
+    drift: new DriftDetector(),
+    renders: new RenderCache(),
+    slowRenders: new SlowRenders(),
+    installation: installationReader(options.management),
+  };
 }
 
 export function kindOf({ kinds }: Environment, ref: AddonRef): Kind {

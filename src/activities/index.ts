@@ -3,6 +3,7 @@
 //
 //   install-or-upgrade.ts   applyInputs
 //   rollback.ts             restoreRevision
+//   direct-rollback.ts      no activity: it takes a rollback's steps for `fitout rollback --direct`
 //   check-and-repair.ts     checkHealth and checkUp, for the health loop
 //   prune.ts                prune, and withdraw, which cleans up after a failed install
 //   uninstall.ts            uninstall
@@ -12,17 +13,15 @@
 //   requests.ts             the annotation fitout.dev/request, for both workflows
 //   sets/                   the activities of the set workflow
 //
-// run-activity.ts wraps each of them. environment.ts and context.ts load what they need.
+// run-activity.ts wraps each of them. environment.ts, context.ts, installation.ts and stored-revisions.ts load what
+// they need, and slow-renders.ts keeps a slow source from holding up the workflow.
 import type { AddonIdentity, LocalActivities, RemoteActivities, Waiting } from '../api/activities.js';
 import type { AddonRef } from '../api/names.js';
-import { DriftDetector } from '../apply/index.js';
-import { RevisionStore } from '../records/index.js';
-import { RenderCache } from '../render/index.js';
 import { checkHealth, checkUp } from './check-and-repair.js';
-import { loadContext, type ActivityContext } from './context.js';
+import { assertBasis, loadContext, type ActivityContext } from './context.js';
 import { deleteRecords } from './delete-records.js';
 import { editSpec } from './edit-spec.js';
-import type { ActivityOptions } from './environment.js';
+import { createEnvironment, type ActivityOptions } from './environment.js';
 import { applyInputs } from './install-or-upgrade.js';
 import { cleanUpFailedInstall, prune } from './prune.js';
 import { readAddon } from './read.js';
@@ -31,17 +30,24 @@ import { restoreRevision } from './rollback.js';
 import { outcomeOrWaiting, runActivity } from './run-activity.js';
 import { uninstall } from './uninstall.js';
 
+export { rollBackDirectly } from './direct-rollback.js';
 export { createRequestActivities } from './requests.js';
 export { createSetActivities } from './sets/index.js';
 
 /** The keys are the activities' names in workflow histories, so they never change. */
 export function createActivities(options: ActivityOptions): LocalActivities & RemoteActivities {
-  const env = { ...options, revisions: new RevisionStore(), drift: new DriftDetector(), renders: new RenderCache() };
+  const env = createEnvironment(options);
   const run = <T>(ref: AddonRef, work: (signal: AbortSignal) => Promise<T>) => runActivity(env.log, ref, work);
   const withContext = <T>(addon: AddonIdentity, work: (context: ActivityContext) => Promise<T>) =>
     run(addon, async (signal) => work(await loadContext(env, addon, signal)));
   const mayWait = async <T>(addon: AddonIdentity, work: (context: ActivityContext) => Promise<T | Waiting>) =>
-    outcomeOrWaiting(addon, await withContext(addon, work));
+    outcomeOrWaiting(
+      addon,
+      await withContext(addon, (context) => {
+        assertBasis(addon, context.attempt.ledger);
+        return work(context);
+      }),
+    );
 
   return {
     readAddon: (ref) => run(ref, () => readAddon(env, ref)),

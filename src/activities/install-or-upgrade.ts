@@ -1,4 +1,4 @@
-import { isWaiting, type ApplyResult, type Waiting } from '../api/activities.js';
+import { FETCHING, isWaiting, type ApplyResult, type Waiting } from '../api/activities.js';
 import { isDefinite } from '../api/fault.js';
 import { isFirstInstall, type Conclusion } from '../api/progress.js';
 import { applyRevision, isRollback, renderHistoryOf, reusableRevision, type Candidate } from '../apply/index.js';
@@ -8,6 +8,7 @@ import { packRevision, summarise, superseded, type Manifests } from '../records/
 import type { Inputs } from '../render/index.js';
 import { assertActive, connectTarget, type ActivityContext, type TargetContext } from './context.js';
 import { emitEvent, publishChanges } from './events.js';
+import { ensureRevisionsStored } from './stored-revisions.js';
 
 /** Renders the inputs that have this digest, or reuses the revision that was rendered from them, and applies it. */
 export async function applyInputs(
@@ -18,23 +19,50 @@ export async function applyInputs(
   assertActive(activity.addon);
   const context = await connectTarget(activity);
   const inputs = await readInputs(context, digest);
+  context.attempt.addPrecondition(() => assertSameInputs(context, digest));
   const candidate = (await storedCandidate(context, digest)) ?? (await renderCandidate(context, inputs));
+  if (isWaiting(candidate)) return candidate;
+  await ensureRevisionsStored(context);
 
+  const target = candidate.packed ? await withInstallationNamed(context) : context.target;
   const firstInstall = !candidate.restored && isFirstInstall(context.attempt.ledger.progress);
-  const health = await publishChanges(context, await applyRevision(context, { ...candidate, onReplace }));
+  const health = await publishChanges(
+    context,
+    await applyRevision({ ...context, target }, { ...candidate, onReplace }),
+  );
   if (isWaiting(health)) return health;
   if (firstInstall) await publishHelmTakeover(context, candidate.manifests);
   return { ledger: summarise(context.attempt.ledger), health };
 }
 
 /** If the inputs have changed or become invalid since the workflow read them, the workflow must read them again. */
-async function readInputs({ env, addon, target }: TargetContext, digest: string): Promise<Inputs> {
-  const dependencies = { reader: readerOf(env.management), extensions: env.extensions };
-  const inputs = await inputsOf(addon, target, dependencies).catch((error: unknown) => {
-    if (!isDefinite(error)) throw error;
-  });
+async function readInputs(context: TargetContext, digest: string): Promise<Inputs> {
+  const inputs = await inputsIfValid(context);
   if (inputs?.digest !== digest) throw superseded('the inputs have changed');
   return inputs;
+}
+
+/**
+ * Stops an apply whose inputs have changed. Inputs that cannot be read may be back in a moment, so they do not stop it.
+ */
+async function assertSameInputs(context: TargetContext, digest: string): Promise<void> {
+  if (((await inputsIfValid(context))?.digest ?? digest) !== digest) throw superseded('the inputs have changed');
+}
+
+function inputsIfValid({ env, addon, target }: TargetContext): Promise<Inputs | undefined> {
+  const dependencies = { reader: readerOf(env.management), extensions: env.extensions };
+  return inputsOf(addon, target, dependencies).catch((error: unknown) => {
+    if (!isDefinite(error)) throw error;
+    return undefined;
+  });
+}
+
+/**
+ * A ledger takes its installation's name when a revision is rendered. At any other time, that would rewrite objects.
+ */
+async function withInstallationNamed({ env, target }: TargetContext): Promise<TargetContext['target']> {
+  const installation = target.claim.installation ?? (await env.installation());
+  return { ...target, claim: { ...target.claim, installation } };
 }
 
 async function storedCandidate({ revisions, attempt }: TargetContext, digest: string): Promise<Candidate | undefined> {
@@ -43,10 +71,16 @@ async function storedCandidate({ revisions, attempt }: TargetContext, digest: st
   return manifests && { revision, manifests, restored: isRollback(attempt.ledger, revision) };
 }
 
-async function renderCandidate({ env, addon, target, attempt }: TargetContext, inputs: Inputs): Promise<Candidate> {
+async function renderCandidate(context: TargetContext, inputs: Inputs): Promise<Candidate | Waiting> {
+  const { env, addon, target, attempt } = context;
   const { ledger } = attempt;
   const { digest } = inputs;
-  const manifests = await inputs.render({ cluster: target, cache: env.renders, ...renderHistoryOf(ledger) });
+  const history = renderHistoryOf(ledger);
+  const manifests = await env.slowRenders.poll(
+    [ledger.uid, digest, inputs.credentials, history, target.key, context.clusterUid],
+    () => inputs.render({ cluster: target, cache: env.renders, ...history }),
+  );
+  if (!manifests) return { waiting: { reason: FETCHING, message: 'The source is still being fetched and rendered.' } };
   for (const message of manifests.warnings) {
     await emitEvent(env, addon, { type: 'Warning', reason: 'RenderWarning', message });
   }

@@ -8,7 +8,7 @@ import { resolveReferences, type AddonResource } from '../kinds/index.js';
 import { digestOf } from '../kube/json.js';
 import { readerOf } from '../kube/reader.js';
 import { emptyLedger, summarise, type Ledger } from '../records/index.js';
-import { findAddon, kindOf, recordsOf, type Environment } from './environment.js';
+import { findAddon, kindOf, loadAddon, recordsOf, type Environment } from './environment.js';
 import { hasFinalizer, setFinalizer } from './finalizer.js';
 
 /** Reads all that the workflow decides from. Returns `null` if the resource is gone. */
@@ -18,7 +18,8 @@ export async function readAddon(env: Environment, ref: AddonRef): Promise<Observ
   const { uid = '', deletionTimestamp } = addon.object.metadata;
   // Another controller's finalizer may keep the resource, but Fitout has uninstalled it.
   if (deletionTimestamp && !hasFinalizer(addon)) return null;
-  return observeState(env, addon, recordsOf(env, ref).readLedger(uid).catch(unreadableLedger));
+  const ledger = recordsOf(env, ref).claimLedger(uid, () => loadAddon(env, { ...ref, uid }));
+  return observeState(env, addon, ledger.catch(unreadableLedger));
 }
 
 /** Reads what the resource refers to, works out the digest of its inputs, and adds its finalizer. */
@@ -51,6 +52,7 @@ export async function observeState(
     credentials: references.inputs?.credentials,
     waitingFor: deleting ? dependant : references.unmetDependency,
     signalWrites: env.signalWrites,
+    ...(!hasFinalizer(addon) && { isNew: true }),
     ledger: summarise('reason' in ledger ? emptyLedger(uid) : ledger),
   };
 }

@@ -4,6 +4,7 @@ import type { Conclusion } from '../api/progress.js';
 import type { AddonStatus } from '../api/status.js';
 import { rethrowAsFault } from '../kube/faults.js';
 import { summarise, withConclusion } from '../records/index.js';
+import { assertBasis } from './context.js';
 import { kindOf, loadAddon, recordsOf, type Environment } from './environment.js';
 import { emitEvent } from './events.js';
 
@@ -45,7 +46,9 @@ export async function recordConclusion(
   conclusion: Conclusion,
 ): Promise<LedgerSummary> {
   const now = new Date().toISOString();
-  return summarise(
-    await recordsOf(env, identity).updateLedger(identity.uid, (ledger) => withConclusion(ledger, conclusion, now)),
-  );
+  const concluded = await recordsOf(env, identity).updateLedger(identity.uid, (ledger) => {
+    assertBasis(identity, ledger);
+    return withConclusion(ledger, conclusion, now);
+  });
+  return summarise(concluded);
 }

@@ -2,8 +2,9 @@ import { isWaiting, type ApplyResult, type Waiting } from '../api/activities.js'
 import { revisionOf, type Conclusion } from '../api/progress.js';
 import { applyRevision, removeNewAdmissionControl } from '../apply/index.js';
 import { summarise, superseded } from '../records/index.js';
-import { assertActive, connectTarget, loadRevision, type ActivityContext } from './context.js';
+import { assertActive, connectTarget, type ActivityContext } from './context.js';
 import { publishChanges } from './events.js';
+import { loadRevision } from './stored-revisions.js';
 
 /** Applies a stored revision again. It renders nothing, so it works even if the revision's source is gone. */
 export async function restoreRevision(

@@ -27,6 +27,8 @@ export interface LedgerSummary extends Progress {
   leftovers: boolean;
   /** Some of the objects that left the manifests but were not deleted. */
   kept: string[];
+  /** A digest of the progress, for `AddonIdentity.basis`. A worker of 0.1.0 leaves it out. */
+  basis?: string;
 }
 
 /** One addon as it was read from the management cluster: its resource, what that refers to, and its ledger. */
@@ -52,6 +54,8 @@ export interface ObservedState {
   waitingFor?: Problem;
   /** False if the operator runs with `--no-signal-writes`. */
   signalWrites: boolean;
+  /** This read added Fitout's finalizer, so the resource is new. One that comes from a backup has it already. */
+  isNew?: boolean;
   ledger: LedgerSummary;
 }
 
@@ -90,12 +94,14 @@ export type Outcome<T> = { value: T } | { fault: ClassifiedProblem };
 
 /**
  * What an activity returns when it has done all that it can for now. The workflow waits on a timer, and calls it again.
- * The reason is `HOOK_RUNNING` or `REMOVING`.
+ * The reason is `FETCHING`, `HOOK_RUNNING` or `REMOVING`.
  */
 export interface Waiting {
   waiting: Problem;
 }
 
+/** The source is slow, and the worker goes on fetching and rendering it in the background. */
+export const FETCHING = 'Fetching';
 /** One of a chart's hooks has not finished. */
 export const HOOK_RUNNING = 'HookRunning';
 /** Finalizers are holding objects that have been deleted. */
@@ -120,6 +126,14 @@ export interface AddonIdentity extends AddonRef {
   cluster?: string;
   /** Absent if the workflow runs on a worker of 0.1.0, which cannot read a `Waiting` and expects an outage instead. */
   acceptsWaiting?: true;
+  /**
+   * The `basis` of the ledger, and the generation of the spec, from which the workflow chose this step. A step that
+   * writes is superseded if they have changed, so a worker that has stalled cannot undo what happened meanwhile.
+   */
+  basis?: string;
+  generation?: number;
+  /** The workflow has seen neither the resource's creation nor a ledger, so a restore may still bring its ledger. */
+  mayAwaitLedger?: boolean;
 }
 
 /** These are quick and touch only the management cluster, so they run as local activities. */

@@ -10,6 +10,10 @@ export interface Log {
   error: Write;
 }
 
+const ignore: Write = () => undefined;
+/** For commands that run the operator's code, and report its results themselves. */
+export const SILENT_LOG: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
+
 /** The log field that says which addon or set a line is about. */
 export function workflowLogField(workflowId: string): Record<string, string> {
   return { [workflowId.startsWith(`${SET_KIND}/`) ? 'addonSet' : 'addon']: workflowId };

@@ -7,6 +7,11 @@ export const FIELD_MANAGER = 'fitout';
 /** Names the addon that manages an object. */
 export const OWNER_LABEL = `${GROUP}/owner`;
 /**
+ * On a managed object, names the installation of Fitout whose addon manages it. On the CRD of Addons, it gives this
+ * installation a name other than that CRD's uid.
+ */
+export const INSTALLATION_ANNOTATION = `${GROUP}/installation`;
+/**
  * Names the addon or set that a record belongs to. Records are the Secrets that hold ledgers, revisions and rollouts.
  */
 export const RECORD_OF_LABEL = `${GROUP}/record-of`;

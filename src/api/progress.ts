@@ -71,6 +71,15 @@ export interface Progress {
   rollbackFailure?: Problem;
   /** When a user last sent `retry`. A source that was cached before this time is fetched again. */
   retriedAt?: string;
+  /**
+   * The ledger has been restored from a backup, and the target may have moved on since that was taken. Nothing is
+   * repaired or pruned until a check finds no drift, a revision is applied, or a user sends `retry`.
+   */
+  fromBackup?: boolean;
+  /** On a cluster that has replaced another: the revision that ran there. It is installed in place of failed inputs. */
+  ranOnOldCluster?: number;
+  /** The revision that had passed last when its Secrets were lost. This is removed when another revision passes. */
+  lostRevision?: number;
 }
 
 /** Something that the workflow has decided, and records in the ledger. Recording one twice does no harm. */

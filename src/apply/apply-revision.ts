@@ -73,7 +73,7 @@ async function writeRevision(
   // 3. Record the revision and its objects before writing any, so that a crash leaves nothing untracked.
   if (!resuming) await abandonHooks(target, attempt);
   await attempt.update((ledger) =>
-    withPlannedEntries({ ...withCandidate(ledger, candidate, context.clusterUid), hooks: hookRun }, plan, revision),
+    withPlannedEntries({ ...withCandidate(ledger, candidate, context), hooks: hookRun }, plan, revision),
   );
   if (candidate.packed) await revisions.store(attempt.records, revision, candidate.packed);
   if (attempt.records.mayHaveUnusedRevisions) await revisions.deleteUnused(attempt.records, attempt.ledger);
@@ -103,7 +103,7 @@ async function writeRevision(
 function withCandidate(
   before: Ledger,
   { revision, manifests: { release }, packed, restored, onReplace }: Candidate,
-  clusterUid: string | undefined,
+  { clusterUid, target }: RevisionContext,
 ): Ledger {
   const now = new Date().toISOString();
   const ledger = onReplace ? withConclusion(before, onReplace, now) : before;
@@ -111,6 +111,7 @@ function withCandidate(
   const updated = {
     ...ledger,
     target: clusterUid ?? ledger.target,
+    installation: target.claim.installation,
     lastRevision: Math.max(ledger.lastRevision, revision.revision),
     lastRelease: release ? Math.max(ledger.lastRelease ?? 0, release.revision) : ledger.lastRelease,
     shelves: { ...ledger.shelves, ...revisionRef },

@@ -1,4 +1,4 @@
-import { isFirstInstall, revisionOf, type Conclusion, type Revision } from '../api/progress.js';
+import { isFirstInstall, revisionOf, type Conclusion, type Progress, type Revision } from '../api/progress.js';
 import type { HookRun, Ledger, Manifests, PackedRevision } from '../records/index.js';
 import { helmActionOf } from './hooks/selection.js';
 
@@ -18,13 +18,13 @@ export interface Candidate {
 }
 
 /**
- * The stored revision to use for these inputs: one that has passed, or the one that is being applied. Those are never
- * rendered again, because a chart may render differently each time, as when it generates a password.
+ * The stored revision to use for these inputs: one that has passed on this cluster, or the one that is being applied.
+ * Those are never rendered again, because a chart may render differently each time, as when it generates a password.
  */
 export function reusableRevision({ progress: { revisions, current } }: Ledger, digest: string): Revision | undefined {
   return revisions.findLast(
-    (stored) =>
-      stored.digest === digest && (stored.healthyAt ?? (stored.revision === current?.revision && !stored.failedAt)),
+    ({ revision, healthyAt, appliedAt, failedAt, ...stored }) =>
+      stored.digest === digest && ((healthyAt && appliedAt) ?? (revision === current?.revision && !failedAt)),
   );
 }
 
@@ -50,12 +50,15 @@ export function renderHistoryOf({ progress, lastRelease = 1 }: Ledger): { lastRe
 }
 
 /** The hook run that an earlier attempt began for this candidate, if it did not finish. */
-export function unfinishedHookRun(
-  { hooks, progress: { current } }: Ledger,
-  { revision, restored }: Candidate,
-): HookRun | undefined {
-  const same = hooks?.revision === revision.revision && current?.revision === revision.revision;
-  return same && !hooks.finished && (hooks.action === 'rollback') === restored ? hooks : undefined;
+export function unfinishedHookRun({ hooks, progress }: Ledger, candidate: Candidate): HookRun | undefined {
+  const { revision } = candidate.revision;
+  const same = hooks?.revision === revision && progress.current?.revision === revision && !hooks.finished;
+  return same && (hooks.action === 'rollback') === runsRollbackHooks(progress, candidate) ? hooks : undefined;
+}
+
+/** An earlier revision that is the first on a rebuilt cluster is an install there, and needs the install hooks. */
+function runsRollbackHooks(progress: Progress, { restored }: Candidate): boolean {
+  return restored && !isFirstInstall(progress);
 }
 
 /** The hook run that belongs to applying this candidate, or `undefined` if it runs no hooks. */
@@ -65,6 +68,7 @@ export function hookRunFor(ledger: Ledger, candidate: Candidate): HookRun | unde
   const { current } = ledger.progress;
   // The revision is applied already: Temporal is repeating an activity whose result was lost.
   if (current?.revision === revision && current.applied) return undefined;
-  const action = release && candidate.restored ? 'rollback' : helmActionOf(ledger.progress, release);
+  const action =
+    release && runsRollbackHooks(ledger.progress, candidate) ? 'rollback' : helmActionOf(ledger.progress, release);
   return unfinishedHookRun(ledger, candidate) ?? (action && { revision, action });
 }

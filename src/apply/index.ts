@@ -23,5 +23,5 @@ export { isKept } from './objects/keep.js';
 export { inStages } from './objects/order.js';
 export { preflight } from './objects/preflight.js';
 export { pruneOlderRevisions, removeFailedInstall, removeNewAdmissionControl } from './prune.js';
-export { mapConcurrently, readClusterUid, type ApplyTarget, type RevisionContext } from './target.js';
+export { mapConcurrently, readClusterUid, type ApplyTarget, type Claim, type RevisionContext } from './target.js';
 export { uninstallObjects } from './uninstall.js';

@@ -9,10 +9,22 @@ import { NAMESPACES, pathOf } from '../kube/paths.js';
 import type { Attempt, RevisionStore } from '../records/index.js';
 import type { DriftDetector } from './check/drift.js';
 
+/** Which of the objects that have the addon's owner label are really its own. See objects/installation.ts. */
+export interface Claim {
+  /** The installation that its objects name. It is absent until an addon that 0.1.0 installed is next upgraded. */
+  installation?: string;
+  /** The ledger was restored from before it named an installation, so its objects may name any. */
+  anyInstallation?: boolean;
+  noLedger?: boolean;
+  /** There is no ledger, and a restore may yet bring one. */
+  awaitsLedger?: boolean;
+}
+
 /** A connection to one addon's target cluster, with the addon's owner label and policies. */
 export interface ApplyTarget extends Connection {
   /** The value of the owner label on the addon's objects. */
   owner: string;
+  claim: Claim;
   policy: Pick<AddonSpec, 'adoption' | 'drift' | 'upgrade' | 'health'>;
 }
 

@@ -113,6 +113,12 @@ export class KubeClient {
     return this.request<T>({ path }).catch(ignoring(404));
   }
 
+  /** Like `get`, but the server sends only the metadata, so a Secret's content never arrives. */
+  async getMetadata(path: string): Promise<KubeObject['metadata'] | undefined> {
+    const headers = { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1' };
+    return (await this.request({ path, headers }).catch(ignoring(404)))?.metadata;
+  }
+
   /**
    * Reads all pages of a list, with gzip allowed. It adds the `apiVersion` and `kind` that the server omits from items.
    */

@@ -5,6 +5,8 @@ import type { Records } from './secrets.js';
 
 /** A write to the target may begin only if the ledger's epoch was verified within this time. */
 const LEASE_MS = 2000;
+/** Likewise for the attempt's preconditions. A step that is quicker than this reads nothing twice. */
+const PRECONDITION_LEASE_MS = 1000;
 
 /** Stops a step whose task is out of date. The workflow then reads the addon and decides again. */
 export function superseded(why: string): Fault {
@@ -21,6 +23,8 @@ export class Attempt {
   #claimed = false;
   #verifiedAt = Date.now();
   #verifying?: Promise<void>;
+  readonly #preconditions: (() => Promise<void>)[] = [];
+  #preconditionsChecked = { at: Date.now(), result: Promise.resolve() };
 
   constructor(
     readonly records: Records,
@@ -34,9 +38,16 @@ export class Attempt {
     return this.#ledger;
   }
 
+  /** Adds a check that throws if the step is no longer wanted. It is repeated before writes, as the step goes on. */
+  addPrecondition(check: () => Promise<void>): void {
+    this.#preconditions.push(check);
+  }
+
   /** Writes a change to the ledger. It throws `superseded` if another attempt has begun. */
   async update(change: (ledger: Ledger) => Ledger): Promise<void> {
     this.signal.throwIfAborted();
+    // Later updates record writes that have been made, so they are stored even if the step is no longer wanted.
+    if (!this.#claimed) await this.#checkPreconditions();
     const { uid, epoch } = this.#ledger;
     this.#ledger = await this.records.updateLedger(uid, (stored) => {
       if (stored.epoch !== epoch) throw superseded('another attempt has begun');
@@ -47,13 +58,23 @@ export class Attempt {
   }
 
   /**
-   * Call this before each write to the target. It throws if the activity was cancelled or another attempt has begun.
+   * Call this before each write to the target. It throws if the activity was cancelled, a precondition no longer holds,
+   * or another attempt has begun.
    */
   async checkFence(): Promise<void> {
     this.signal.throwIfAborted();
+    await this.#checkPreconditions();
     if (this.#claimed && Date.now() - this.#verifiedAt < LEASE_MS) return;
     this.#verifying ??= this.#verifyEpoch().finally(() => (this.#verifying = undefined));
     await this.#verifying;
+  }
+
+  #checkPreconditions(): Promise<void> {
+    if (Date.now() - this.#preconditionsChecked.at >= PRECONDITION_LEASE_MS) {
+      const checks = Promise.all(this.#preconditions.map((check) => check()));
+      this.#preconditionsChecked = { at: Date.now(), result: checks.then(() => undefined) };
+    }
+    return this.#preconditionsChecked.result;
   }
 
   async #verifyEpoch(): Promise<void> {

@@ -2,6 +2,9 @@
 // what is installed, so they outlast the loss of Temporal's database. Their keys are released formats and never change.
 //
 //   ledger.ts        the ledger: an addon's progress, and the inventory of the objects that it may have written
+//   ledger-schema.ts what a stored ledger must have
+//   backup.ts        a ledger that has been restored from a backup
+//   clusters.ts      a ledger whose target has become another cluster
 //   transitions.ts   how that progress changes
 //   hook-runs.ts     the part of the ledger that tracks a chart's hooks
 //   revisions.ts     the rendered manifests of each revision, which repairs and rollbacks reuse
@@ -9,8 +12,11 @@
 //   secrets.ts       reads and writes the Secrets. Sets keep their records through it too
 
 export { Attempt, superseded } from './attempt.js';
+export { isRestoreUnderWay } from './backup.js';
+export { switchCluster } from './clusters.js';
 export type { HelmAction, HookAttempt, HookOutcome, HookRecord, HookRun, HookTiming } from './hook-runs.js';
 export {
+  basisOf,
   emptyLedger,
   entriesById,
   entriesToPrune,
@@ -23,5 +29,14 @@ export {
   type Ledger,
 } from './ledger.js';
 export { packRevision, RevisionStore, type Manifests, type PackedRevision } from './revisions.js';
-export { addonOfLedger, decodeLedger, LEDGER_SELECTOR, pack, payloadOf, Records, unpack } from './secrets.js';
-export { beginApply, dropRevision, finishApply, resetForNewCluster } from './transitions.js';
+export {
+  addonOfLedger,
+  decodeLedger,
+  ledgerIfReadable,
+  LEDGER_SELECTOR,
+  pack,
+  payloadOf,
+  Records,
+  unpack,
+} from './secrets.js';
+export { beginApply, dropRevision, finishApply } from './transitions.js';

@@ -1,6 +1,7 @@
 import type { LedgerSummary } from '../api/activities.js';
 import { describe, idOf, type ObjectRef } from '../api/object.js';
 import { isOnProbation, type Conclusion, type Progress } from '../api/progress.js';
+import { digestOf } from '../kube/json.js';
 import type { HookRun } from './hook-runs.js';
 import { applyConclusion } from './transitions.js';
 
@@ -33,25 +34,37 @@ export interface RevisionRef {
   parts: number;
 }
 
-/** Everything about an addon that must outlast Temporal's database. */
-export interface Ledger {
-  format: typeof LEDGER_FORMAT;
-  /** The uid of the addon's resource. A ledger with another uid belonged to an earlier resource of the same name. */
-  uid: string;
-  /** The uid of the target's `kube-system`, if the addon's identity may read it. */
+/** The part of a ledger that is about one cluster. */
+export interface ClusterRecord {
+  /** The uid of the cluster's `kube-system`, if the addon's identity may read it. */
   target?: string;
-  /** The fencing token. Each attempt and each conclusion raises it, and an attempt that sees a higher one stops. */
-  epoch: number;
-  /** The highest revision number so far. Numbers are never reused. */
-  lastRevision: number;
   progress: Progress;
-  /** Where each revision's manifests are stored, by revision number. */
-  shelves: Record<number, RevisionRef>;
   /** The inventory. */
   entries: InventoryEntry[];
   /** The highest `.Release.Revision` that a chart has been applied with. */
   lastRelease?: number;
   hooks?: HookRun;
+}
+
+/** Everything about an addon that must outlast Temporal's database. */
+export interface Ledger extends ClusterRecord {
+  format: typeof LEDGER_FORMAT;
+  /** The uid of the addon's resource. backup.ts says what becomes of a ledger with another uid. */
+  uid: string;
+  /** The uid of the Secret that the ledger was written to. It is absent after the first write, and from 0.1.0. */
+  secretUid?: string;
+  /** When the ledger was last restored from a backup. */
+  restoredAt?: string;
+  /** The value of the annotation `fitout.dev/installation` on the addon's objects. 0.1.0 did not write one. */
+  installation?: string;
+  /** The fencing token. Each attempt and each conclusion raises it, and an attempt that sees a higher one stops. */
+  epoch: number;
+  /** The highest revision number so far. Numbers are never reused. */
+  lastRevision: number;
+  /** Where each revision's manifests are stored, by revision number. */
+  shelves: Record<number, RevisionRef>;
+  /** The clusters that the addon's credentials led to before, the latest first. */
+  oldClusters?: ClusterRecord[];
 }
 
 export function emptyLedger(uid: string): Ledger {
@@ -69,7 +82,13 @@ export function emptyLedger(uid: string): Ledger {
 /** The part of the ledger that the workflow gets. The inventory could be too large for workflow history. */
 export function summarise(ledger: Ledger): LedgerSummary {
   const kept = ledger.entries.filter((entry) => entry.kept).map(describe);
-  return { ...ledger.progress, leftovers: entriesToPrune(ledger).length > 0, kept: kept.sort().slice(0, 20) };
+  const leftovers = !ledger.progress.fromBackup && entriesToPrune(ledger).length > 0;
+  return { ...ledger.progress, leftovers, kept: kept.sort().slice(0, 20), basis: basisOf(ledger) };
+}
+
+/** Changes whenever anything that the workflow decides from does. */
+export function basisOf({ progress }: Ledger): string {
+  return digestOf(progress).slice(0, 16);
 }
 
 export function entriesToPrune({ entries, progress }: Ledger): InventoryEntry[] {
@@ -87,10 +106,11 @@ export function withEntries(ledger: Ledger, changed: InventoryEntry[], dropped: 
   return { ...ledger, entries: [...entries.values()] };
 }
 
-/** Sets the progress, and drops the references to stored revisions that it no longer lists. */
+/** Sets the progress, and drops the references to stored revisions that no cluster lists any more. */
 export function withProgress(ledger: Ledger, progress: Progress): Ledger {
+  const listed = [{ progress }, ...(ledger.oldClusters ?? [])].flatMap((cluster) => cluster.progress.revisions);
   const shelves = Object.entries(ledger.shelves).filter(([number]) =>
-    progress.revisions.some(({ revision }) => revision === Number(number)),
+    listed.some(({ revision }) => revision === Number(number)),
   );
   return { ...ledger, progress, shelves: Object.fromEntries(shelves) };
 }

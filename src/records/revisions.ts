@@ -4,6 +4,7 @@ import { outage } from '../api/fault.js';
 import { isRecord, type KubeObject } from '../api/object.js';
 import type { Release } from '../api/source.js';
 import { stringifyJson } from '../kube/json.js';
+import { superseded } from './attempt.js';
 import type { Ledger, RevisionRef } from './ledger.js';
 import { pack, payloadOf, unpack, type Records } from './secrets.js';
 
@@ -77,10 +78,36 @@ export class RevisionStore {
     return manifests;
   }
 
-  /** Deletes the Secrets of every revision that the ledger no longer has. */
-  deleteUnused(records: Records, { shelves }: Ledger): Promise<void> {
-    const needed = Object.entries(shelves).flatMap(([revision, ref]) => suffixesOf(Number(revision), ref));
-    return records.deleteAllBut(['ledger', ...needed]);
+  /**
+   * Looks for a revision's Secrets, past the cache. If one is missing or is being deleted, it stores the revision
+   * again, provided that it still has the manifests.
+   */
+  async ensureStored(records: Records, ledger: Ledger, revision: number): Promise<'intact' | 'storedAgain' | 'lost'> {
+    const ref = ledger.shelves[revision];
+    if (!ref) return 'lost';
+    const suffixes = suffixesOf(revision, ref);
+    const secrets = await Promise.all(suffixes.map((suffix) => records.readMetadata(suffix)));
+    if (secrets.every((secret) => secret && !secret.deletionTimestamp)) return 'intact';
+
+    const manifests = await this.load(records, ledger, revision);
+    if (!manifests) return 'lost';
+    // Every part is replaced, because another version of zlib may compress the same manifests to other bytes.
+    const { bytes } = await packRevision(manifests);
+    const size = Math.ceil(bytes.length / ref.parts);
+    for (const [index, suffix] of suffixes.entries()) {
+      const [part, old] = [bytes.subarray(index * size, (index + 1) * size), secrets[index]];
+      await (old ? records.replacePart(suffix, part, old) : records.storePart(suffix, part));
+    }
+    return 'storedAgain';
+  }
+
+  /** Deletes the Secrets of every revision that the ledger no longer has. It reads the ledger again to know which. */
+  deleteUnused(records: Records, { uid, epoch }: Ledger): Promise<void> {
+    return records.deleteAllBut(async () => {
+      const now = await records.readLedger(uid);
+      if (now.epoch !== epoch) throw superseded('another attempt has begun');
+      return ['ledger', ...Object.entries(now.shelves).flatMap(([revision, ref]) => suffixesOf(Number(revision), ref))];
+    });
   }
 }
 

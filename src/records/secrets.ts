@@ -2,7 +2,7 @@ import { promisify } from 'node:util';
 import { gunzipSync, gzip } from 'node:zlib';
 import { refusal } from '../api/fault.js';
 import { RECORD_FINALIZER, RECORD_LABEL, RECORD_OF_LABEL, splitKey, type AddonRef } from '../api/names.js';
-import { describe, isRecord, refOf } from '../api/object.js';
+import { describe, isRecord, refOf, type ObjectMeta } from '../api/object.js';
 import { METADATA_ONLY, type KubeClient } from '../kube/client.js';
 import { createIfAbsent, ignoring, retryingConflicts } from '../kube/errors.js';
 import { rethrowAsFault } from '../kube/faults.js';
@@ -10,6 +10,9 @@ import { parseJson, stringifyJson } from '../kube/json.js';
 import { ownerOf, shorten } from '../kube/naming.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 import type { DataObject } from '../kube/reader.js';
+import { superseded } from './attempt.js';
+import { ledgerFor, mayBeCopy } from './backup.js';
+import { damagedKeyOf } from './ledger-schema.js';
 import { emptyLedger, LEDGER_FORMAT, type Ledger } from './ledger.js';
 
 const KEY = 'json.gz';
@@ -42,12 +45,21 @@ export function payloadOf(secret: DataObject): Buffer {
  */
 export function decodeLedger(secret: DataObject): Ledger {
   const ledger = unpack(payloadOf(secret), MAX_LEDGER_BYTES);
-  if (isRecord(ledger) && ledger.format === LEDGER_FORMAT) return ledger as unknown as Ledger;
-  const why =
-    isRecord(ledger) && typeof ledger.format === 'number'
-      ? `has format ${ledger.format}, which needs a newer Fitout`
-      : 'is not a readable ledger. Restore it, or remove its finalizer and delete it to start a new one';
-  throw refusal('LedgerUnreadable', `${describe(refOf(secret))} ${why}.`);
+  const unreadable = (why: string) => refusal('LedgerUnreadable', `${describe(refOf(secret))} ${why}.`);
+  const advice = 'Restore it, or remove its finalizer and delete it to start a new one';
+  if (!isRecord(ledger) || typeof ledger.format !== 'number') throw unreadable(`is not a readable ledger. ${advice}`);
+  if (ledger.format !== LEDGER_FORMAT) throw unreadable(`has format ${ledger.format}, which needs a newer Fitout`);
+  const key = damagedKeyOf(ledger);
+  if (key !== undefined) throw unreadable(`is not a readable ledger: ${key} is missing or wrong. ${advice}`);
+  return ledger as unknown as Ledger;
+}
+
+export function ledgerIfReadable(secret: DataObject): Ledger | undefined {
+  try {
+    return decodeLedger(secret);
+  } catch {
+    return undefined;
+  }
 }
 
 export function addonOfLedger({ metadata }: DataObject): AddonRef | undefined {
@@ -57,8 +69,9 @@ export function addonOfLedger({ metadata }: DataObject): AddonRef | undefined {
 
 /** The Secrets beside one resource that hold its ledger and revisions. */
 export class Records {
-  #ledger?: { secret: DataObject | undefined };
-  /** Whether an update has dropped revisions, or replaced the ledger of an earlier resource of this name. */
+  /** The ledger's Secret and its content, as last read or written. Both are absent if there is no such Secret. */
+  #known?: { secret?: ObjectMeta; stored?: Ledger };
+  /** Whether an update has dropped revisions, or followed the ledger of an earlier resource of this name. */
   mayHaveUnusedRevisions = false;
 
   constructor(
@@ -67,30 +80,49 @@ export class Records {
     readonly namespace: string,
   ) {}
 
-  /** Returns an empty ledger if there is none, or if it belonged to an earlier resource of this name. */
+  /** Returns an empty ledger if there is none, or if an earlier resource of this name left it behind. */
   async readLedger(uid: string): Promise<Ledger> {
-    this.#ledger = { secret: await this.read('ledger') };
-    return this.#cachedLedger(uid);
+    const { secret, stored } = await this.#readLedger();
+    return secret && stored ? ledgerFor(uid, stored, secret) : emptyLedger(uid);
+  }
+
+  /**
+   * Reads the ledger, and stores it as this resource's if it is not yet. Before it takes one from another uid, it calls
+   * `assertExists`, since the caller's resource may be the one that has been replaced.
+   */
+  claimLedger(uid: string, assertExists: () => Promise<unknown>): Promise<Ledger> {
+    return retryingConflicts(async () => {
+      const { secret, stored } = await this.#readLedger();
+      if (!secret || !stored) return emptyLedger(uid);
+      const ledger = ledgerFor(uid, stored, secret);
+      if (stored.uid !== uid) await assertExists();
+      else if (!mayBeCopy(stored, secret)) return ledger;
+      return this.#writeLedger(ledger, secret);
+    }).catch(this.#asFault('ledger'));
   }
 
   /** Updates the ledger by compare-and-swap. If someone else wrote first, `change` runs again on the newer ledger. */
   updateLedger(uid: string, change: (ledger: Ledger) => Ledger): Promise<Ledger> {
     return retryingConflicts(async () => {
-      const before = this.#ledger ? this.#cachedLedger(uid) : await this.readLedger(uid);
+      const { secret, stored } = this.#known ?? (await this.#readLedger());
+      if (stored && stored.uid !== uid) throw superseded('the ledger has another uid');
+      const before = secret && stored ? ledgerFor(uid, stored, secret) : emptyLedger(uid);
       const ledger = change(before);
-      const stored = this.#ledger?.secret?.metadata;
       const dropped = Object.keys(before.shelves).some((revision) => !(revision in ledger.shelves));
       this.mayHaveUnusedRevisions ||= dropped || (stored !== undefined && before.epoch === 0);
-      const fresh = this.secretOf('ledger', 'ledger', await pack(ledger));
-      this.#ledger = undefined;
-      const secret = await this.client.request<DataObject>(
-        stored
-          ? { method: 'PUT', path: pathOf(SECRETS, stored), body: { ...fresh, metadata: stored } }
-          : { method: 'POST', path: pathOf(SECRETS, { namespace: this.namespace }), body: fresh },
-      );
-      this.#ledger = { secret };
-      return ledger;
+      return this.#writeLedger(ledger, secret);
     }).catch(this.#asFault('ledger'));
+  }
+
+  /**
+   * Whether there is a ledger that a restore may have brought ahead of its resource. One that cannot be read counts
+   * too, and one that a user has deleted does not.
+   */
+  async mayAwaitResource(): Promise<boolean> {
+    const secret = await this.read('ledger');
+    if (!secret || secret.metadata.deletionTimestamp) return false;
+    const stored = ledgerIfReadable(secret);
+    return !stored || mayBeCopy(stored, secret.metadata);
   }
 
   nameOf(suffix: string): string {
@@ -112,6 +144,25 @@ export class Records {
     await createIfAbsent(() => this.client.request({ method: 'POST', path, body })).catch(this.#asFault(suffix));
   }
 
+  /** Reads a record's metadata alone. */
+  readMetadata(suffix: string): Promise<ObjectMeta | undefined> {
+    const path = pathOf(SECRETS, { namespace: this.namespace, name: this.nameOf(suffix) });
+    return this.client.getMetadata(path).catch(this.#asFault(suffix));
+  }
+
+  /**
+   * Stores a part in place of the Secret that has its name. A dry run comes first, so that the old Secret stays if no
+   * new one would be admitted, as in a namespace that is being deleted.
+   */
+  async replacePart(suffix: string, content: Buffer, old: ObjectMeta): Promise<void> {
+    const path = pathOf(SECRETS, { namespace: this.namespace });
+    const body = this.secretOf(suffix, 'revision', content);
+    const dryRun = () => this.client.request({ method: 'POST', path, query: { dryRun: 'All' }, body });
+    await createIfAbsent(dryRun).catch(this.#asFault(suffix));
+    await this.#delete(old);
+    await this.storePart(suffix, content);
+  }
+
   /**
    * Deletes the records whose suffixes are not listed, the ledger last. If `suffixes` is a function, it is called after
    * the records have been listed. A worker that had stalled then cannot delete what another has stored meanwhile.
@@ -127,14 +178,7 @@ export class Records {
     const keep = new Set((Array.isArray(suffixes) ? suffixes : await suffixes()).map((suffix) => this.nameOf(suffix)));
     const isLedger = ({ name }: { name: string }) => Number(name === this.nameOf('ledger'));
     const unwanted = items.map(({ metadata }) => metadata).filter(({ name }) => !keep.has(name));
-    for (const { name, uid, finalizers = [] } of unwanted.sort((a, b) => isLedger(a) - isLedger(b))) {
-      const path = pathOf(SECRETS, { namespace: this.namespace, name });
-      await this.client
-        .patch(path, { metadata: { uid, finalizers: finalizers.filter((other) => other !== RECORD_FINALIZER) } })
-        .then(() => this.client.request({ method: 'DELETE', path, body: { preconditions: { uid } } }))
-        .catch(ignoring(404))
-        .catch(rethrowAsFault({ kind: 'Secret', namespace: this.namespace, name }));
-    }
+    for (const metadata of unwanted.sort((a, b) => isLedger(a) - isLedger(b))) await this.#delete(metadata);
   }
 
   secretOf(suffix: string, record: 'ledger' | 'revision' | 'rollout', content: Buffer): DataObject {
@@ -153,10 +197,31 @@ export class Records {
     };
   }
 
-  #cachedLedger(uid: string): Ledger {
-    const secret = this.#ledger?.secret;
-    const ledger = secret && decodeLedger(secret);
-    return ledger?.uid === uid ? ledger : emptyLedger(uid);
+  async #readLedger(): Promise<{ secret?: ObjectMeta; stored?: Ledger }> {
+    this.#known = undefined;
+    const secret = await this.read('ledger');
+    return (this.#known = { secret: secret?.metadata, stored: secret && decodeLedger(secret) });
+  }
+
+  async #writeLedger(ledger: Ledger, existing: ObjectMeta | undefined): Promise<Ledger> {
+    const fresh = this.secretOf('ledger', 'ledger', await pack(ledger));
+    this.#known = undefined;
+    const { metadata } = await this.client.request<DataObject>(
+      existing
+        ? { method: 'PUT', path: pathOf(SECRETS, existing), body: { ...fresh, metadata: existing } }
+        : { method: 'POST', path: pathOf(SECRETS, { namespace: this.namespace }), body: fresh },
+    );
+    this.#known = { secret: metadata, stored: ledger };
+    return ledger;
+  }
+
+  async #delete({ name, uid, finalizers = [] }: ObjectMeta): Promise<void> {
+    const path = pathOf(SECRETS, { namespace: this.namespace, name });
+    await this.client
+      .patch(path, { metadata: { uid, finalizers: finalizers.filter((other) => other !== RECORD_FINALIZER) } })
+      .then(() => this.client.request({ method: 'DELETE', path, body: { preconditions: { uid } } }))
+      .catch(ignoring(404))
+      .catch(rethrowAsFault({ kind: 'Secret', namespace: this.namespace, name }));
   }
 
   #asFault(suffix: string): (error: unknown) => never {

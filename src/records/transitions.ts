@@ -40,8 +40,10 @@ export function applyConclusion(progress: Progress, conclusion: Conclusion, now:
       return { ...cleared, hold: { digest: conclusion.digest, revision: conclusion.revision } };
     case 'inputsChanged':
       return cleared;
-    case 'retry':
-      return { ...cleared, retriedAt: now, current: current?.verdict === 'Failed' ? toApplyAgain(current) : current };
+    case 'retry': {
+      const retried = current?.verdict === 'Failed' ? toApplyAgain(current) : current;
+      return { ...cleared, retriedAt: now, current: retried, fromBackup: undefined };
+    }
   }
 }
 
@@ -54,7 +56,7 @@ function pass(progress: Progress, current: CurrentRevision, { early }: { early?:
   if (early && !isOnProbation(progress)) return progress;
   const { probationSince, ...passed } = current;
   const updated = updateRevision(progress, current.revision, { healthyAt: now, probationCutShort: early });
-  return { ...turnHealthy(updated, passed), lastHealthy: current.revision };
+  return { ...turnHealthy(updated, passed), lastHealthy: current.revision, lostRevision: undefined };
 }
 
 function turnHealthy(progress: Progress, current: CurrentRevision): Progress {
@@ -127,6 +129,7 @@ export function beginApply(progress: Progress, revision: Revision, restored: boo
       ...(restored && { restored }),
     },
     rollbackFailure: undefined,
+    fromBackup: undefined,
   };
 }
 
@@ -138,21 +141,23 @@ export function finishApply(progress: Progress, now: string, gaps: RollbackGaps 
   return { ...updated, current: { ...current, ...gaps, applied: true } };
 }
 
-/** For a target that has been replaced by another cluster. Only a user's hold still applies there. */
-export function resetForNewCluster(progress: Progress): Progress {
-  const held = revisionOf(progress, progress.hold?.revision);
-  return held ? { revisions: [held], hold: progress.hold } : { revisions: [] };
-}
-
-/** Forgets a revision whose stored manifests are lost. If it was current, the workflow applies the inputs again. */
+/**
+ * Forgets a revision whose stored manifests are lost. If it was current, the workflow applies the inputs again. If it
+ * was the way back, the revision that passed before it takes its place. A hold on it becomes a failed rollback, because
+ * ending the hold would apply the version that the user went back from.
+ */
 export function dropRevision(progress: Progress, lost: number): Progress {
-  const { revisions, current, lastHealthy, hold } = progress;
+  const { current, lastHealthy, hold, ranOnOldCluster } = progress;
+  const rest = { ...progress, revisions: progress.revisions.filter(({ revision }) => revision !== lost) };
+  const wasCurrent = current?.revision === lost;
+  const earlier = wasCurrent ? undefined : rollbackTargets(rest).find(({ appliedAt }) => appliedAt)?.revision;
+  const cause = { reason: 'RevisionLost', message: `The Secrets of revision ${lost} are missing or damaged.` };
   return {
-    ...progress,
-    revisions: revisions.filter(({ revision }) => revision !== lost),
-    current: current?.revision === lost ? undefined : current,
-    lastHealthy: lastHealthy === lost ? undefined : lastHealthy,
-    hold: hold?.revision === lost ? undefined : hold,
+    ...rest,
+    ...(wasCurrent && { current: undefined }),
+    ...(lastHealthy === lost && { lastHealthy: earlier, lostRevision: lost }),
+    ...(ranOnOldCluster === lost && { ranOnOldCluster: undefined }),
+    ...(hold?.revision === lost && { rollbackFailure: cause }),
   };
 }
 

@@ -31,4 +31,5 @@ export { resolveInputs, type Inputs } from './inputs.js';
 export { readManifests } from './manifests.js';
 export { parseManifests } from './parser.js';
 export { substituteText, type PlaceholderScope } from './placeholders.js';
+export type { Rendered } from './render.js';
 export { mergeValues } from './values.js';

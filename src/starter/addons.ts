@@ -9,7 +9,7 @@ import { pathOf, SECRETS } from '../kube/paths.js';
 import type { DataObject } from '../kube/reader.js';
 import { keyedHandlers, loggedWatch, type Watch, type WatchSettings } from '../kube/watch/watch.js';
 import { WorkQueue } from '../kube/watch/work-queue.js';
-import { addonOfLedger, decodeLedger, LEDGER_SELECTOR, type Ledger } from '../records/index.js';
+import { addonOfLedger, ledgerIfReadable, LEDGER_SELECTOR, type Ledger } from '../records/index.js';
 import type { Extensions } from '../render/index.js';
 import { ReferenceTracker } from './references.js';
 import { TargetWatches, type Scope } from './target-watches.js';
@@ -34,11 +34,17 @@ interface TrackedAddon {
   target?: Connection;
 }
 
+interface TrackedLedger {
+  /** The kinds and namespaces that the addon has objects in. */
+  scopes: Scope[];
+  /** A digest of the parts that change without the workflow's knowledge: by a restore, damage or a direct rollback. */
+  fingerprint: string;
+}
+
 /** Calls `wake` with an addon's full name whenever its resource, or anything that it refers to or manages, changes. */
 export class AddonWatcher {
   readonly #tracked = new Map<string, TrackedAddon>();
-  /** The kinds and namespaces that each addon has objects in, from its ledger. */
-  readonly #scopes = new Map<string, Scope[]>();
+  readonly #ledgers = new Map<string, TrackedLedger>();
   /** The addons that were up to date when first seen, as after a restart. They get a resync in place of a wake-up. */
   readonly #resyncOnly = new Set<string>();
   readonly #references: ReferenceTracker;
@@ -66,7 +72,7 @@ export class AddonWatcher {
 
   /** Every addon that has a resource or a ledger. */
   ids(): string[] {
-    return [...new Set([...this.#tracked.keys(), ...this.#scopes.keys()])];
+    return [...new Set([...this.#tracked.keys(), ...this.#ledgers.keys()])];
   }
 
   hasRequest(id: string): boolean {
@@ -135,7 +141,7 @@ export class AddonWatcher {
 
   #updateTargetWatches(id: string): void {
     const { target: connection, addon } = this.#tracked.get(id) ?? {};
-    const scopes = this.#scopes.get(id) ?? [];
+    const scopes = this.#ledgers.get(id)?.scopes ?? [];
     this.#targetWatches.set(id, connection && addon && { connection, owner: ownerOf(addon.ref), scopes });
   }
 
@@ -156,30 +162,39 @@ export class AddonWatcher {
       path: pathOf(SECRETS),
       labelSelector: LEDGER_SELECTOR,
       ...keyedHandlers(idOf, {
-        set: (id, secret) => {
-          // A ledger without a resource may be of an addon that was deleted while no starter ran. Its workflow has
-          // still to delete the records.
-          if (!this.#tracked.has(id) && !this.#scopes.has(id)) this.options.resync(id);
-          this.#scopes.set(id, scopesOf(ledgerIn(secret)));
-          this.#updateTargetWatches(id);
-        },
+        set: (id, secret) => this.#onLedger(id, secret),
         delete: (id) => {
-          this.#scopes.delete(id);
+          this.#ledgers.delete(id);
           this.#updateTargetWatches(id);
           if (this.#tracked.has(id)) this.options.wake(id);
         },
       }),
     });
   }
+
+  #onLedger(id: string, secret: DataObject): void {
+    const { uid, deletionTimestamp } = secret.metadata;
+    // The addon's workflow reports a ledger that cannot be read.
+    const ledger = ledgerIfReadable(secret);
+    const fingerprint = digestOf([uid, deletionTimestamp, ledger === undefined, ledger?.progress.hold]);
+    const before = this.#ledgers.get(id);
+    this.#ledgers.set(id, { scopes: scopesOf(ledger), fingerprint });
+    this.#updateTargetWatches(id);
+
+    const resource = this.#tracked.get(id)?.addon.object;
+    // A ledger without a resource may be of an addon that was deleted while no starter ran. Its workflow has still to
+    // delete the records.
+    if (!before && !resource) this.options.resync(id);
+    else if (before ? before.fingerprint !== fingerprint : !isOwnLedger(ledger, secret, resource))
+      this.options.wake(id);
+  }
 }
 
-/** Returns undefined for a ledger that cannot be read. The addon's workflow reports that. */
-function ledgerIn(secret: DataObject): Ledger | undefined {
-  try {
-    return decodeLedger(secret);
-  } catch {
-    return undefined;
-  }
+/** Whether the resource's own workflow wrote this ledger, and so knows of it. */
+function isOwnLedger(ledger: Ledger | undefined, { metadata }: DataObject, resource?: KubeObject): boolean {
+  return (
+    ledger !== undefined && ledger.uid === resource?.metadata.uid && (ledger.secretUid ?? metadata.uid) === metadata.uid
+  );
 }
 
 /** The distinct kinds and namespaces of the ledger's objects, without the objects that are marked as kept. */

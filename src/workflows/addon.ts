@@ -25,7 +25,7 @@ const EVENTS_PER_RUN = { atRest: 100, busy: 200 };
  * `carried` and `request` are the state that the previous run passed on through continue-as-new.
  */
 export async function addon(ref: AddonRef, carried?: State, request: RequestState = {}): Promise<void> {
-  let state = carried ?? initialState();
+  let state: State = { ...(carried ?? initialState()), oldRules: !patched('probation') };
   const inbox = new Inbox(request);
   setHandler(defineQuery<AddonStatus | null>(STATUS_QUERY), () => (isLoaded(state) ? statusOf(ref, state) : null), {
     description: "The addon's status, as on its resource. Null until the resource has been read.",

@@ -1,11 +1,19 @@
 // The reducer: pure functions that give the workflow's next state after a signal or a step.
-import { HOOK_RUNNING, type LedgerSummary, type ObservedState, type PeriodicCheckResult } from '../api/activities.js';
+import {
+  FETCHING,
+  HOOK_RUNNING,
+  SUPERSEDED,
+  type LedgerSummary,
+  type ObservedState,
+  type PeriodicCheckResult,
+} from '../api/activities.js';
 import type { ClassifiedProblem, Problem } from '../api/fault.js';
 import type { Conclusion } from '../api/progress.js';
 import type { Message } from '../api/signals.js';
-import { backOff, BACKOFF_KEYS, clearBackoff, expireBackoffs, pollHook } from './backoff.js';
+import { backOff, BACKOFF_KEYS, clearBackoff, expireBackoffs, poll } from './backoff.js';
 import { ignoredSignalMessage } from './commands.js';
 import { afterApply, afterCheck, pauseDeadline, resetDeadline } from './health-loop/record.js';
+import { differsFromBackup } from './observed.js';
 import { afterRefusal, spendsRetry } from './retries.js';
 import { initialState, isLoaded, type Backoff, type BackoffKey, type LoadedState, type State } from './state.js';
 import type { CompletedStep, Step, StepOutcome } from './steps.js';
@@ -34,8 +42,10 @@ export function advance(state: State, outcome: StepOutcome, now: number): State 
   if (outcome.type === 'faulted') return afterFault(state, outcome.step, outcome.fault, now);
   if (outcome.type === 'waiting') return afterWaiting(state, outcome.step, outcome.waiting, now);
   // Reads share their backoff with writes to the management cluster. A read that works must not reset the backoff of
-  // a write that keeps failing.
-  const keepsBackoff = outcome.type === 'read' && state.stalls.home?.step !== 'read';
+  // a write that keeps failing. A write that was superseded may not be needed again, so its backoff does end.
+  const { home } = state.stalls;
+  const superseded = !state.oldRules && home?.problem.reason === SUPERSEDED;
+  const keepsBackoff = outcome.type === 'read' && home?.step !== 'read' && !superseded;
   return afterSuccess(keepsBackoff ? state : clearBackoff(state, BACKOFF_KEYS[outcome.type]), outcome, now);
 }
 
@@ -60,7 +70,7 @@ function afterSuccess(state: State, step: CompletedStep, now: number): State {
       return clearBackoff(afterApply(applied, step.result.health, now), 'check');
     }
     case 'check':
-      return afterCheck(state, step.result, now);
+      return rereadIfConfirmed(afterCheck(state, step.result, now));
     case 'readAndCheck':
       return afterReadAndCheck(state, step.result, now);
     case 'prune':
@@ -73,10 +83,11 @@ function afterRead(before: State, facts: ObservedState | null): State {
   const previous = before.facts;
   // The resource is gone, or was deleted and created again. Nothing carries over, least of all queued commands.
   if (!facts || (previous && previous.uid !== facts.uid)) {
-    return { ...initialState(), mustRead: false, facts: facts ?? undefined };
+    return { ...initialState(), mustRead: false, facts: facts ?? undefined, knowsLedger: facts?.isNew };
   }
 
-  let state: State = { ...before, facts, mustRead: false, woken: false, checkDue: true };
+  const knowsLedger = [before.knowsLedger, facts.isNew, facts.ledger.current].some(Boolean);
+  let state: State = { ...before, facts, knowsLedger, mustRead: false, woken: false, checkDue: true };
   if (before.woken) state = expireBackoffs(state);
   return previous ? dropOutdated(state, previous, facts) : state;
 }
@@ -101,11 +112,17 @@ function dropOutdated(before: State, previous: ObservedState, facts: ObservedSta
 }
 
 function afterReadAndCheck(before: LoadedState, result: PeriodicCheckResult, now: number): State {
-  const state = afterCheck({ ...afterRead(before, result.facts), facts: result.facts }, result, now);
+  const read = { ...afterRead(before, result.facts), facts: result.facts };
+  const state = rereadIfConfirmed(afterCheck(read, result, now));
   // The health timer makes the workflow write its status again, in case someone has overwritten it. That is not
   // needed if the resource has not changed since the last report.
   const unchanged = before.reportedVersion !== undefined && before.reportedVersion === result.resourceVersion;
   return unchanged ? { ...state, reported: before.reported } : state;
+}
+
+/** A check that finds no drift takes `fromBackup` off the ledger, so the ledger has to be read again. */
+function rereadIfConfirmed(state: LoadedState): LoadedState {
+  return state.facts.ledger.fromBackup && !differsFromBackup(state) ? { ...state, mustRead: true } : state;
 }
 
 function afterRecord(state: LoadedState, { type }: Conclusion): State {
@@ -134,7 +151,9 @@ function afterRecord(state: LoadedState, { type }: Conclusion): State {
 function afterWaiting(before: State, step: Step, problem: Problem, now: number): State {
   const state = { ...before, mustRead: true };
   const cause = { step: step.type, problem };
-  return problem.reason === HOOK_RUNNING ? pollHook(state, cause, now) : backOff(state, 'change', cause, now);
+  return [HOOK_RUNNING, FETCHING].includes(problem.reason)
+    ? poll(state, cause, now)
+    : backOff(state, 'change', cause, now);
 }
 
 function afterFault(before: State, step: Step, { faultClass, ...problem }: ClassifiedProblem, now: number): State {
@@ -166,7 +185,7 @@ function afterOutage(before: State, key: BackoffKey, cause: Pick<Backoff, 'step'
 }
 
 function withLedger(state: LoadedState, ledger: LedgerSummary): LoadedState {
-  return { ...state, facts: { ...state.facts, ledger } };
+  return { ...state, facts: { ...state.facts, ledger }, knowsLedger: true };
 }
 
 function withoutOldestCommand(state: State): State {

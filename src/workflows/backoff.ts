@@ -1,6 +1,6 @@
-// The waits before a step is taken again after an outage, or while a hook or a deletion is unfinished. They go on for
-// as long as it takes, and never count towards the retry limit.
-import { HOOK_RUNNING, REMOVING, SUPERSEDED } from '../api/activities.js';
+// The waits before a step is taken again after an outage, or while a fetch, a hook or a deletion is unfinished. They go
+// on for as long as it takes, and never count towards the retry limit.
+import { FETCHING, HOOK_RUNNING, REMOVING, SUPERSEDED } from '../api/activities.js';
 import { backoff } from '../api/duration.js';
 import { markdownText } from '../api/markdown.js';
 import type { Backoff, BackoffKey, State } from './state.js';
@@ -9,8 +9,10 @@ import type { Step, Timer } from './steps.js';
 const FIRST_WAIT_MS = 1000;
 /** The longest wait for the management cluster. For the target cluster, it is the spec's `retry.maxInterval`. */
 const MAX_MANAGEMENT_WAIT_MS = 30_000;
-/** A running hook is checked again after a quarter of the time that it has taken so far, within these bounds. */
-const HOOK_POLL_MS = { min: 1000, max: 15_000 };
+/**
+ * A running hook or fetch is checked again after a quarter of the time that it has taken so far, within these bounds.
+ */
+const POLL_MS = { min: 1000, max: 15_000 };
 
 /** The backoff that each step starts when it fails, and clears when it succeeds. */
 export const BACKOFF_KEYS: Record<Step['type'], BackoffKey | undefined> = {
@@ -34,19 +36,24 @@ type Cause = Pick<Backoff, 'step' | 'problem'>;
 
 /** Starts a backoff, or doubles the one that is running. */
 export function backOff(state: State, key: BackoffKey, cause: Cause, now: number): State {
-  const { count = 0, since = now } = state.stalls[key] ?? {};
+  const { count = 0, since = now } = backoffToContinue(state, key, cause) ?? {};
   // A superseded step was out of date. The first time, a fresh read is enough, so there is no wait.
   const immediate = cause.problem.reason === SUPERSEDED && count === 0;
   const wait = immediate ? 0 : backoff(count + 1, FIRST_WAIT_MS, maxWait(state, key));
   return withBackoff(state, key, { ...cause, count: count + 1, since, at: now, until: now + wait });
 }
 
-/** Sets the time of the next look at a running hook. That is no failure, so it leaves the count of failures alone. */
-export function pollHook(state: State, cause: Cause, now: number): State {
-  const { count = 0, since = now } = state.stalls.change ?? {};
+/** Sets the time of the next look at a running hook or fetch. That is no failure, so the count of failures stays. */
+export function poll(state: State, cause: Cause, now: number): State {
+  const { count = 0, since = now } = backoffToContinue(state, 'change', cause) ?? {};
   const quarter = Math.round((now - since) / 4);
-  const wait = Math.min(Math.max(quarter, HOOK_POLL_MS.min), HOOK_POLL_MS.max, maxWait(state, 'change'));
+  const wait = Math.min(Math.max(quarter, POLL_MS.min), POLL_MS.max, maxWait(state, 'change'));
   return withBackoff(state, 'change', { ...cause, count, since, at: now, until: now + wait });
+}
+
+/** A rollback starts its waits from the beginning, however long an upgrade has been failing. */
+function backoffToContinue({ stalls, oldRules }: State, key: BackoffKey, { step }: Cause): Backoff | undefined {
+  return !oldRules && step === 'restore' && stalls[key]?.step === 'apply' ? undefined : stalls[key];
 }
 
 export function clearBackoff<S extends State>(state: S, key: BackoffKey | undefined): S {
@@ -61,6 +68,7 @@ export function expireBackoffs(state: State): State {
 }
 
 const SUMMARIES: Partial<Record<string, string>> = {
+  [FETCHING]: 'Wait for the source',
   [HOOK_RUNNING]: 'Wait for a hook to finish',
   [REMOVING]: 'Wait for deleted objects to go',
   [SUPERSEDED]: 'Try again shortly',

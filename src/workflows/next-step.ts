@@ -32,7 +32,7 @@ export function nextStep(ref: AddonRef, state: State, now: number): Step {
   if (conclusion) return { type: 'record', conclusion };
 
   const [command] = state.commands;
-  const step = command ? stepForCommand(command, state.facts) : stepOfPhase(state, now);
+  const step = command ? stepForCommand(command, state) : stepOfPhase(state, now);
   return LONG_STEPS.includes(step.type) ? reportFirst(ref, state, step, now) : step;
 }
 

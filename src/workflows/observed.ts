@@ -6,6 +6,7 @@
 import type { ObservedState } from '../api/activities.js';
 import type { Problem } from '../api/fault.js';
 import { revisionOf, type Failure } from '../api/progress.js';
+import { unfinishedReturn } from '../api/rollback-choice.js';
 import type { LoadedState } from './state.js';
 
 /** Why the inputs cannot be read, rendered or applied, if they cannot. */
@@ -37,9 +38,18 @@ export function digestToFail(facts: ObservedState): string | undefined {
   return failure || current?.restored ? undefined : revisionOf(facts.ledger, current?.revision)?.digest;
 }
 
-/** A dependency that is not Ready delays only the start of a change. A change that has begun is finished. */
-export function waitsForDependency(facts: ObservedState): boolean {
-  return facts.waitingFor !== undefined && !isCurrentDesired(facts);
+/**
+ * A dependency that is not Ready delays only the start of a change. A change that has begun is finished, and a spec
+ * that returns to an earlier revision does not wait either.
+ */
+export function waitsForDependency({ facts, oldRules }: LoadedState): boolean {
+  const goesBack = !oldRules && unfinishedReturn(facts.ledger, facts.digest) !== undefined;
+  return facts.waitingFor !== undefined && !isCurrentDesired(facts) && !goesBack;
+}
+
+/** Whether the target has drifted from a ledger that came from a backup, which may therefore be out of date. */
+export function differsFromBackup({ facts, drift }: LoadedState): boolean {
+  return facts.ledger.fromBackup === true && drift.length > 0;
 }
 
 /** Whether the health loop has anything to check. It has nothing before an install, or once an uninstall has begun. */

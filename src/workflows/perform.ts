@@ -20,6 +20,9 @@ export async function perform(ref: AddonRef, state: State, step: Step, inbox: In
     uid: state.facts?.uid ?? '',
     cluster: state.facts?.cluster,
     acceptsWaiting: true,
+    basis: state.facts?.ledger.basis,
+    generation: state.facts?.generation,
+    ...(!state.knowsLedger && { mayAwaitLedger: true }),
   };
   switch (step.type) {
     case 'read':

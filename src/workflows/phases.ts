@@ -16,6 +16,7 @@
 // - After an automatic rollback the old revision runs and the phase is Failed, because the version in the spec failed.
 //   After a user's rollback the phase is Running.
 // - A revision that has passed its probation is never rolled back automatically. If it misses a deadline, it is Failed.
+// - If a revision fails while the upgrade to a later one is held up, the addon rolls back first, and upgrades later.
 // - An upgrade that reaches the retry limit before its first write goes straight to Failed.
 // - Failed lasts until the inputs change, a user sends `retry` or `rollback`, or the failed revision is still in place
 //   and recovers. After refusals, it also ends when a field such as `adoption` changes.
@@ -31,16 +32,24 @@
 //    integrations/tke/status.ts.
 // 4. Unless its reason is a warning, add that to `NORMAL_REASONS` in activities/report.ts and integrations/tke/status.ts.
 // 5. If it needs a new step, add that to steps.ts. The compiler then asks for it in perform.ts, advance.ts and backoff.ts.
+import { FETCHING } from '../api/activities.js';
 import type { Phase } from '../api/phases.js';
 import { isFirstInstall, isOnProbation } from '../api/progress.js';
 import { backoffTimer } from './backoff.js';
 import { healthLoop } from './health-loop/loop.js';
 import { verdictOnReplacing } from './health-loop/verdict.js';
-import { heldRevision, invalidInputs, isCurrentDesired, standingFailure, waitsForDependency } from './observed.js';
+import {
+  hasObjectsToCheck,
+  heldRevision,
+  invalidInputs,
+  isCurrentDesired,
+  standingFailure,
+  waitsForDependency,
+} from './observed.js';
 import { retryTimer } from './retries.js';
 import { rollbackTarget } from './rollback.js';
 import type { LoadedState } from './state.js';
-import type { Step } from './steps.js';
+import type { Step, Timer } from './steps.js';
 
 /**
  * Works out the phase from the resource, its ledger and the last health check. The phase is reported in the status but
@@ -56,7 +65,7 @@ export function phaseOf(state: LoadedState): Phase {
   if (invalidInputs(state)) return 'InvalidConfig';
   if (standingFailure(facts) || (held && rollbackFailure)) return 'Failed';
   if (!held && !(isCurrentDesired(facts) && current?.applied)) {
-    if (waitsForDependency(facts)) return 'Pending';
+    if (waitsForDependency(state)) return 'Pending';
     if (!isFirstInstall(facts.ledger)) return 'Upgrading';
     return state.retries ? 'Reinitializing' : 'Initializing';
   }
@@ -132,13 +141,27 @@ function pruneOrWatch(state: LoadedState, now: number): Step {
 function writeWhenAllowed(state: LoadedState, now: number, step: Step): Step {
   const { facts, stalls } = state;
   if (facts.suspend && !facts.deleting) return healthLoop(state, now);
-  if (stalls.change && stalls.change.until > now) return healthLoop(state, now, backoffTimer(stalls.change));
+  const timer = timersBefore(state, step).find(({ until }) => until > now);
+  if (timer) return healthLoop(state, now, timer);
   if (step.type !== 'apply' && step.type !== 'restore') return step;
 
-  const retry = retryTimer(state);
-  if (retry && retry.until > now) return healthLoop(state, now, retry);
-  if (state.oldRules || !isOnProbation(facts.ledger)) return step;
+  // Each look at a slow source takes seconds, so a check that is due goes first.
+  const checkIsDue = state.checkDue && !stalls.check && hasObjectsToCheck(facts);
+  if (stalls.change?.problem.reason === FETCHING && checkIsDue) return healthLoop(state, now);
+  return state.oldRules || !isOnProbation(facts.ledger) ? step : replaceOnProbation(state, now, step);
+}
 
+/** The backoff and the retry timer that a step must wait for. A rollback does not wait for those of an upgrade. */
+function timersBefore(state: LoadedState, { type }: Step): Timer[] {
+  const { change } = state.stalls;
+  const overtakes = type === 'restore' && !state.oldRules;
+  const backoff = change && !(overtakes && change.step === 'apply') ? backoffTimer(change) : undefined;
+  const retried = type === 'apply' || (type === 'restore' && (!overtakes || state.retries?.restoring === true));
+  return [backoff, retried ? retryTimer(state) : undefined].filter((timer) => timer !== undefined);
+}
+
+function replaceOnProbation(state: LoadedState, now: number, step: Step & { type: 'apply' | 'restore' }): Step {
+  const { stalls } = state;
   // The revision that is about to be replaced is on probation, and its verdict needs a fresh health check. But a check
   // that keeps failing on a cluster which can be reached must not hold the change up.
   const mustCheckFirst = stalls.check ? stalls.check.problem.reason === 'ClusterUnreachable' : state.checkDue;

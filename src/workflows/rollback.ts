@@ -1,6 +1,7 @@
 // When the addon rolls back, and to which revision.
-import { revisionOf } from '../api/progress.js';
-import { heldRevision, invalidInputs, standingFailure, waitsForDependency } from './observed.js';
+import { SUPERSEDED } from '../api/activities.js';
+import { isFirstInstall, revisionOf } from '../api/progress.js';
+import { heldRevision, invalidInputs, isCurrentDesired, standingFailure, waitsForDependency } from './observed.js';
 import type { LoadedState } from './state.js';
 
 /**
@@ -18,10 +19,16 @@ export function rollbackTarget(state: LoadedState): number | undefined {
 
 function automaticRollbackTarget(state: LoadedState): number | undefined {
   const { facts } = state;
-  const { current, lastHealthy: lastPassed } = facts.ledger;
+  const { current, lastHealthy: lastPassed, ranOnOldCluster } = facts.ledger;
   // If the spec asks for new inputs that can be applied, the addon upgrades to those rather than rolling back.
-  const cannotGoForward = invalidInputs(state) ?? standingFailure(facts) ?? waitsForDependency(facts);
-  if (!cannotGoForward || !facts.settings.rollback || !current) return undefined;
+  const cannotGoForward =
+    invalidInputs(state) ?? standingFailure(facts) ?? (waitsForDependency(state) || isHeldUp(state));
+  if (!cannotGoForward || !facts.settings.rollback) return undefined;
+
+  // A rebuilt cluster gets the revision that ran before, and not the inputs that have failed. That is an install there,
+  // so it does wait for dependencies.
+  if (!current)
+    return standingFailure(facts) && isFirstInstall(facts.ledger) && !facts.waitingFor ? ranOnOldCluster : undefined;
 
   // A rollback has written the current revision. The phase stays RollingBack until that revision has a verdict. If it
   // then goes on probation, it can fail and be rolled back like any other.
@@ -35,5 +42,16 @@ function automaticRollbackTarget(state: LoadedState): number | undefined {
   // Inputs that cannot be read may be back in a moment, so they are no reason to give up an apply that has begun.
   const mayResume = facts.invalid !== undefined && !standingFailure(facts);
   const leftHalfApplied = !current.applied && !mayResume;
-  return current.verdict === 'Failed' || leftHalfApplied ? lastPassed : undefined;
+  return current.verdict === 'Failed' || leftHalfApplied ? (lastPassed ?? ranOnOldCluster) : undefined;
+}
+
+/**
+ * Whether the upgrade to new inputs has not got as far as its first write, because their source is slow or down, or the
+ * cluster refuses them. A rollback that has begun for that reason is finished before the upgrade is tried again.
+ */
+function isHeldUp({ facts, stalls: { change }, retries, oldRules }: LoadedState): boolean {
+  if (oldRules || isCurrentDesired(facts)) return false;
+  if (retries || change?.step === 'restore') return true;
+  // A cluster that cannot be reached would hold a rollback up too.
+  return change?.step === 'apply' && ![SUPERSEDED, 'ClusterUnreachable'].includes(change.problem.reason);
 }

@@ -32,6 +32,8 @@ export interface State {
   drift: Drift[];
   /** The objects that were repaired recently. */
   fights: RepairCount[];
+  /** The workflow saw the resource's creation, or has seen its ledger. No restore can then be bringing a ledger. */
+  knowsLedger?: boolean;
   /** The status that was last written to the resource. */
   reported?: AddonStatus;
   /** The resource's `resourceVersion` just after that write. */

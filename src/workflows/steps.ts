@@ -75,7 +75,7 @@ export type CompletedStep = {
 }[Step['type']];
 
 export type UnfinishedStep =
-  /** The step waits for a hook or for a deleted object's finalizers, and must be taken again. */
+  /** The step waits for its source, a hook or a deleted object's finalizers, and must be taken again. */
   { type: 'waiting'; step: Step; waiting: Problem } | { type: 'faulted'; step: Step; fault: ClassifiedProblem };
 
 export type StepOutcome = CompletedStep | UnfinishedStep;

@@ -15,10 +15,13 @@ export async function startProxy(rig, kube) {
 
   const server = createServer(servingCertificate(kube), (incoming, outgoing) => {
     const rule = rules.find(({ matches }) => matches(incoming));
-    if (rule?.handle) return rule.handle(outgoing);
+    if (rule?.handle) rule.handle(outgoing, () => forward(incoming, outgoing));
+    else forward(incoming, outgoing, { loseAnswer: rule !== undefined });
+  });
+  function forward(incoming, outgoing, { loseAnswer = false } = {}) {
     const { method, headers } = incoming;
     const forwarded = request(upstream + incoming.url, { method, headers, agent }, (response) => {
-      if (rule) return outgoing.destroy();
+      if (loseAnswer) return outgoing.destroy();
       answered.push({ url: incoming.url, encoding: response.headers['content-encoding'] });
       outgoing.writeHead(response.statusCode, response.headers).flushHeaders();
       open.set(outgoing, response);
@@ -30,7 +33,7 @@ export async function startProxy(rig, kube) {
       if (!outgoing.writableFinished) forwarded.destroy();
     });
     incoming.pipe(forwarded);
-  });
+  }
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const { port } = server.address();
   const stop = () => {
@@ -54,6 +57,8 @@ export async function startProxy(rig, kube) {
     freeze: () => open.forEach((response, outgoing) => response.unpipe(outgoing)),
     /** Never answers matching requests. Resolves at the first. */
     hold: (matches) => new Promise((resolve) => rules.push({ matches, handle: () => resolve() })),
+    /** Holds matching requests back. Resolves at the first, with a function that passes that one on. */
+    delay: (matches) => new Promise((resolve) => rules.push({ matches, handle: (_, passOn) => resolve(passOn) })),
     /** Answers matching requests itself, and breaks the connections that are open. */
     answer(matches, code, body) {
       rules.push({ matches, handle: (outgoing) => outgoing.writeHead(code).end(body) });

@@ -39,7 +39,8 @@ export async function startSources({ dir, stops, programs }, certificate = undef
     if (pathname.startsWith('/git/')) return serveGit(request, response, { root, pathname, search });
     const given = files.get(pathname) ?? { code: 404 };
     const file = typeof given === 'function' ? given(request) : given;
-    if (file.code) response.writeHead(file.code, file.headers).end(file.body ?? 'a secret body');
+    if (file.send) file.send(response);
+    else if (file.code) response.writeHead(file.code, file.headers).end(file.body ?? 'a secret body');
     else response.end(file);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

@@ -1,8 +1,12 @@
-/** A stored object without what differs from one cluster to the next, and without Fitout's label. */
+/** A stored object without what differs from one cluster to the next, and without Fitout's label and annotation. */
 export function comparable({ status, metadata, ...object }) {
   const { uid, resourceVersion, creationTimestamp, generation, managedFields, ...kept } = metadata;
   const { 'fitout.dev/owner': owner, ...labels } = kept.labels ?? {};
-  const { 'deployment.kubernetes.io/revision': revision, ...annotations } = kept.annotations ?? {};
+  const {
+    'deployment.kubernetes.io/revision': revision,
+    'fitout.dev/installation': installation,
+    ...annotations
+  } = kept.annotations ?? {};
   const allocated = object.kind === 'Service' && object.spec.clusterIP !== 'None';
   const spec = allocated
     ? {

@@ -1,4 +1,4 @@
-import { SUPERSEDED } from '../../src/api/activities.js';
+import { FETCHING, SUPERSEDED } from '../../src/api/activities.js';
 import { revisionOf } from '../../src/api/progress.js';
 import { applyConclusion, beginApply, finishApply } from '../../src/records/transitions.js';
 import { advance, receive } from '../../src/workflows/advance.js';
@@ -15,7 +15,8 @@ const fault = (faultClass, reason) => ({ fault: { faultClass, reason, message: `
 /**
  * The workflow's pure core against a model of its activities, on a clock that jumps. A version's name is its fate:
  * `missing` cannot be read, `malformed` does not render, `refused` fails preflight, `partial` is refused after its
- * first write, and `instant` is healthy as soon as it is written. For the others, see `podsOf`.
+ * first write, `unavailable` has a source that is down, `trickling` one that never ends, and `instant` is healthy as
+ * soon as it is written. For the others, see `podsOf`.
  */
 export class WorkflowModel {
   now = Date.parse('2030-01-01T00:00:00Z');
@@ -150,6 +151,8 @@ export class WorkflowModel {
 
   apply({ digest, onReplace }) {
     if (digest !== this.spec.version) return fault('outage', SUPERSEDED);
+    if (digest === 'unavailable') return fault('outage', 'SourceUnavailable');
+    if (digest === 'trickling') return { waiting: { reason: FETCHING, message: 'Fetching.' } };
     if (digest === 'malformed') return fault('invalid', 'InvalidManifest');
     const { revisions, current } = this.progress;
     const next = Math.max(0, ...revisions.map(({ revision }) => revision)) + 1;

@@ -151,7 +151,7 @@ test('a cluster rebuilt under its name gets a clean install, and no uninstall th
   expect(imageOf(await management.get('Deployment', 'departing/app'))).toBe('theirs:1');
 
   await staying.hasEvent({ reason: 'ClusterReplaced' });
-  await staying.reaches('Running', { Ready: 'True', history: [{ revision: 2 }] });
+  await staying.reaches('Running', { Ready: 'True', history: [{ revision: 1 }] });
   await staying.remove();
   await rig.running('staying', spec);
   expect(ownerOf(await management.get('Deployment', 'staying/app'))).toBe('fitout-system.staying');

@@ -185,6 +185,32 @@ describe('whatever has happened', () => {
     );
   });
 
+  test('a bad version does not stay because the next one is held up', () => {
+    const heldUp = fc.constantFrom('unavailable', 'trickling', 'refused', 'malformed', 'missing');
+    fc.assert(
+      fc.property(anyEvents, fc.constantFrom(...BAD), heldUp, fc.boolean(), (events, bad, next, dependency) => {
+        const model = play([['run', 2 * MINUTE], ...events]);
+        clearFaults(model);
+        model.change({ version: 'good-new', rollback: true, maxRetries: 100 });
+        model.run(2 * MINUTE);
+        model.change({ version: bad });
+        model.run(MINUTE);
+        model.set({ dependency });
+        model.change({ version: next });
+        model.run(20 * MINUTE);
+        // A bad version that passed in a healthy moment earlier is not rolled back by itself.
+        if (model.progress.revisions.some(({ version, healthyAt }) => version === bad && healthyAt)) return;
+        expect(model.currentVersion()).toBe('good-new');
+
+        model.set({ dependency: false });
+        model.change({ version: 'good-last' });
+        model.run(MINUTE);
+        expect(model.status).toMatchObject({ phase: 'Running', version: 'good-last' });
+      }),
+      { ...settings, numRuns: 150 },
+    );
+  });
+
   test('drift is repaired in the end, and repairs that are undone back off', () => {
     fc.assert(
       fc.property(anyEvents, (events) => {

@@ -1,4 +1,4 @@
-import { OWNER_LABEL } from '../../api/names.js';
+import { INSTALLATION_ANNOTATION, OWNER_LABEL } from '../../api/names.js';
 import { isRecord, type KubeObject } from '../../api/object.js';
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
@@ -15,9 +15,12 @@ export function changedFields(before: KubeObject, after: KubeObject): string[] {
   return compare(contentOf(before), contentOf(after), '');
 }
 
-/** Like `changedFields`, but without the label and the annotation that adoption itself adds and removes. */
+/** Like `changedFields`, but without the label and the annotations that adoption itself adds and removes. */
 export function changedFieldsExceptOwnership(before: KubeObject, after: KubeObject): string[] {
-  const ownership = [join('metadata.labels', OWNER_LABEL), join('metadata.annotations', LAST_APPLIED)];
+  const ownership = [
+    join('metadata.labels', OWNER_LABEL),
+    ...[LAST_APPLIED, INSTALLATION_ANNOTATION].map((name) => join('metadata.annotations', name)),
+  ];
   return changedFields(before, after).filter((field) => !ownership.includes(field));
 }
 

@@ -13,6 +13,12 @@ import { assertStoredVersionsKept } from './crds.js';
 import type { DesiredObject, DesiredState } from './desired.js';
 import { changedFields, changedFieldsExceptOwnership, listFields } from './difference.js';
 import { ignoredPaths, withLiveValues } from './ignore.js';
+import {
+  assertLedgerNotAwaited,
+  installationConflict,
+  isOfAnotherInstallation,
+  withInstallation,
+} from './installation.js';
 import { deletedJobOutcome, jobDigest } from './jobs.js';
 import { isProtected } from './keep.js';
 import { CRD } from './order.js';
@@ -74,19 +80,23 @@ export async function planChange(
   live?: KubeObject,
 ): Promise<PlannedChange> {
   const { target, purpose } = context;
-  const change: PlannedChange = { desired, action: 'none', live, object: desired.object, fields: [] };
+  const object = withInstallation(target, desired.object, live);
+  const change: PlannedChange = { desired, action: 'none', live, object, fields: [] };
   if (!live) {
     const ended = deletedJobOutcome(desired, entry);
     if (ended === 'Complete' || (ended && purpose === 'repair')) return change;
     const result =
-      purpose === 'apply'
-        ? await serverSideApply(target, desired.resource, desired.object, { dryRun: true })
-        : undefined;
+      purpose === 'apply' ? await serverSideApply(target, desired.resource, object, { dryRun: true }) : undefined;
     return { ...change, action: 'create', result };
   }
 
   const owner = live.metadata.labels?.[OWNER_LABEL];
   if (owner !== undefined && owner !== target.owner) return planSharedObject(context, change, owner);
+  if (isOfAnotherInstallation(target, live)) {
+    if (groupKindOf(live) === 'Namespace') return planSharedObject(context, change, target.owner);
+    throw installationConflict(target, live);
+  }
+  assertLedgerNotAwaited(target, live);
   if (groupKindOf(desired.ref) === CRD) {
     if (context.keepCrds && owner !== undefined) return change;
     assertStoredVersionsKept(desired.object, live);
@@ -148,9 +158,9 @@ function isUnowned(target: ApplyTarget, live: KubeObject, entry: InventoryEntry 
  * The manifest with the live values of ignored fields. Its uid keeps the write from reaching a later object of the same
  * name, and its resourceVersion keeps the write from undoing a newer change to an ignored field.
  */
-function manifestForUpdate({ target, purpose }: ApplyContext, { desired, live }: ChangeToExisting): KubeObject {
+function manifestForUpdate({ target, purpose }: ApplyContext, { desired, live, object }: ChangeToExisting): KubeObject {
   const pointers = ignoredPaths(target.policy.drift.ignore, desired.ref);
-  const wanted = withLiveValues(desired.object, live, pointers, purpose === 'repair');
+  const wanted = withLiveValues(object, live, pointers, purpose === 'repair');
   const { uid, resourceVersion } = live.metadata;
   return { ...wanted, metadata: { ...wanted.metadata, uid, ...(pointers.length > 0 && { resourceVersion }) } };
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { REMOVING, type Waiting } from '../../api/activities.js';
-import { OWNER_LABEL } from '../../api/names.js';
+import { INSTALLATION_ANNOTATION, OWNER_LABEL } from '../../api/names.js';
 import { describe, type KubeObject } from '../../api/object.js';
 import { hasCode, ignoring, retryingConflicts } from '../../kube/errors.js';
 import { rethrowAsFault } from '../../kube/faults.js';
@@ -8,6 +8,7 @@ import { pathOf, type Resource } from '../../kube/paths.js';
 import type { Attempt, InventoryEntry } from '../../records/index.js';
 import type { ChangeSetEntry } from '../change-set.js';
 import { mapConcurrently, type ApplyTarget } from '../target.js';
+import { isOfAnotherInstallation } from './installation.js';
 import { isKept } from './keep.js';
 import { inStages } from './order.js';
 import { managedFieldsOnRelease } from './ownership.js';
@@ -62,12 +63,18 @@ async function removeOne(
   const owner = live.metadata.labels?.[OWNER_LABEL];
   // An object without the addon's owner label may belong to someone else now, so it is never deleted.
   if (owner !== target.owner) return { ref: entry, action: owner === undefined && entry.written ? 'kept' : 'absent' };
+  if (isOfAnotherInstallation(target, live)) return { ref: entry, action: 'absent' };
 
   await attempt.checkFence();
   const adoptedOnly = entry.origin === 'adopted' && !entry.settled;
   if (orphan || adoptedOnly || isKept(live)) {
     const { resourceVersion } = live.metadata;
-    const metadata = { resourceVersion, labels: { [OWNER_LABEL]: null }, managedFields: managedFieldsOnRelease(live) };
+    const metadata = {
+      resourceVersion,
+      labels: { [OWNER_LABEL]: null },
+      annotations: { [INSTALLATION_ANNOTATION]: null },
+      managedFields: managedFieldsOnRelease(live),
+    };
     await target.client.patch(pathOf(resource, entry), { metadata }).catch(ignoring(404));
     return { ref: entry, action: adoptedOnly ? 'released' : 'kept' };
   }

@@ -1,11 +1,13 @@
 // The commands that read or change Addons and sets. They go through the Kubernetes API, so RBAC applies and Temporal
 // need not be reachable.
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { DEFAULT_NAMESPACE } from '../../api/names.js';
 import { isVersion, VERSION_RULE } from '../../api/signals.js';
 import type { ApproveFlags } from '../actions/approve.js';
 import type { ChangeFlags, Verb } from '../actions/change.js';
+import type { DirectFlags } from '../actions/direct-rollback.js';
 import type { StatusFlags } from '../actions/status.js';
-import { durationFlag, withClusterFlags, withViewFlags, type ViewFlags } from './flags.js';
+import { durationFlag, namespaceFlag, withClusterFlags, withViewFlags, type ViewFlags } from './flags.js';
 
 export function addonCommands(): Command[] {
   return [statusCommand(), historyCommand(), ...changeCommands(), approveCommand()];
@@ -31,15 +33,28 @@ function historyCommand(): Command {
 function changeCommands(): Command[] {
   return [
     changeCommand('upgrade', 'set the version').requiredOption('--to <version>', 'the version to run', versionFlag),
-    changeCommand('rollback', 'go back to an earlier revision, and leave the spec alone').option(
-      '--revision <number>',
-      "an addon's revision (default: the last healthy one before the spec's)",
-      revisionFlag,
-    ),
+    rollbackCommand(),
     changeCommand('retry', 'try the spec again after a failure, a halt or a rollback'),
     changeCommand('suspend', 'stop making changes'),
     changeCommand('resume', 'make changes again'),
   ];
+}
+
+function rollbackCommand(): Command {
+  return changeCommand('rollback', 'go back to an earlier revision, and leave the spec alone')
+    .option(
+      '--revision <number>',
+      "an addon's revision (default: the last healthy one before the spec's)",
+      revisionFlag,
+    )
+    .option('--direct', 'write the revision from this process, while Temporal or the workers are down; implies --wait')
+    .option('--operator-namespace <name>', "with --direct: the operator's namespace", namespaceFlag, DEFAULT_NAMESPACE)
+    .option('--exec-plugins <file>', 'with --direct: the credential commands that TargetClusters may use')
+    .action(async (name: string, flags: DirectFlags & { direct?: boolean }) =>
+      flags.direct
+        ? (await import('../actions/direct-rollback.js')).directRollback(name, flags)
+        : (await import('../actions/change.js')).change('rollback', name, flags),
+    );
 }
 
 function changeCommand(verb: Verb, description: string): Command {

@@ -3,6 +3,7 @@ import { ADDONS } from '../../api/addon.js';
 import { ADDON_SETS } from '../../api/addon-set.js';
 import { invalid } from '../../api/fault.js';
 import { parseSpec } from '../../api/fields.js';
+import { SILENT_LOG } from '../../api/log.js';
 import { describe, refOf } from '../../api/object.js';
 import { TARGET_CLUSTERS, targetClusterSpec } from '../../api/target-cluster.js';
 import { renderHistoryOf, reusableRevision, type ApplyTarget } from '../../apply/index.js';
@@ -35,9 +36,6 @@ export interface Preview {
   /** Empty if the Addon is not on the cluster. */
   ledger: Ledger;
 }
-
-const ignore = () => undefined;
-const SILENT_LOG = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
 /** Yields a preview for each Addon in the files, and for each member of their sets. It writes nothing. */
 export async function* loadPreviews(options: PreviewOptions): AsyncGenerator<Preview> {
@@ -75,7 +73,14 @@ export async function* loadPreviews(options: PreviewOptions): AsyncGenerator<Pre
       .catch(ignoring(404))
       .catch(rethrowAsFault(refOf(object)));
     const ledger = stored ? await records.readLedger(stored.metadata.uid ?? '') : emptyLedger('');
-    yield { addon, inputs, records, ledger, target: { ...connection, owner: ownerOf(addon.ref), policy: addon.spec } };
+    const claim = { installation: ledger.installation, anyInstallation: ledger.installation === undefined };
+    yield {
+      addon,
+      inputs,
+      records,
+      ledger,
+      target: { ...connection, owner: ownerOf(addon.ref), claim, policy: addon.spec },
+    };
   }
 }
 

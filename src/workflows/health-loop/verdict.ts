@@ -4,7 +4,7 @@
 // container restarting. Only a revision that has passed can be the target of a rollback.
 import type { Problem } from '../../api/fault.js';
 import { hasPassed, isOnProbation, revisionOf, type Conclusion, type CurrentRevision } from '../../api/progress.js';
-import { digestToFail } from '../observed.js';
+import { differsFromBackup, digestToFail } from '../observed.js';
 import type { HealthRecord, LoadedState } from '../state.js';
 import { probationOf, timeTowardsFailure } from './stability.js';
 
@@ -12,7 +12,8 @@ import { probationOf, timeTowardsFailure } from './stability.js';
 export function verdictOf(state: LoadedState): Conclusion | undefined {
   const { facts, health } = state;
   const { current } = facts.ledger;
-  if (!current?.applied || !health) return undefined;
+  // If the target differs from a restored ledger, the pods that were checked may be another revision's.
+  if (!current?.applied || !health || differsFromBackup(state)) return undefined;
   const { revision, verdict, probationSince } = current;
   if (health.healthy && passes(state, current, health)) {
     return verdict === 'Healthy' && !probationSince ? undefined : { type: 'passed', revision };

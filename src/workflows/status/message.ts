@@ -1,16 +1,19 @@
 // The status's reason and message for each phase: what the addon is waiting for, why, and what a user can do about it.
-import { HOOK_RUNNING, REMOVING, SUPERSEDED, type ObservedState } from '../../api/activities.js';
+import { FETCHING, HOOK_RUNNING, REMOVING, SUPERSEDED, type ObservedState } from '../../api/activities.js';
 import { formatDuration } from '../../api/duration.js';
 import { RETRY_ADVICE, type Problem } from '../../api/fault.js';
 import { CHANGING_PHASES, STALLED_PHASES, type Phase } from '../../api/phases.js';
 import { isFirstInstall, revisionOf, runningRevision, type Failure } from '../../api/progress.js';
 import { probationOf } from '../health-loop/stability.js';
 import { probationEnd } from '../health-loop/verdict.js';
-import { hasObjectsToCheck, heldRevision, invalidInputs, standingFailure } from '../observed.js';
+import { differsFromBackup, hasObjectsToCheck, heldRevision, invalidInputs, standingFailure } from '../observed.js';
 import { rollbackTarget } from '../rollback.js';
 import type { Backoff, LoadedState } from '../state.js';
 
 const ORPHAN_ADVICE = 'To let go and leave the objects, set spec.deletionPolicy to Orphan.';
+const BACKUP_ADVICE =
+  'The cluster differs from the ledger, which came from a backup and may be out of date, so nothing is repaired. ' +
+  'Set the spec to the version that should run, or send the signal "retry" to return the cluster to the backup.';
 /** Finalizers usually finish in moments, so an uninstall is reported as blocked only after this long. */
 const FINALIZER_GRACE_MS = 30_000;
 const NAMED_GAPS = 3;
@@ -18,7 +21,7 @@ const NAMED_GAPS = 3;
 /** An outage or a running hook takes the place of the phase's own message, or is added to that of a failure. */
 export function explain(state: LoadedState, phase: Phase): Problem {
   if (phase === 'Terminating') return explainRemoval(state);
-  const ofPhase = explainPhase(state, phase);
+  const ofPhase = withBackupNote(state, explainPhase(state, phase));
   const delay = backoffToReport(state, phase)?.problem;
   if (STALLED_PHASES.includes(phase)) {
     return delay && delay.message !== ofPhase.message
@@ -33,7 +36,12 @@ export function explain(state: LoadedState, phase: Phase): Problem {
     );
   }
   if (delay?.reason === HOOK_RUNNING) return delay;
+  if (delay?.reason === FETCHING) return problem(ofPhase.reason, ofPhase.message, delay.message);
   return delay ? problem(delay.reason, delay.message, 'Fitout keeps trying, and this spends no retry.') : ofPhase;
+}
+
+function withBackupNote(state: LoadedState, explanation: Problem): Problem {
+  return differsFromBackup(state) ? problem(explanation.reason, explanation.message, BACKUP_ADVICE) : explanation;
 }
 
 /** The backoff that the status should mention, if any. A superseded step is harmless, so it is left out. */
@@ -113,25 +121,42 @@ function explainFailure(state: LoadedState): Problem {
     const failed = `The rollback failed: ${rollbackFailure.message}`;
     return problem('RollbackFailed', cause, failed, ...rollbackGaps(facts), RETRY_ADVICE);
   }
-  if (isFirstInstall(facts.ledger)) return problem('RetriesExhausted', cause, RETRY_ADVICE);
+  if (isFirstInstall(facts.ledger)) return problem('RetriesExhausted', cause, lostNote(facts), RETRY_ADVICE);
+  if (!current && lostNote(facts)) return problem('UpgradeFailed', cause, lostNote(facts), RETRY_ADVICE);
   if (failure && stored?.digest !== failure.digest && current?.revision === running && facts.settings.rollback) {
-    const unlistedCrds = current?.newerCrds ? '' : '; any CRDs stay at their newer version';
-    const outcome = current?.restored
-      ? `Rolled back to ${revisionName(state, running)}${unlistedCrds}.`
-      : `Nothing was changed, and the cluster keeps ${revisionName(state, running)}.`;
-    return problem('UpgradeRolledBack', cause, outcome, ...rollbackGaps(facts), RETRY_ADVICE);
+    return problem('UpgradeRolledBack', cause, whatRunsInstead(state), ...rollbackGaps(facts), RETRY_ADVICE);
   }
   const replaced = facts.ledger.revisions.some((other) => other.appliedAt && other !== stored);
   if (failure && (failure.refusals || (replaced && !stored?.healthyAt)))
-    return problem('UpgradeFailed', cause, RETRY_ADVICE);
+    return problem('UpgradeFailed', cause, lostNote(facts), RETRY_ADVICE);
   return explainUnhealthy(state, cause);
+}
+
+function whatRunsInstead(state: LoadedState): string {
+  const { ledger } = state.facts;
+  const running = revisionName(state, runningRevision(ledger));
+  if (!ledger.current?.restored) return `Nothing was changed, and the cluster keeps ${running}.`;
+  return `Rolled back to ${running}${ledger.current.newerCrds ? '' : '; any CRDs stay at their newer version'}.`;
+}
+
+function lostNote({ ledger: { lostRevision } }: ObservedState): string | undefined {
+  return lostRevision === undefined
+    ? undefined
+    : `There is no way back to revision ${lostRevision}: its Secrets are lost.`;
 }
 
 function explainUnhealthy({ facts, health }: LoadedState, cause: string | undefined): Problem {
   const recovery = 'The objects are left in place, and the addon recovers by itself if they';
-  if (!facts.ledger.current?.probationSince) return problem('Unhealthy', health?.message, `${recovery} turn healthy.`);
+  const lost = lostNote(facts);
+  if (!facts.ledger.current?.probationSince)
+    return problem('Unhealthy', health?.message, lost, `${recovery} turn healthy.`);
   const probation = formatDuration(probationOf(facts.settings));
-  return problem('Unhealthy', cause ?? health?.message, `${recovery} stay healthy for ${probation} with no restart.`);
+  return problem(
+    'Unhealthy',
+    cause ?? health?.message,
+    lost,
+    `${recovery} stay healthy for ${probation} with no restart.`,
+  );
 }
 
 function describeFailure({ version, settings }: ObservedState, { refusals, cause, onProbation }: Failure): string {

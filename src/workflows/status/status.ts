@@ -5,7 +5,7 @@ import { isOnProbation, revisionOf, runningRevision, type Progress, type Revisio
 import type { AddonStatus, Condition } from '../../api/status.js';
 import { isContested } from '../health-loop/repairs.js';
 import { probationEnd } from '../health-loop/verdict.js';
-import { heldRevision, standingFailure } from '../observed.js';
+import { differsFromBackup, heldRevision, standingFailure } from '../observed.js';
 import { phaseOf } from '../phases.js';
 import type { LoadedState } from '../state.js';
 import { backoffToReport, explain } from './message.js';
@@ -104,11 +104,13 @@ function availableCondition(
   return [health.available, health.available ? AS_EXPECTED : health];
 }
 
-function driftedCondition({ drift, fights }: LoadedState): Problem | undefined {
+function driftedCondition(state: LoadedState): Problem | undefined {
+  const { drift, fights } = state;
   const contested = fights.filter(isContested).map(({ object }) => object);
   if (drift.length === 0 && contested.length === 0) return undefined;
   const listed = drift.slice(0, 5).map(({ object, detail }) => `${object}: ${detail}.`);
   if (drift.length > listed.length) listed.push(`And ${drift.length - listed.length} more.`);
+  if (differsFromBackup(state)) return { reason: 'DiffersFromBackup', message: listed.join(' ') };
   if (drift.some(({ action }) => action === 'Refused')) return { reason: 'RepairRefused', message: listed.join(' ') };
   if (contested.length === 0) return { reason: 'DriftDetected', message: listed.join(' ') };
   const advice = `Something keeps changing ${contested.slice(0, 5).join(', ')}, so repairs back off. Stop it, or add a rule to drift.ignore.`;
