@@ -1,0 +1,111 @@
+// The soak's operator, of two starters and two workers, and the faults that befall it.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect } from 'vitest';
+import { textOf } from '../addon.js';
+import { backUp, restoreBackup } from '../backup.js';
+import { forceDelete } from '../ledger.js';
+import { eventually } from '../wait.js';
+import { MARKER } from './user.js';
+
+/** Longer than the timeouts after which Temporal gives a stopped worker's tasks to another. */
+const STOPPED_MS = 9000;
+/** For requests, which must not use up the seeded draws. */
+const sometimes = () => Math.random() < 0.3;
+const failure = (code) => JSON.stringify({ kind: 'Status', code, message: 'injected' });
+
+export class Faults {
+  /** For each workflow history so far, whether it holds the marker. */
+  leaks = [];
+  #database = 'temporal';
+  #processes;
+  #stopped;
+
+  constructor(rig, { proxy, user, pick }) {
+    Object.assign(this, { rig, proxy, user, pick });
+    this.#launchAll();
+  }
+
+  /** Each fault begins when it is called. Those of the proxy and the source last until `clear`. */
+  get all() {
+    const { proxy, user } = this;
+    return {
+      'kill a worker': () => this.#replace(this.pick([2, 3])),
+      'kill a starter': () => this.#replace(this.pick([0, 1])),
+      'stop a worker': () => this.#stopWorker(),
+      'restart Temporal': () => this.#restartTemporal({ wipe: false }),
+      "lose Temporal's database": () => this.#restartTemporal({ wipe: true }),
+      'restore from a backup': () => this.#restore(),
+      'lose answers': () => proxy.lose(sometimes),
+      'hold requests': () => void proxy.hold(sometimes),
+      'freeze watches': () => proxy.freeze(),
+      'answer 429': () => proxy.answer(sometimes, 429, failure(429)),
+      'answer 500': () => proxy.answer(sometimes, 500, failure(500)),
+      'slow the source': () =>
+        (user.sourceFault = (text) => ({ send: (response) => setTimeout(() => response.end(text), 7000) })),
+      'stop the source': () => (user.sourceFault = () => ({ code: 503 })),
+    };
+  }
+
+  clear() {
+    this.proxy.reset();
+    this.user.sourceFault = undefined;
+  }
+
+  async searchHistories() {
+    const { workflow } = this.rig.temporalClient;
+    for await (const { workflowId, runId } of workflow.list()) {
+      this.leaks.push(textOf(await workflow.getHandle(workflowId, runId).fetchHistory()).includes(MARKER));
+    }
+  }
+
+  #launch(index) {
+    const starter = ['starter', '--watch-timeout', '5s'];
+    const [command, ...flags] = index < 2 ? starter : ['worker', '--workflow-cache', '20'];
+    return this.rig.launch(command, ['--kubeconfig', this.proxy.kubeconfigPath, ...flags]);
+  }
+
+  #launchAll() {
+    this.#processes = [0, 1, 2, 3].map((index) => this.#launch(index));
+  }
+
+  async #replace(index) {
+    await this.#processes[index].stop('SIGKILL');
+    this.#processes[index] = this.#launch(index);
+  }
+
+  /** Other faults and changes go on while the worker is stopped. */
+  async #stopWorker() {
+    await this.#stopped;
+    const { pid, exited } = this.#processes[this.pick([2, 3])];
+    process.kill(pid, 'SIGSTOP');
+    this.#stopped = Promise.race([exited, sleep(STOPPED_MS)]).then((exit) => exit ?? process.kill(pid, 'SIGCONT'));
+  }
+
+  async #restartTemporal({ wipe }) {
+    if (wipe) await eventually(() => this.searchHistories());
+    await this.rig.temporal.stop();
+    if (wipe) this.#database = `temporal-${this.leaks.length}-${Date.now()}`;
+    await this.rig.startTemporal(this.#database);
+  }
+
+  /** Replaces every resource and record with a copy that has a new uid, in a random order, under a new operator. */
+  async #restore() {
+    const { management } = this.rig;
+    await Promise.all(this.#processes.map((process) => process.stop('SIGKILL')));
+    // A backup would leave out what is being deleted. Here the user deletes it again instead, so that nothing is left.
+    const backup = await backUp(management, { evenIfDeleted: true });
+    const list = async () =>
+      (await Promise.all(['Addon', 'AddonSet'].map((kind) => management.list(kind, 'fitout-system')))).flat();
+    const deleted = (await list()).filter(({ metadata }) => metadata.deletionTimestamp);
+    const gone = (error) => expect(error.message).toMatch(/^404/);
+    for (const object of backup) await forceDelete(management, object).catch(gone);
+    await eventually(async () => expect(await backUp(management, { evenIfDeleted: true })).toEqual([]));
+
+    await this.#restartTemporal({ wipe: true });
+    this.#launchAll();
+    for (const rest = [...backup]; rest.length > 0; await sleep(30)) {
+      await restoreBackup(management, rest.splice(rest.indexOf(this.pick(rest)), 1));
+    }
+    for (const { kind, metadata } of deleted) await management.delete(kind, metadata).catch(gone);
+  }
+}
