@@ -1,6 +1,6 @@
 import { isWaiting, type ApplyResult, type Waiting } from '../api/activities.js';
 import { revisionOf, type Conclusion } from '../api/progress.js';
-import { applyRevision, removeNewAdmissionControl } from '../apply/index.js';
+import { applyRevision } from '../apply/index.js';
 import { summarise, superseded } from '../records/index.js';
 import { assertActive, connectTarget, type ActivityContext } from './context.js';
 import { publishChanges } from './events.js';
@@ -18,8 +18,6 @@ export async function restoreRevision(
   const revision = revisionOf(context.attempt.ledger.progress, number);
   if (!revision) throw superseded('the revision is gone');
 
-  const removing = await removeNewAdmissionControl(context, manifests);
-  if (removing) return removing;
   const candidate = { revision, manifests, restored: true, onReplace };
   const health = await publishChanges(context, await applyRevision(context, candidate));
   return isWaiting(health) ? health : { ledger: summarise(context.attempt.ledger), health };

@@ -1,7 +1,8 @@
 import { isWaiting, type Waiting } from '../api/activities.js';
-import { Fault } from '../api/fault.js';
+import { Fault, isDefinite } from '../api/fault.js';
 import type { Health } from '../api/health.js';
 import { groupKindOf, idOf } from '../api/object.js';
+import { isFirstInstall } from '../api/progress.js';
 import { redact } from '../kube/faults.js';
 import {
   beginApply,
@@ -19,12 +20,15 @@ import { desiredDigestOf } from './check/drift.js';
 import { assessHealth, observeObjects } from './check/read-evidence.js';
 import { abandonHooks, HookRunner } from './hooks/runner.js';
 import { hooksFor } from './hooks/selection.js';
-import { resolveDesiredState } from './objects/desired.js';
+import { resolveDesiredState, secretsOf } from './objects/desired.js';
 import { CRD, JOB } from './objects/order.js';
 import { applyContextOf, type ApplyContext } from './objects/plan-change.js';
 import { preflight, type PlannedObject } from './objects/preflight.js';
 import { withPlannedEntries, withWrittenEntries, writeInStages, type WrittenObject } from './objects/stages.js';
 import { ensureNamespace } from './objects/write.js';
+import { removeNewAdmissionControl } from './prune.js';
+import { countsTowardsHealth, HookGaps, hookGapsIn, withGapsListed } from './rollback/gaps.js';
+import { restoreObjects, secretsLeftBehind } from './rollback/restore.js';
 import type { RevisionContext } from './target.js';
 
 /**
@@ -32,8 +36,10 @@ import type { RevisionContext } from './target.js';
  * after the last write. While a hook runs, the result is `Waiting`, and the next call goes on from where this one stopped.
  */
 export async function applyRevision(context: RevisionContext, candidate: Candidate): Promise<ChangeReport<Health>> {
-  const { epoch } = context.attempt.ledger;
-  const { changeSet, result } = await withChangeSet<Health>((changes) => writeRevision(context, candidate, changes));
+  const { epoch, progress } = context.attempt.ledger;
+  // On a rebuilt cluster, even an earlier revision is an install: nothing is running that a partial one would mend.
+  const write = candidate.restored && !isFirstInstall(progress) ? rollBack : writeRevision;
+  const { changeSet, result } = await withChangeSet<Health>((changes) => write(context, candidate, changes));
   const withoutSecrets = (message: string) => redact(message, candidate.manifests.secrets ?? []);
 
   if (result instanceof Fault) {
@@ -46,6 +52,7 @@ export async function applyRevision(context: RevisionContext, candidate: Candida
   return { changeSet, result: { waiting: { ...result.waiting, message: withoutSecrets(result.waiting.message) } } };
 }
 
+/** An install or an upgrade, which stops at the first refusal. */
 async function writeRevision(
   context: RevisionContext,
   candidate: Candidate,
@@ -65,9 +72,9 @@ async function writeRevision(
   const hookRun = hookRunFor(attempt.ledger, candidate);
   const beforeHooks =
     hookRun !== undefined && !hookRun.pre?.done && hooksFor(manifests.release, `pre-${hookRun.action}`).length > 0;
-  const desired = await resolveDesiredState(target, manifests);
-  const applyContext = applyContextOf(target, desired, { purpose: 'apply', keepCrds: candidate.restored });
   const inventory = entriesById(withHealthyObjectsSettled(attempt.ledger));
+  const desired = await resolveDesiredState(target, manifests, inventory);
+  const applyContext = applyContextOf(target, desired, { purpose: 'apply', keepCrds: candidate.restored });
   let plan = await preflight({ ...applyContext, beforeHooks }, desired, inventory);
 
   // 3. Record the revision and its objects before writing any, so that a crash leaves nothing untracked.
@@ -83,20 +90,82 @@ async function writeRevision(
     changeSet.push(...(await writeHookPrerequisites(applyContext, attempt, candidate, plan)));
     const preHook = await hooks.run('pre');
     if (preHook) return preHook;
-    plan = await preflight(applyContext, await resolveDesiredState(target, manifests), entriesById(attempt.ledger));
+    const entries = entriesById(attempt.ledger);
+    plan = await preflight(applyContext, await resolveDesiredState(target, manifests, entries), entries);
     await attempt.update((ledger) => withPlannedEntries(ledger, plan, revision));
   }
 
   // 5. Write the objects.
   const written = await writeInStages(applyContext, attempt, plan, revision);
-  const changedBeforeHooks = new Set(changeSet.map(({ ref }) => idOf(ref)));
-  changeSet.push(...written.filter(({ ref, action }) => action !== 'unchanged' || !changedBeforeHooks.has(idOf(ref))));
+  addWritten(changeSet, written);
   // A Job may finish and be deleted at any moment. It is recorded at once, so that the next call does not run it again.
   const hasJob = written.some(({ ref }) => groupKindOf(ref) === JOB);
   if (hasJob || hooks.arePending('post')) await attempt.update((ledger) => withWrittenEntries(ledger, written));
 
   // 6. Run the post-hooks, and record that the revision is applied.
   return (await hooks.run('post')) ?? finish(context, applyContext, candidate, written);
+}
+
+/**
+ * A rollback, which does all that it can and records what it could not. It has no preflight, since no refusal would
+ * stop it: each object is dry-run just before its write.
+ */
+async function rollBack(
+  context: RevisionContext,
+  candidate: Candidate,
+  changeSet: ChangeSet,
+): Promise<Health | Waiting> {
+  const { target, attempt } = context;
+  const { manifests } = candidate;
+  const { revision } = candidate.revision;
+  const secrets = [...secretsOf(manifests), ...(await secretsLeftBehind(context, revision))];
+
+  // 1. Finish the hooks that an earlier call left running. Unless the hooks start afresh, that call's gaps still stand.
+  const resuming = unfinishedHookRun(attempt.ledger, candidate);
+  const repeated = attempt.ledger.progress.current?.revision === revision && !hookRunFor(attempt.ledger, candidate);
+  const gaps = new HookGaps(resuming || repeated ? hookGapsIn(attempt.ledger) : [], secrets);
+  const hooks = new HookRunner(target, attempt, manifests, gaps);
+  const earlierHook = resuming && (await hooks.resume());
+  if (earlierHook) return earlierHook;
+
+  // 2. Remove what the revision that is being left has put in the way.
+  const desired = await resolveDesiredState(target, manifests, entriesById(attempt.ledger));
+  changeSet.push(...(await removeNewAdmissionControl(context, desired)));
+  if (!resuming) await abandonHooks(target, attempt, gaps);
+
+  // 3. Record the revision. Its objects' entries move to it now, so that none is pruned if it cannot be written.
+  const plan = desired.objects.map((object) => ({ desired: object }));
+  const hookRun = hookRunFor(attempt.ledger, candidate);
+  await attempt.update((ledger) => {
+    const begun = { ...withCandidate(ledger, candidate, context), hooks: hookRun };
+    return withGapsListed(withPlannedEntries(begun, plan, revision), gaps.listed);
+  });
+
+  // 4. Run the pre-hooks. A prerequisite that is refused is tried again with the other objects, and reported then.
+  const applyContext = { ...applyContextOf(target, desired, { purpose: 'apply', keepCrds: true }), secrets };
+  if (hooks.arePending('pre')) {
+    try {
+      changeSet.push(...(await writeHookPrerequisites(applyContext, attempt, candidate, plan)));
+    } catch (error) {
+      if (!isDefinite(error)) throw error;
+    }
+    const preHook = await hooks.run('pre');
+    if (preHook) return preHook;
+  }
+
+  // 5. Write the objects.
+  const { written, fault } = await restoreObjects(context, applyContext, { ...desired, revision }, gaps);
+  addWritten(changeSet, written);
+  if (fault) throw fault;
+
+  // 6. Run the post-hooks, and record that the revision is applied.
+  return (await hooks.run('post')) ?? finish(context, applyContext, candidate, written);
+}
+
+/** An object that was written before the hooks is not added again as unchanged. */
+function addWritten(changeSet: ChangeSet, written: WrittenObject[]): void {
+  const changedBeforeHooks = new Set(changeSet.map(({ ref }) => idOf(ref)));
+  changeSet.push(...written.filter(({ ref, action }) => action !== 'unchanged' || !changedBeforeHooks.has(idOf(ref))));
 }
 
 /** The ledger with the candidate as its current revision. */
@@ -146,7 +215,9 @@ async function finish(
   written: WrittenObject[],
 ): Promise<Health> {
   const entries = entriesById(withWrittenEntries(attempt.ledger, written));
-  const objects = written.map(({ ref, desired, live }) => ({ desired, live, entry: entries.get(idOf(ref)) }));
+  const objects = written
+    .map(({ ref, desired, live }) => ({ desired, live, entry: entries.get(idOf(ref)) }))
+    .filter(({ desired, entry }) => countsTowardsHealth(attempt.ledger, desired, entry));
   const health = assessHealth(applyContext, await observeObjects(target, objects, attempt.ledger.progress));
 
   const now = new Date().toISOString();
@@ -156,6 +227,6 @@ async function finish(
   }));
 
   const desiredDigest = desiredDigestOf(target, attempt.ledger, candidate.revision.revision, candidate.restored);
-  for (const { live } of written) if (live) drift.markClean({ desiredDigest }, live);
+  for (const { live, gap } of written) if (live) drift.markClean({ desiredDigest }, live, gap);
   return health;
 }

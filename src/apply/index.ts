@@ -9,6 +9,7 @@
 //   check/              finds and repairs drift, and gathers the evidence from which `health` judges a revision
 //   hooks/              selects and runs a chart's hooks
 //   objects/            work on single objects: desired state, dry runs, order, adoption, writes and deletes
+//   rollback/           writes all of a rollback that the cluster accepts, and records the rest
 
 export { applyRevision } from './apply-revision.js';
 export { isRollback, renderHistoryOf, reusableRevision, type Candidate } from './candidate.js';
@@ -22,6 +23,6 @@ export { isObjectIgnored } from './objects/ignore.js';
 export { isKept } from './objects/keep.js';
 export { inStages } from './objects/order.js';
 export { preflight } from './objects/preflight.js';
-export { pruneOlderRevisions, removeFailedInstall, removeNewAdmissionControl } from './prune.js';
+export { pruneOlderRevisions, removeFailedInstall } from './prune.js';
 export { mapConcurrently, readClusterUid, type ApplyTarget, type Claim, type RevisionContext } from './target.js';
 export { uninstallObjects } from './uninstall.js';

@@ -1,13 +1,14 @@
 // Removes some of an addon's objects, and updates the ledger's inventory to match.
 import { isWaiting, type Waiting } from '../api/activities.js';
+import { isDefinite } from '../api/fault.js';
 import { groupKindOf, idOf } from '../api/object.js';
-import { entriesToPrune, withEntries, type InventoryEntry, type Manifests } from '../records/index.js';
+import { entriesToPrune, withEntries, withHealthyObjectsSettled, type InventoryEntry } from '../records/index.js';
 import { withChangeSet, type ChangeReport, type ChangeSet } from './change-set.js';
 import { abandonHooks } from './hooks/runner.js';
-import { resolveDesiredState } from './objects/desired.js';
-import { ADMISSION_KINDS } from './objects/order.js';
+import type { DesiredState } from './objects/desired.js';
+import { ADMISSION_KINDS, API_SERVICE } from './objects/order.js';
 import { removeObjects } from './objects/remove.js';
-import type { RevisionContext } from './target.js';
+import { mapConcurrently, type RevisionContext } from './target.js';
 
 /** Removes the objects that the current revision does not have. */
 export function pruneOlderRevisions(context: RevisionContext): Promise<ChangeReport<null>> {
@@ -28,23 +29,30 @@ export function removeFailedInstall(context: RevisionContext): Promise<ChangeRep
 }
 
 /**
- * Before a rollback to `manifests`, removes the webhooks and admission policies that the failed revision added. If
- * their pods never started, they would refuse the rollback's own writes.
+ * Before a rollback, removes the webhooks, admission policies and APIServices that the restored revision lacks. If their
+ * pods are broken, they would block the rollback's own writes and pods. One that is refused, or held by a finalizer, is
+ * left to the prune that follows the rollback, which reports it.
  */
 export async function removeNewAdmissionControl(
   { target, attempt }: RevisionContext,
-  manifests: Manifests,
-): Promise<Waiting | null> {
-  const { objects } = await resolveDesiredState(target, manifests);
+  { objects }: DesiredState,
+): Promise<ChangeSet> {
   const wanted = new Set(objects.map(({ ref }) => idOf(ref)));
-  const added = attempt.ledger.entries.filter(
-    (entry) => ADMISSION_KINDS.includes(groupKindOf(entry)) && !entry.settled && !wanted.has(idOf(entry)),
+  const added = withHealthyObjectsSettled(attempt.ledger).entries.filter(
+    (entry) =>
+      [API_SERVICE, ...ADMISSION_KINDS].includes(groupKindOf(entry)) && !entry.kept && !wanted.has(idOf(entry)),
   );
-  const removed = await removeObjects(target, attempt, added);
-  if (isWaiting(removed)) return removed;
-  const gone = removed.filter(({ action }) => action !== 'kept').map(({ ref }) => ref);
-  if (gone.length > 0) await attempt.update((ledger) => withEntries(ledger, [], gone));
-  return null;
+  const results = await mapConcurrently(added, (entry) =>
+    removeObjects(target, attempt, [entry]).catch((error: unknown) => {
+      if (!isDefinite(error)) throw error;
+      return [];
+    }),
+  );
+  const removed = results.flatMap((result) => (isWaiting(result) ? [] : result));
+  // A deleted object keeps its entry until the prune. Until the rollback is recorded, a repair may create it again.
+  const released = removed.filter(({ action }) => action === 'released').map(({ ref }) => ref);
+  if (released.length > 0) await attempt.update((ledger) => withEntries(ledger, [], released));
+  return removed.filter(({ action }) => action !== 'kept');
 }
 
 async function removeEntries(

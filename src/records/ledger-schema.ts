@@ -54,7 +54,9 @@ const hookAttempt = z.object({
 const clusterRecord = z.object({
   target: z.string().optional(),
   progress,
-  entries: z.array(objectRef.extend({ origin: z.enum(['created', 'adopted']), revision: z.int() })),
+  entries: z.array(
+    objectRef.extend({ origin: z.enum(['created', 'adopted']), revision: z.int(), notRestored: problem.optional() }),
+  ),
   hooks: z
     .object({
       revision: z.int(),

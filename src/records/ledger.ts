@@ -1,4 +1,5 @@
 import type { LedgerSummary } from '../api/activities.js';
+import type { Problem } from '../api/fault.js';
 import { describe, idOf, type ObjectRef } from '../api/object.js';
 import { isOnProbation, type Conclusion, type Progress } from '../api/progress.js';
 import { digestOf } from '../kube/json.js';
@@ -24,6 +25,8 @@ export interface InventoryEntry extends ObjectRef {
   kept?: boolean;
   /** For a Job: the digest of the spec that was run, and how the run ended if that was seen. */
   job?: { digest: string; outcome?: 'Complete' | 'Failed' };
+  /** Why a rollback could not restore the object. It is removed once the object is written in full. */
+  notRestored?: Problem;
 }
 
 /** Locates the Secrets that hold a revision's manifests. */

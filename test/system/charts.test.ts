@@ -8,6 +8,8 @@ import { configMap, deployment, job, secret, widget, widgetCrd, yaml } from '../
 import { useRig } from '../support/rig.js';
 import { LOGIN, registryProgram, startRegistry, startSources } from '../support/source-servers.js';
 import { comparable } from '../support/stored.js';
+import { eventually } from '../support/wait.js';
+import { serveWebhook, webhookConfiguration } from '../support/webhook.js';
 
 const rig = useRig();
 let sources;
@@ -91,6 +93,42 @@ describe.concurrent('charts', () => {
     await addon.patch({ version: '3.0.0' });
     await addon.reaches('Running');
     expect(await rig.management.get('Job', 'slow/task-2')).toBeUndefined();
+  });
+
+  test('a rollback goes on past hooks that fail, time out or cannot be deleted, and names them', async () => {
+    const { management } = rig;
+    const hooks = [
+      hook(job('a-fails', { image: 'crashing', backoffLimit: 0 }), 'pre-rollback'),
+      hook(job('b-skipped'), 'pre-rollback'),
+      hook(job('hangs', { image: 'unpullable' }), 'post-rollback'),
+    ];
+    const main = configMap('main', { version: '{{ .Chart.Version }}' });
+    const endless = hook(job('endless', { image: 'unpullable' }), 'post-upgrade');
+    await sources.chart('gaps', '1.0.0', { 'templates/all.yaml': yaml(main, ...hooks) });
+    await sources.chart('gaps', '2.0.0', { 'templates/all.yaml': yaml(main, endless) });
+    const clientConfig = await serveWebhook(rig, management, () => ({ deny: 'it must stay' }));
+    const webhook = webhookConfiguration('Validating', 'gaps', { namespace: 'gaps', resource: 'jobs', clientConfig });
+    webhook.webhooks[0].rules[0].operations = ['DELETE'];
+    webhook.webhooks[0].matchConditions = [{ name: 'endless', expression: "request.name == 'endless'" }];
+    await management.apply(webhook);
+
+    const addon = await rig.running('gaps', { ...chartSpec('gaps'), retry: { maxRetries: 0 } });
+    await addon.patch({ version: '2.0.0' });
+    await addon.reaches('Upgrading', { reason: 'HookRunning' });
+    await addon.workflow.signal('rollback');
+    await eventually(async () => expect(await management.get('Job', 'gaps/hangs')).toBeDefined());
+    await addon.patch({ health: { timeout: '1s' } });
+    await addon.reaches('Running', {
+      reason: 'RolledBack',
+      notRestored: [
+        { object: 'Job gaps/endless', why: expect.stringMatching(/^this hook could not be deleted: .*it must stay/) },
+        { object: 'Job gaps/a-fails', why: expect.stringMatching(/^this pre-rollback hook failed.*were not run/) },
+        { object: 'Job gaps/hangs', why: expect.stringMatching(/^this post-rollback hook did not finish/) },
+      ],
+    });
+    expect((await management.get('ConfigMap', 'gaps/main')).data.version).toBe('1.0.0');
+    expect(created('gaps', 'jobs')).toEqual(['endless', 'a-fails', 'hangs']);
+    expect(await management.get('Job', 'gaps/hangs')).toBeUndefined();
   });
 
   test("crds/ is upgraded and seen in Capabilities, and a disabled subchart's is left out", async () => {

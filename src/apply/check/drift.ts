@@ -1,12 +1,13 @@
 import { LRUCache } from 'lru-cache';
 import type { Drift } from '../../api/activities.js';
-import { isDefinite } from '../../api/fault.js';
+import { isDefinite, refusal, type Fault, type Problem } from '../../api/fault.js';
 import { describe, idOf, type KubeObject } from '../../api/object.js';
 import { hasCode } from '../../kube/errors.js';
 import { faultFromApiError } from '../../kube/faults.js';
 import { digestOf } from '../../kube/json.js';
 import { pathOf } from '../../kube/paths.js';
 import { entriesById, type Attempt, type InventoryEntry, type Ledger } from '../../records/index.js';
+import { blamingApiService, isApiServiceDown } from '../objects/aggregated-apis.js';
 import type { DesiredObject } from '../objects/desired.js';
 import { contentOf, listFields } from '../objects/difference.js';
 import { isObjectIgnored } from '../objects/ignore.js';
@@ -14,8 +15,9 @@ import { inStages } from '../objects/order.js';
 import { lastEditor } from '../objects/ownership.js';
 import { planChange, type ApplyContext, type PlannedChange, type ServedObject } from '../objects/plan-change.js';
 import { faultForObject, isServed, readAndPlanChange } from '../objects/preflight.js';
-import { writeWithRetry } from '../objects/stages.js';
+import { writeWithRetry, type WrittenObject } from '../objects/stages.js';
 import { ensureNamespace } from '../objects/write.js';
+import { gapOf } from '../rollback/gaps.js';
 import { mapConcurrently, type ApplyTarget } from '../target.js';
 
 export interface DriftCheck extends ApplyContext {
@@ -37,31 +39,27 @@ export interface CheckedObject {
   desired: DesiredObject;
   live?: KubeObject;
   drift?: Drift;
-  /**
-   * Why the object cannot be read, if its conversion webhook is down. That makes the addon unhealthy. Any other failed
-   * read fails the whole check.
-   */
-  unreadable?: string;
+  /** Why the object cannot be read, if the cause affects only some objects. Any other failed read fails the check. */
+  unreadable?: Fault;
+  /** Why its repair was refused. */
+  refusal?: Fault;
+  /** Present if the object was repaired, or found to need no repair. */
+  written?: WrittenObject;
 }
 
 /**
  * Finds and repairs drift. It remembers the objects that it found clean, so one that has not changed needs no dry run.
  */
 export class DriftDetector {
-  readonly #clean = new LRUCache<string, { resourceVersion?: string; content: string }>({ max: 100_000 });
+  readonly #clean = new LRUCache<string, { resourceVersion?: string; content: string; gap?: Problem }>({
+    max: 100_000,
+  });
 
   async check(context: DriftCheck, attempt: Attempt, objects: DesiredObject[]): Promise<CheckedObject[]> {
     const entries = entriesById(attempt.ledger);
-    const read = await mapConcurrently(objects, async (desired): Promise<CheckedObject> => {
-      if (!isServed(desired)) return { desired };
-      try {
-        return { desired, live: await context.target.client.get(pathOf(desired.resource, desired.ref)) };
-      } catch (error) {
-        if (!hasCode(error, 500) || !error.status.message?.includes('conversion webhook'))
-          throw faultForObject(error, desired, context.secrets);
-        return { desired, unreadable: faultFromApiError(error, desired.ref, context.secrets).message };
-      }
-    });
+    const read = await mapConcurrently(objects, (desired) =>
+      readObject(context, desired, entries.get(idOf(desired.ref))),
+    );
     const results = read.filter(({ unreadable }) => unreadable);
     for (const stage of inStages(
       read.filter(({ unreadable }) => !unreadable),
@@ -78,53 +76,71 @@ export class DriftDetector {
 
   /**
    * Remembers that the object has no drift. An apply's result is clean even if a webhook would mutate it differently
-   * next time.
+   * next time. With `gap`, the object is only as close to its manifest as a rollback could bring it.
    */
-  markClean({ desiredDigest }: Pick<DriftCheck, 'desiredDigest'>, live: KubeObject): void {
+  markClean({ desiredDigest }: Pick<DriftCheck, 'desiredDigest'>, live: KubeObject, gap?: Problem): void {
     const { uid = '', resourceVersion } = live.metadata;
-    this.#clean.set(desiredDigest + uid, { resourceVersion, content: digestOf(contentOf(live)) });
+    this.#clean.set(desiredDigest + uid, { resourceVersion, content: digestOf(contentOf(live)), gap });
   }
 
-  #isClean({ desiredDigest }: DriftCheck, live: KubeObject): boolean {
+  #knownClean({ desiredDigest }: DriftCheck, live: KubeObject): { gap?: Problem } | undefined {
     const known = this.#clean.get(desiredDigest + (live.metadata.uid ?? ''));
-    if (!known) return false;
-    return known.resourceVersion === live.metadata.resourceVersion || known.content === digestOf(contentOf(live));
+    if (!known) return undefined;
+    const same = known.resourceVersion === live.metadata.resourceVersion || known.content === digestOf(contentOf(live));
+    return same ? known : undefined;
   }
 
   async #repairIfDrifted(
-    context: DriftCheck,
+    check: DriftCheck,
     attempt: Attempt,
     { desired, live }: CheckedObject,
     entry: InventoryEntry | undefined,
   ): Promise<CheckedObject> {
-    const { drift: policy } = context.target.policy;
-    if (policy.mode === 'Disabled' || isObjectIgnored(policy.ignore, desired.ref)) return { desired, live };
-    const object = describe(desired.ref);
+    // Writing an object that a rollback could not restore finishes that rollback, so the drift policy has no say in it.
+    const finishing = check.keepCrds && !check.missingOnly && entry?.notRestored !== undefined;
+    const context: DriftCheck = finishing ? { ...check, purpose: 'apply' } : check;
+    const { ref } = desired;
+    const { mode, ignore } = context.target.policy.drift;
+    if (!finishing && (mode === 'Disabled' || isObjectIgnored(ignore, ref))) return { desired, live };
+    const object = describe(ref);
     if (!isServed(desired))
       return { desired, drift: { object, action: 'Left', detail: 'its kind is no longer served' } };
-    if (live && (context.missingOnly || live.metadata.deletionTimestamp || this.#isClean(context, live)))
-      return { desired, live };
+    if (live && (context.missingOnly || live.metadata.deletionTimestamp)) return { desired, live };
+    const known = live && this.#knownClean(context, live);
+    if (known) return { desired, live, written: { ref, desired, action: 'unchanged', gap: known.gap } };
+    return this.#repair(context, attempt, { desired, live }, entry);
+  }
 
+  async #repair(
+    context: DriftCheck,
+    attempt: Attempt,
+    { desired, live }: { desired: ServedObject; live?: KubeObject },
+    entry: InventoryEntry | undefined,
+  ): Promise<CheckedObject> {
+    const { ref } = desired;
+    const object = describe(ref);
+    const finishing = context.purpose === 'apply';
     try {
       const change = await this.#planRepair(context, desired, entry, live);
       if (change.action === 'none') {
-        if (change.live) this.markClean(context, change.live);
-        return { desired, live: change.live };
+        const gap = change.partial && gapOf(ref, change.partial, context.secrets);
+        if (change.live) this.markClean(context, change.live, gap);
+        return { desired, live: change.live, written: { ref, desired, action: 'unchanged', gap } };
       }
-      const detail = detailOf(change);
-      if (policy.mode === 'Report' || !context.mayRepair(object))
+      const detail = finishing ? 'the rollback had not restored it' : detailOf(change);
+      if ((context.target.policy.drift.mode === 'Report' && !finishing) || !context.mayRepair(object))
         return { desired, live, drift: { object, action: 'Left', detail } };
       if (!live && desired.ref.namespace === context.targetNamespace) {
         await ensureNamespace(context.target, attempt, context.targetNamespace);
       }
       const repaired = await writeWithRetry(context, attempt, change, entry);
-      if (repaired.live) this.markClean(context, repaired.live);
-      return { desired, live: repaired.live, drift: { object, action: 'Repaired', detail } };
+      if (repaired.live) this.markClean(context, repaired.live, repaired.gap);
+      return { desired, live: repaired.live, written: repaired, drift: { object, action: 'Repaired', detail } };
     } catch (error) {
       const fault = faultForObject(error, desired, context.secrets);
       if (!isDefinite(fault)) throw fault;
       const detail = fault.message.replace(object, '').replace(/^:? /, '').replace(/\.$/, '');
-      return { desired, live, drift: { object, action: 'Refused', detail } };
+      return { desired, live, refusal: fault, drift: { object, action: 'Refused', detail } };
     }
   }
 
@@ -140,6 +156,26 @@ export class DriftDetector {
       if (!hasCode(error, 409)) throw error;
       return readAndPlanChange(context, desired, entry);
     }
+  }
+}
+
+async function readObject(
+  { target, secrets, keepCrds }: DriftCheck,
+  desired: DesiredObject,
+  entry: InventoryEntry | undefined,
+): Promise<CheckedObject> {
+  if (!isServed(desired)) return { desired, unreadable: desired.discoveryFault };
+  const { resource, ref } = desired;
+  try {
+    return { desired, live: await target.client.get(pathOf(resource, ref)).catch(blamingApiService(target, ref)) };
+  } catch (error) {
+    if (hasCode(error, 500) && error.status.message?.includes('conversion webhook')) {
+      return { desired, unreadable: refusal('WebhookFailed', faultFromApiError(error, ref, secrets).message) };
+    }
+    const fault = faultForObject(error, desired, secrets);
+    if (isApiServiceDown(fault) || (keepCrds && entry?.notRestored && isDefinite(fault)))
+      return { desired, unreadable: fault };
+    throw fault;
   }
 }
 

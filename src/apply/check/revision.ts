@@ -2,6 +2,7 @@
 // `checkRevisionHealth` judges what it read.
 import type { Drift } from '../../api/activities.js';
 import { parseDuration } from '../../api/duration.js';
+import { isDefinite } from '../../api/fault.js';
 import type { Health } from '../../api/health.js';
 import { idOf, refOf, type ObjectRef } from '../../api/object.js';
 import { jobOutcome, stuckPods, type ObservedObject } from '../../health/index.js';
@@ -13,9 +14,15 @@ import { resolveDesiredState } from '../objects/desired.js';
 import { jobDigest } from '../objects/jobs.js';
 import { applyContextOf, type ApplyContext } from '../objects/plan-change.js';
 import { deleteObject } from '../objects/requests.js';
+import { countsTowardsHealth } from '../rollback/gaps.js';
+import { secretsLeftBehind } from '../rollback/restore.js';
 import type { RevisionContext } from '../target.js';
 import { desiredDigestOf, type CheckedObject, type DriftCheck } from './drift.js';
+import { completeEntries, updateGaps } from './gaps.js';
 import { assessHealth, observeObjects } from './read-evidence.js';
+
+/** An object that cannot be read for one of these reasons is unhealthy. The addon's own pods are the likely cause. */
+const UNHEALTHY_IF_UNREADABLE = ['WebhookFailed', 'APIServiceUnavailable'];
 
 export interface RepairResult {
   applyContext: ApplyContext;
@@ -25,13 +32,18 @@ export interface RepairResult {
 
 /** Reads every object of a stored revision, and repairs those that have drifted if `mayRepair` allows it. */
 export async function repairRevision(
-  { target, attempt, drift }: RevisionContext,
+  context: RevisionContext,
   { revision, manifests }: { revision: number; manifests: Manifests },
   mayRepair: (object: string) => boolean,
 ): Promise<RepairResult> {
+  const { target, attempt, drift } = context;
   const { current } = attempt.ledger.progress;
-  const desired = await resolveDesiredState(target, manifests);
+  const desired = await resolveDesiredState(target, manifests, entriesById(attempt.ledger));
   const keepCrds = current?.restored === true;
+  if (current?.notRestored?.length) {
+    desired.secrets.push(...(await secretsLeftBehind(context, revision)));
+    await completeEntries(attempt, desired.objects);
+  }
   // A hook may delete an object on purpose, so that the upgrade creates it again. A repair would get in its way.
   const hookRunning = isHookRunning(attempt.ledger.hooks, Date.now() - parseDuration(target.policy.health.timeout));
   const applyContext: DriftCheck = {
@@ -45,6 +57,7 @@ export async function repairRevision(
   const inventory = entriesById(attempt.ledger);
   const wanted = desired.objects.filter(({ ref }) => current?.applied === true || inventory.has(idOf(ref)));
   const objects = await drift.check(applyContext, attempt, wanted);
+  if (keepCrds && current.applied) await updateGaps(attempt, objects, desired.secrets);
   return { applyContext, objects, drift: objects.flatMap((object) => object.drift ?? []) };
 }
 
@@ -59,17 +72,23 @@ export async function checkRevisionHealth(
   await recordFinishedJobs(attempt, objects);
 
   const inventory = entriesById(attempt.ledger);
-  const readable = objects
-    .filter(({ unreadable }) => !unreadable)
-    .map((object) => ({ ...object, entry: inventory.get(idOf(object.desired.ref)) }));
+  const judged = objects
+    .map((object) => ({ ...object, entry: inventory.get(idOf(object.desired.ref)) }))
+    .filter(({ desired, entry }) => countsTowardsHealth(attempt.ledger, desired, entry));
+  const readable = judged.filter(({ unreadable }) => !unreadable);
   const observed = await observeObjects(target, readable, attempt.ledger.progress);
   const rollingOut = current?.applied && current.verdict !== 'Healthy';
   const deletedPods = rollingOut && !suspended ? await deleteStuckPods(context, observed) : [];
 
   const health = assessHealth(applyContext, observed);
-  const message = objects.find(({ unreadable }) => unreadable)?.unreadable;
-  if (!message || !health.healthy) return { health, deletedPods };
-  return { health: { ...health, healthy: false, failing: true, reason: 'WebhookFailed', message }, deletedPods };
+  const faults = judged.flatMap(({ unreadable }) => unreadable ?? []);
+  const [first] = faults;
+  if (!first || !health.healthy) return { health, deletedPods };
+  const cause = faults.find((fault) => isDefinite(fault) && UNHEALTHY_IF_UNREADABLE.includes(fault.reason));
+  // Any other fault says nothing about the revision, which can then be called neither healthy nor unhealthy.
+  if (!cause) throw first;
+  const { reason, message } = cause;
+  return { health: { ...health, healthy: false, failing: true, reason, message }, deletedPods };
 }
 
 /** Records how Jobs ended, so that one which is deleted afterwards is not run again. */

@@ -8,6 +8,7 @@ import { ignoring } from '../../kube/errors.js';
 import { rethrowAsFault } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
 import type { Attempt, HookAttempt, HookOutcome, HookRecord } from '../../records/index.js';
+import { blamingApiService } from '../objects/aggregated-apis.js';
 import { awaitEstablished } from '../objects/crds.js';
 import type { DesiredObject } from '../objects/desired.js';
 import { isProtected } from '../objects/keep.js';
@@ -15,6 +16,7 @@ import { CRD, JOB } from '../objects/order.js';
 import { HOOK_RUN_ANNOTATION } from '../objects/ownership.js';
 import type { ServedObject } from '../objects/plan-change.js';
 import { deleteObject, serverSideApply } from '../objects/requests.js';
+import { isAboutOneObject, type HookGaps } from '../rollback/gaps.js';
 import type { ApplyTarget } from '../target.js';
 import { deletePolicyOf } from './selection.js';
 
@@ -74,13 +76,13 @@ export async function ensureHook(
 
 /**
  * Carries out the hooks' delete policies, last hook first, and gives the Jobs that stay their TTL back. With
- * `abandoned`, it also deletes the hooks that are still running.
+ * `abandoned`, it also deletes the hooks that are still running. With `gaps`, it notes a refusal there and goes on.
  */
 export async function applyDeletePolicies(
   target: ApplyTarget,
   attempt: Attempt,
   { token, hooks }: HookAttempt,
-  abandoned = false,
+  { abandoned = false, gaps }: { abandoned?: boolean; gaps?: HookGaps },
 ): Promise<void> {
   const clean = async (record: HookRecord) => {
     const resource = await target.discovery.findAnyVersion(record);
@@ -97,7 +99,15 @@ export async function applyDeletePolicies(
       await target.client.patch(pathOf(resource, record), patch).catch(ignoring(404));
     }
   };
-  for (const record of hooks.toReversed()) await clean(record).catch(rethrowAsFault(record));
+  for (const record of hooks.toReversed()) {
+    try {
+      await clean(record).catch(blamingApiService(target, record)).catch(rethrowAsFault(record));
+    } catch (error) {
+      if (!gaps || !isAboutOneObject(error)) throw error;
+      const why = error.message.replace(`${describe(record)}: `, '');
+      gaps.add(record, refusal(error.reason, `this hook could not be deleted: ${why}`));
+    }
+  }
 }
 
 function belongsToAttempt({ owner }: ApplyTarget, live: KubeObject, token: string): boolean {

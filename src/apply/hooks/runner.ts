@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { HOOK_RUNNING, type Waiting } from '../../api/activities.js';
 import { formatDuration, parseDuration } from '../../api/duration.js';
 import { isDefinite, refusal, type Fault } from '../../api/fault.js';
-import { describe, idOf, type KubeObject } from '../../api/object.js';
+import { describe, idOf, refOf, type KubeObject } from '../../api/object.js';
 import { judge } from '../../health/index.js';
 import { ignoring } from '../../kube/errors.js';
 import { redact, rethrowAsFault } from '../../kube/faults.js';
@@ -20,9 +20,11 @@ import {
   type Manifests,
 } from '../../records/index.js';
 import { observeObjects } from '../check/read-evidence.js';
+import { blamingApiService } from '../objects/aggregated-apis.js';
 import { resolveDesiredState, secretsOf } from '../objects/desired.js';
 import type { ServedObject } from '../objects/plan-change.js';
 import { faultForObject, isServed, unknownKind } from '../objects/preflight.js';
+import { isAboutOneObject, withGapsListed, type HookGaps } from '../rollback/gaps.js';
 import type { ApplyTarget } from '../target.js';
 import { applyDeletePolicies, ensureHook, outcomeOfHook, runsToCompletion, ttlOf } from './objects.js';
 import { deletePolicyOf, hooksFor, isUnderWay } from './selection.js';
@@ -42,6 +44,8 @@ export class HookRunner {
     private readonly target: ApplyTarget,
     private readonly attempt: Attempt,
     private readonly manifests: Manifests,
+    /** Present for a rollback, which notes a hook that fails here, and goes on. */
+    private readonly gaps?: HookGaps,
   ) {}
 
   /** Whether the action has pre-hooks, or post-hooks, that have not all succeeded. */
@@ -58,13 +62,13 @@ export class HookRunner {
     return undefined;
   }
 
-  /** Runs the hooks in order. Returns `Waiting` while one is running, and throws a refusal if one fails. */
+  /** Runs the hooks in order. Returns `Waiting` while one runs. If one fails it throws a refusal, except in a rollback. */
   async run(when: HookTiming): Promise<Waiting | undefined> {
     if (!this.arePending(when)) return undefined;
-    const { target, attempt } = this;
+    const { target, attempt, gaps } = this;
     const last = attempt.ledger.hooks?.[when];
     if (!isUnderWay(last)) {
-      if (last) await applyDeletePolicies(target, attempt, last);
+      if (last) await applyDeletePolicies(target, attempt, last, { gaps });
       await this.#saveAttempt(when, { token: randomUUID().slice(0, 13), hooks: [] });
     }
     for (const [index, hook] of this.#hooksAt(when).entries()) {
@@ -73,25 +77,37 @@ export class HookRunner {
         const waiting = await this.#runOne(when, index, hook);
         if (waiting) return waiting;
       } catch (error) {
+        if (gaps && isAboutOneObject(error)) return this.#giveUp(when, index, error, gaps);
         if (!isDefinite(error)) throw error;
         await this.#updateHook(when, index, { outcome: 'Failed' });
-        await applyDeletePolicies(target, attempt, this.#hookAttempt(when));
+        await applyDeletePolicies(target, attempt, this.#hookAttempt(when), {});
         throw refusal(
           error.faultClass === 'invalid' ? 'HookFailed' : error.reason,
           redact(error.message, secretsOf(this.manifests)),
         );
       }
     }
-    await applyDeletePolicies(target, attempt, this.#hookAttempt(when));
+    await applyDeletePolicies(target, attempt, this.#hookAttempt(when), { gaps });
+    await this.#saveAttempt(when, { ...this.#hookAttempt(when), done: true });
+    return undefined;
+  }
+
+  /** Ends an event of a rollback at a hook that has failed. The later hooks are not run, since they may rely on it. */
+  async #giveUp(when: HookTiming, index: number, { reason, message }: Fault, gaps: HookGaps): Promise<undefined> {
+    const hooks = this.#hooksAt(when);
+    const ref = this.#hookAttempt(when).hooks[index] ?? refOf(hooks[index] as KubeObject);
+    const skipped = index < hooks.length - 1 ? ` The ${when}-rollback hooks after it were not run.` : '';
+    gaps.add(ref, { reason, message: message + skipped });
+    await this.#updateHook(when, index, { outcome: 'Failed' });
+    await applyDeletePolicies(this.target, this.attempt, this.#hookAttempt(when), { abandoned: true, gaps });
     await this.#saveAttempt(when, { ...this.#hookAttempt(when), done: true });
     return undefined;
   }
 
   async #runOne(when: HookTiming, index: number, hook: KubeObject): Promise<Waiting | undefined> {
     const { target, attempt, manifests } = this;
-    const [desired] = (
-      await resolveDesiredState(target, { objects: [hook], targetNamespace: manifests.targetNamespace })
-    ).objects;
+    const alone = { objects: [hook], targetNamespace: manifests.targetNamespace };
+    const [desired] = (await resolveDesiredState(target, alone)).objects;
     if (!desired) return undefined;
     const record = {
       ...desired.ref,
@@ -106,9 +122,11 @@ export class HookRunner {
     for (const wait of [0, ...WAITS_MS]) {
       await sleep(wait);
       const { token, hooks } = this.#hookAttempt(when);
-      live = await ensureHook(target, attempt, desired, token).catch((error: unknown) => {
-        throw faultForObject(error, desired, secretsOf(manifests));
-      });
+      live = await ensureHook(target, attempt, desired, token)
+        .catch(blamingApiService(target, desired.ref))
+        .catch((error: unknown) => {
+          throw faultForObject(error, desired, secretsOf(manifests));
+        });
       const outcome = live && outcomeOfHook(live);
       if (outcome === 'Succeeded') {
         await this.#updateHook(when, index, { outcome });
@@ -151,10 +169,9 @@ export class HookRunner {
           .message.replace(name, '')
           .replace(/^:? /, '')
       : 'an earlier object of its name is still being deleted';
-    return refusal(
-      'HookFailed',
-      `${name}, a ${when}-${this.#hookRun().action} hook, ${what}: ${cause.replace(/\.$/, '')}.`,
-    );
+    const hook = `${when}-${this.#hookRun().action} hook`;
+    const subject = this.gaps ? `${name}: this ${hook}` : `${name}, a ${hook},`;
+    return refusal('HookFailed', `${subject} ${what}: ${cause.replace(/\.$/, '')}.`);
   }
 
   #hooksAt(when: HookTiming): KubeObject[] {
@@ -193,15 +210,17 @@ export class HookRunner {
 
   #saveAttempt(when: HookTiming, hookAttempt: HookAttempt): Promise<void> {
     const hooks = { ...this.#hookRun(), [when]: hookAttempt };
-    return this.attempt.update((ledger) => ({ ...ledger, hooks }));
+    const { gaps } = this;
+    return this.attempt.update((ledger) => ({ ...(gaps ? withGapsListed(ledger, gaps.listed) : ledger), hooks }));
   }
 }
 
 /** Stops the hooks of an action that will not be finished, so that they never run beside those of the next action. */
-export async function abandonHooks(target: ApplyTarget, attempt: Attempt): Promise<void> {
+export async function abandonHooks(target: ApplyTarget, attempt: Attempt, gaps?: HookGaps): Promise<void> {
   const { pre, post } = attempt.ledger.hooks ?? {};
   for (const hookAttempt of [post, pre])
-    if (hookAttempt && !hookAttempt.done) await applyDeletePolicies(target, attempt, hookAttempt, true);
+    if (hookAttempt && !hookAttempt.done)
+      await applyDeletePolicies(target, attempt, hookAttempt, { abandoned: true, gaps });
 }
 
 /** Whether the namespace exists and is not being deleted. If the addon may not read it, it is assumed to be open. */

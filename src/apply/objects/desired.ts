@@ -1,4 +1,4 @@
-import { invalid } from '../../api/fault.js';
+import { invalid, isDefinite, type Fault } from '../../api/fault.js';
 import { OWNER_LABEL } from '../../api/names.js';
 import {
   describe,
@@ -13,9 +13,10 @@ import {
 import { secretsIn } from '../../api/source.js';
 import { rethrowAsFault } from '../../kube/faults.js';
 import type { Resource } from '../../kube/paths.js';
-import type { Manifests } from '../../records/index.js';
+import type { InventoryEntry, Manifests } from '../../records/index.js';
 import { mapConcurrently, type ApplyTarget } from '../target.js';
-import { CLUSTER_ROLE, CRD, WEBHOOKS } from './order.js';
+import { blamingApiService, isApiServiceDown } from './aggregated-apis.js';
+import { API_SERVICE, CLUSTER_ROLE, CRD, WEBHOOKS } from './order.js';
 
 /** One object of a revision, with its namespace and owner label filled in for one cluster. */
 export interface DesiredObject {
@@ -26,6 +27,8 @@ export interface DesiredObject {
    * namespaced.
    */
   resource?: Resource;
+  /** Why `resource` is absent, if discovery failed for the object's API version alone. */
+  discoveryFault?: Fault;
   /** The name of its CRD, if that is in the same revision. */
   definedBy?: string;
   /** The file and line that it was rendered from, for messages. */
@@ -50,11 +53,12 @@ export interface Crd extends KubeObject {
 
 /**
  * Finds the API resource of each of a revision's objects, and normalises it. It refuses an object that is defined
- * twice.
+ * twice. With the addon's `inventory`, it also returns the objects whose API is down, instead of throwing.
  */
 export async function resolveDesiredState(
   target: ApplyTarget,
   manifests: Manifests & { origins?: string[] },
+  inventory?: Map<string, InventoryEntry>,
 ): Promise<DesiredState> {
   const { objects, origins, targetNamespace } = manifests;
   const crds = objects.filter((object): object is Crd => groupKindOf(object) === CRD);
@@ -73,13 +77,16 @@ export async function resolveDesiredState(
       { object, origin: origins?.[index], ...resources.get(typeOf(object)) },
       targetNamespace,
     );
+    if (desired.discoveryFault && !inventory) throw desired.discoveryFault;
     const duplicate = seen.get(idOf(desired.ref));
     if (duplicate) {
       const places = origins ? `: at ${duplicate.origin ?? ''}, and at ${desired.origin ?? ''}` : '';
       throw invalid('InvalidManifest', `${describe(desired.ref)} is defined twice${places}.`);
     }
     seen.set(idOf(desired.ref), desired);
-    return desired;
+    // If the kind is not served, only the inventory can tell that the object has no namespace.
+    const { namespace, ...clusterScoped } = desired.ref;
+    return !desired.resource && inventory?.has(idOf(clusterScoped)) ? { ...desired, ref: clusterScoped } : desired;
   });
   return { objects: desiredObjects, targetNamespace, secrets: secretsOf(manifests) };
 }
@@ -94,9 +101,10 @@ export async function rediscover(
   desired: DesiredObject,
   targetNamespace: string,
 ): Promise<DesiredObject> {
-  return desired.resource
-    ? desired
-    : desiredObjectOf(target, { ...desired, ...(await resourceOf(target, desired.object, [])) }, targetNamespace);
+  if (desired.resource) return desired;
+  const found = await resourceOf(target, desired.object, []);
+  const updated = { ...desired, discoveryFault: undefined, ...found };
+  return found.resource ? desiredObjectOf(target, updated, targetNamespace) : updated;
 }
 
 function desiredObjectOf(
@@ -111,10 +119,10 @@ function desiredObjectOf(
 }
 
 async function resourceOf(
-  { discovery }: ApplyTarget,
+  target: ApplyTarget,
   object: KubeObject,
   crds: Crd[],
-): Promise<Pick<DesiredObject, 'resource' | 'definedBy'>> {
+): Promise<Pick<DesiredObject, 'resource' | 'discoveryFault' | 'definedBy'>> {
   const { apiVersion, kind } = object;
   const own = crds.find(({ spec }) => spec?.group === groupOf(apiVersion) && spec.names?.kind === kind);
   const plural = own?.spec?.names?.plural;
@@ -122,7 +130,15 @@ async function resourceOf(
     const resource = { apiVersion, kind, plural, namespaced: own.spec?.scope !== 'Cluster' };
     return { resource, definedBy: own.metadata.name };
   }
-  return { resource: await discovery.find(object).catch(rethrowAsFault(refOf(object))) };
+  const ref = refOf(object);
+  try {
+    return {
+      resource: await target.discovery.find(object).catch(blamingApiService(target, ref)).catch(rethrowAsFault(ref)),
+    };
+  } catch (error) {
+    if (!isDefinite(error) && !isApiServiceDown(error)) throw error;
+    return { discoveryFault: error };
+  }
 }
 
 function typeOf({ apiVersion, kind }: KubeObject): string {
@@ -146,7 +162,7 @@ function withoutRuntimeFields(object: KubeObject): KubeObject {
   const kind = groupKindOf(object);
   if (kind === 'Secret') return withoutStringData(object);
   if (kind === CLUSTER_ROLE && object.aggregationRule) return { ...object, rules: undefined };
-  if (kind === 'APIService.apiregistration.k8s.io') return withoutPlaceholderBundle(object, ['spec']);
+  if (kind === API_SERVICE) return withoutPlaceholderBundle(object, ['spec']);
   if (kind === CRD) return withoutPlaceholderBundle(object, ['spec', 'conversion', 'webhook', 'clientConfig']);
   if (WEBHOOKS.includes(kind) && Array.isArray(object.webhooks)) {
     return {

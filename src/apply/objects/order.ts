@@ -5,6 +5,7 @@ const RBAC = 'rbac.authorization.k8s.io';
 const ADMISSION = 'admissionregistration.k8s.io';
 
 export const CRD = 'CustomResourceDefinition.apiextensions.k8s.io';
+export const API_SERVICE = 'APIService.apiregistration.k8s.io';
 export const JOB = 'Job.batch';
 export const CLUSTER_ROLE = `ClusterRole.${RBAC}`;
 export const BINDINGS = [`ClusterRoleBinding.${RBAC}`, `RoleBinding.${RBAC}`];
@@ -36,7 +37,7 @@ const STAGES: (string[] | 'the rest')[] = [
   WORKLOADS,
   'the rest',
   // These come last because they take effect at once, while the pods that serve them are still starting.
-  ['APIService.apiregistration.k8s.io', ...ADMISSION_KINDS],
+  [API_SERVICE, ...ADMISSION_KINDS],
 ];
 
 /** Groups the items into stages, in the order to apply them. The items of one stage can be applied concurrently. */

@@ -27,8 +27,10 @@ export interface Adoption {
 const appliedBy = (manager: string) => (entry: ManagedFields) =>
   entry.manager === manager && entry.operation === 'Apply' && !entry.subresource;
 
+export const isOwnEntry = appliedBy(FIELD_MANAGER);
+
 export function ownFields({ metadata }: KubeObject): FieldSet {
-  return metadata.managedFields?.find(appliedBy(FIELD_MANAGER))?.fieldsV1 ?? {};
+  return metadata.managedFields?.find(isOwnEntry)?.fieldsV1 ?? {};
 }
 
 /**
@@ -44,7 +46,7 @@ export function planAdoption(live: KubeObject, applied: KubeObject): Adoption {
   let taken = union(ours, LAST_APPLIED_FIELD);
   const others = entries.flatMap((entry): ManagedFields[] => {
     const fields = entry.fieldsV1 ?? {};
-    if (appliedBy(FIELD_MANAGER)(entry)) return [];
+    if (isOwnEntry(entry)) return [];
     if (entry.subresource || entry.apiVersion !== applied.apiVersion) return [entry];
     if (!overlaps(fields, ours) && !overlaps(fields, LAST_APPLIED_FIELD)) return [entry];
     const { 'f:metadata': metadata = {}, 'f:status': status, ...body } = fields;
@@ -71,7 +73,7 @@ export function planAdoption(live: KubeObject, applied: KubeObject): Adoption {
  * conflict.
  */
 export function managedFieldsOnRelease({ metadata: { managedFields = [] } }: KubeObject): ManagedFields[] | undefined {
-  const own = managedFields.find(appliedBy(FIELD_MANAGER));
+  const own = managedFields.find(isOwnEntry);
   if (!own) return undefined;
   const kubectl = managedFields.find(appliedBy('kubectl'));
   const inherited = { ...own, manager: 'kubectl', fieldsV1: union(own.fieldsV1 ?? {}, kubectl?.fieldsV1 ?? {}) };

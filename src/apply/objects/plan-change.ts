@@ -1,17 +1,20 @@
 // Works out, by server-side dry runs, what writing one object would change, and whether Fitout may make that change.
 import { isDeepStrictEqual } from 'node:util';
-import { refusal, type Fault } from '../../api/fault.js';
+import { Fault, refusal } from '../../api/fault.js';
 import { FIELD_MANAGER, OWNER_LABEL } from '../../api/names.js';
 import { describe, groupKindOf, type KubeObject, type ManagedFields } from '../../api/object.js';
 import { jobOutcome } from '../../health/index.js';
 import { ApiError, hasCode } from '../../kube/errors.js';
 import { causesOf, faultFromApiError, isMalformed } from '../../kube/faults.js';
-import { pathOf, type Resource } from '../../kube/paths.js';
+import type { Resource } from '../../kube/paths.js';
 import type { InventoryEntry } from '../../records/index.js';
 import type { ApplyTarget } from '../target.js';
+import { adoptionRefused, assertUnchanged, wouldChange } from './adoption.js';
+import { migrateRemovedVersion, patchRemoving, staleAutoscalerFields, type MergePatch } from './api-versions.js';
 import { assertStoredVersionsKept } from './crds.js';
 import type { DesiredObject, DesiredState } from './desired.js';
-import { changedFields, changedFieldsExceptOwnership, listFields } from './difference.js';
+import { changedFields } from './difference.js';
+import { isEmpty, withoutFields } from './field-sets.js';
 import { ignoredPaths, withLiveValues } from './ignore.js';
 import {
   assertLedgerNotAwaited,
@@ -24,6 +27,7 @@ import { isProtected } from './keep.js';
 import { CRD } from './order.js';
 import { isOwnHook, ownFields, planAdoption } from './ownership.js';
 import { serverSideApply, validateAsNew } from './requests.js';
+import { withLiveImmutableFields } from './workloads.js';
 
 /** A desired object whose kind the cluster serves. */
 export type ServedObject = DesiredObject & { resource: Resource };
@@ -33,7 +37,7 @@ export interface ApplyContext {
   target: ApplyTarget;
   /** A repair only puts back what was applied before. It starts nothing new, such as another run of a failed Job. */
   purpose: 'apply' | 'repair';
-  /** A rollback leaves existing CRDs alone, because stored objects may need the CRDs' newer versions. */
+  /** Set for a rollback, which leaves existing CRDs alone, because stored objects may need their newer versions. */
   keepCrds: boolean;
   /** Pre-hooks have still to run. They may define a kind, create a namespace or delete an immutable object. */
   beforeHooks?: boolean;
@@ -70,6 +74,10 @@ export interface PlannedChange {
    * own.
    */
   fieldManager?: string;
+  /** Sent before the apply, to do what that cannot do across API versions. See api-versions.ts. */
+  migration?: MergePatch;
+  /** Present when a rollback writes a workload without its immutable fields: the refusal of the whole manifest. */
+  partial?: Fault;
 }
 
 /** Plans the change to one object, and writes nothing. It throws a `Fault`, or the `ApiError` of a dry run. */
@@ -102,10 +110,38 @@ export async function planChange(
     assertStoredVersionsKept(desired.object, live);
   }
   if (purpose === 'repair' && jobDigest(desired) !== undefined && jobOutcome(live)) return change;
-  return planUpdate(context, { ...change, live }, entry);
+  const unchanged = { ...change, live };
+  return planUpdate(context, unchanged, entry).catch((error: unknown) => planAround(error, context, unchanged, entry));
 }
 
 type ChangeToExisting = PlannedChange & { live: KubeObject };
+
+/** Plans another way to make an update whose dry run has failed, or rethrows the error if there is none. */
+async function planAround(
+  error: unknown,
+  context: ApplyContext,
+  unchanged: ChangeToExisting,
+  entry?: InventoryEntry,
+): Promise<PlannedChange> {
+  const { desired, live } = unchanged;
+  const migration = !isUnowned(context.target, live, entry) && migrateRemovedVersion(live, error);
+  if (migration) {
+    await validateAsNew(context.target, desired.resource, desired.object);
+    const object = manifestForUpdate(context, unchanged);
+    return { ...unchanged, action: 'update', object, fields: ['metadata.managedFields'], migration };
+  }
+
+  const rollingBack = context.keepCrds && context.purpose === 'apply';
+  if (!rollingBack || !(error instanceof Fault) || error.reason !== 'ImmutableField') throw error;
+  const object = withLiveImmutableFields(unchanged.object, live);
+  if (!object) throw error;
+  const change = await planUpdate(context, { ...unchanged, object, desired: { ...desired, object } }, entry).catch(
+    (second: unknown) => {
+      throw second instanceof ApiError && isMalformed(second) ? error : second;
+    },
+  );
+  return { ...change, desired, partial: error };
+}
 
 async function planUpdate(
   context: ApplyContext,
@@ -140,6 +176,11 @@ async function planUpdate(
     return { ...update, managedFields };
   }
   if (purpose === 'repair') return update.fields.length > 0 ? update : unchanged;
+  const stale = staleAutoscalerFields(live, applied);
+  if (!isEmpty(stale)) {
+    const result = withoutFields(applied, stale, ownFields(applied)) as KubeObject;
+    return { ...update, result, fields: changedFields(live, result), migration: patchRemoving(stale) };
+  }
   if (jobDigest(desired) !== undefined && jobOutcome(live) === 'Failed') return { ...unchanged, action: 'recreate' };
   return update.fields.length > 0 || !isDeepStrictEqual(ownFields(live), ownFields(applied)) ? update : unchanged;
 }
@@ -220,41 +261,6 @@ async function isImmutableChange(target: ApplyTarget, desired: ServedObject, err
     }
     throw createError;
   }
-}
-
-/** For `adoption: IfUnchanged`. It refuses the adoption if applying would change a field, or remove one. */
-async function assertUnchanged(
-  { client }: ApplyTarget,
-  { desired, live }: ChangeToExisting,
-  { applied, stripped }: { applied: KubeObject; stripped: KubeObject },
-): Promise<void> {
-  let fields = changedFieldsExceptOwnership(live, applied);
-  if (fields.length > 0) throw wouldChange(desired, fields);
-  fields = changedFieldsExceptOwnership(live, stripped);
-  if (fields.length === 0) return;
-  // Most fields that the installer set and the manifest lacks are defaults. A dry run shows which of them the server
-  // would put back.
-  const request = {
-    method: 'PUT',
-    path: pathOf(desired.resource, desired.ref),
-    query: { dryRun: 'All' },
-    body: stripped,
-  } as const;
-  try {
-    fields = changedFieldsExceptOwnership(live, await client.request(request));
-  } catch (error) {
-    if (!hasCode(error, 422)) throw error;
-  }
-  if (fields.length > 0) throw wouldChange(desired, fields);
-}
-
-function wouldChange(desired: DesiredObject, fields: string[]): Fault {
-  const advice = 'Make the manifest match, or set spec.adoption to Always';
-  return adoptionRefused(desired, `applying would change ${listFields(fields)}. ${advice}`);
-}
-
-function adoptionRefused({ ref }: DesiredObject, why: string): Fault {
-  return refusal('AdoptionRefused', `${describe(ref)} exists and belongs to no addon, and ${why}.`);
 }
 
 function immutableField({ message }: Fault, live: KubeObject): Fault {

@@ -1,10 +1,11 @@
-import { Fault, refusal } from '../../api/fault.js';
+import { Fault, isDefinite, refusal } from '../../api/fault.js';
 import { describe, groupKindOf, groupOf, idOf, isRecord, type KubeObject } from '../../api/object.js';
 import { ApiError, hasCode, retryingConflicts } from '../../kube/errors.js';
 import { faultFromApiError, isMalformed } from '../../kube/faults.js';
 import { pathOf } from '../../kube/paths.js';
 import type { InventoryEntry } from '../../records/index.js';
 import { mapConcurrently } from '../target.js';
+import { blamingApiService, isApiServiceDown } from './aggregated-apis.js';
 import type { DesiredObject, DesiredState } from './desired.js';
 import { BINDINGS, CLUSTER_ROLE, CRD, inStages, WEBHOOKS, WORKLOADS } from './order.js';
 import { planChange, type ApplyContext, type PlannedChange, type ServedObject } from './plan-change.js';
@@ -38,6 +39,8 @@ export async function preflight(
   const plan: PlannedObject[] = [];
   for (const stage of inStages(revision.objects, (desired) => desired.ref)) {
     const planned = await mapConcurrently(stage, async (desired): Promise<PlannedObject> => {
+      if (pending.size > 0 && isOwnApiDown(desired.discoveryFault)) return { desired };
+      if (desired.discoveryFault) throw desired.discoveryFault;
       if (!isServed(desired)) {
         if (!mayDefineKind(revision, desired, running, context.beforeHooks)) throw unknownKind(desired);
         return { desired };
@@ -45,7 +48,7 @@ export async function preflight(
       try {
         return { desired, change: await readAndPlanChange(context, desired, entries.get(idOf(desired.ref))) };
       } catch (error) {
-        if (pending.size > 0 && isOwnWebhookDown(revision, desired, error)) return { desired };
+        if (pending.size > 0 && (isOwnWebhookDown(revision, desired, error) || isOwnApiDown(error))) return { desired };
         if (error instanceof ApiError && (await dependsOnPending(context, desired, error, pending))) return { desired };
         const fault = faultForObject(error, desired, context.secrets);
         if (context.beforeHooks && fault instanceof Fault && REASONS_HOOKS_MAY_FIX.includes(fault.reason))
@@ -70,10 +73,11 @@ export function readAndPlanChange(
 ): Promise<PlannedChange> {
   return retryingConflicts(async () =>
     planChange(context, desired, entry, await context.target.client.get(pathOf(desired.resource, desired.ref))),
-  );
+  ).catch(blamingApiService(context.target, desired.ref));
 }
 
-export function unknownKind({ ref }: DesiredObject): Fault {
+export function unknownKind({ ref, discoveryFault }: DesiredObject): Fault {
+  if (discoveryFault) return discoveryFault;
   const advice = 'Check the apiVersion, or install its CRD first with spec.dependsOn';
   return refusal(
     'UnknownKind',
@@ -102,6 +106,11 @@ function isOwnWebhookDown({ objects }: DesiredState, desired: DesiredObject, err
   const [, failed] = /failed calling webhook "([^"]+)"/.exec(message) ?? [];
   const hooks = objects.flatMap(({ ref, object }) => (WEBHOOKS.includes(groupKindOf(ref)) ? object.webhooks : []));
   return failed !== undefined && hooks.some((hook) => isRecord(hook) && hook.name === failed);
+}
+
+/** Whether the addon's own aggregated API is down. As with a webhook, the revision may be the fix. */
+function isOwnApiDown(error: unknown): boolean {
+  return isApiServiceDown(error) && isDefinite(error);
 }
 
 /** Whether the dry run failed only because something else in the revision is not written yet. */

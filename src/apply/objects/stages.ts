@@ -1,10 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import type { Problem } from '../../api/fault.js';
 import { groupKindOf, idOf, type KubeObject } from '../../api/object.js';
 import { hasCode, retryingConflicts } from '../../kube/errors.js';
 import { entriesById, withEntries, type Attempt, type InventoryEntry, type Ledger } from '../../records/index.js';
 import type { ChangeSetEntry } from '../change-set.js';
+import { gapOf, isAboutOneObject, type RefusedObject } from '../rollback/gaps.js';
 import { mapConcurrently } from '../target.js';
+import { removedVersionIn } from './api-versions.js';
 import { rediscover, type DesiredObject } from './desired.js';
 import { jobDigest } from './jobs.js';
 import { inStages } from './order.js';
@@ -16,6 +19,8 @@ export interface WrittenObject extends ChangeSetEntry {
   desired: DesiredObject;
   /** The object after the write. Absent for a Job that has run and been deleted. */
   live?: KubeObject;
+  /** Why a rollback has not restored the object in full, although it was written. */
+  gap?: Problem;
 }
 
 const ACTIONS = { none: 'unchanged', create: 'created', update: 'configured', recreate: 'recreated' } as const;
@@ -40,19 +45,24 @@ export function withPlannedEntries(ledger: Ledger, plan: PlannedObject[], revisi
 /** The ledger with these objects marked as written. */
 export function withWrittenEntries(ledger: Ledger, written: WrittenObject[]): Ledger {
   const known = entriesById(ledger);
-  const entries = written.flatMap(({ desired, action }): InventoryEntry[] => {
+  const entries = written.flatMap(({ desired, action, gap }): InventoryEntry[] => {
     const { kept, ...entry } = known.get(idOf(desired.ref)) ?? {};
     if (!('origin' in entry)) return [];
     const digest = jobDigest(desired);
     const sameRun = entry.job?.digest === digest && (action === 'unchanged' || action === 'configured');
-    return [{ ...entry, written: true, ...(digest !== undefined && !sameRun && { job: { digest } }) }];
+    return [
+      { ...entry, written: true, notRestored: gap, ...(digest !== undefined && !sameRun && { job: { digest } }) },
+    ];
   });
   return withEntries(ledger, entries);
 }
 
-/** Writes a revision stage by stage, and stops at the first stage that fails. */
+/**
+ * Writes a revision stage by stage, and stops at the first stage that fails. With `onRefused`, it reports each object
+ * that is refused, and goes on.
+ */
 export async function writeInStages(
-  context: ApplyContext,
+  { onRefused, ...context }: ApplyContext & { onRefused?: (refused: RefusedObject) => void },
   attempt: Attempt,
   plan: PlannedObject[],
   revision: number,
@@ -62,21 +72,43 @@ export async function writeInStages(
   const declared = plan.some(
     ({ desired: { ref } }) => groupKindOf(ref) === 'Namespace' && ref.name === targetNamespace,
   );
-  if (mayNeedNamespace && !declared) await ensureNamespace(target, attempt, targetNamespace);
+  if (mayNeedNamespace && !declared) {
+    await ensureNamespace(target, attempt, targetNamespace).catch((error: unknown) => {
+      // Each object in the namespace is then refused, and reported.
+      if (!onRefused || !isAboutOneObject(error)) throw error;
+    });
+  }
+  const forEachAccepted = async <T extends { desired: DesiredObject }, R>(
+    items: T[],
+    work: (item: T) => Promise<R>,
+  ) => {
+    const results = await mapConcurrently(items, async (item): Promise<R[]> => {
+      try {
+        return [await work(item)];
+      } catch (error) {
+        if (!onRefused || !isAboutOneObject(error)) throw error;
+        onRefused({ desired: item.desired, fault: error });
+        return [];
+      }
+    });
+    return results.flat();
+  };
 
+  // A rollback changes no schema, so it has none to wait for.
+  const schemaDelays = onRefused ? [] : SCHEMA_DELAYS_MS;
   const written: WrittenObject[] = [];
   for (const stage of inStages(plan, ({ desired }) => desired.ref)) {
     const before = entriesById(attempt.ledger);
-    const changes = await mapConcurrently(
+    const changes = await forEachAccepted(
       stage,
-      async ({ desired, change }) => change ?? planDeferred(context, desired, before),
+      async ({ desired, change }) => change ?? planDeferred(context, desired, before, schemaDelays),
     );
     const planned = changes.map((change) => ({ desired: change.desired, change }));
     if (!isDeepStrictEqual(withPlannedEntries(attempt.ledger, planned, revision).entries, attempt.ledger.entries)) {
       await attempt.update((ledger) => withPlannedEntries(ledger, planned, revision));
     }
     written.push(
-      ...(await mapConcurrently(changes, (change) =>
+      ...(await forEachAccepted(changes, (change) =>
         writeWithRetry(context, attempt, change, before.get(idOf(change.desired.ref))),
       )),
     );
@@ -84,7 +116,7 @@ export async function writeInStages(
   return written;
 }
 
-/** Writes one change. If the object has changed since it was planned, the change is planned again. */
+/** Writes one change. If the object or its CRD's versions have changed since it was planned, it is planned again. */
 export function writeWithRetry(
   context: ApplyContext,
   attempt: Attempt,
@@ -92,15 +124,22 @@ export function writeWithRetry(
   entry: InventoryEntry | undefined,
 ): Promise<WrittenObject> {
   let known: PlannedChange | undefined = first;
-  return retryingConflicts(async () => {
+  const planAndWrite = async (): Promise<WrittenObject> => {
     const change = known ?? (await readAndPlanChange(context, first.desired, entry));
     known = undefined;
-    const { desired, action, managedFields } = change;
+    const { desired, action, managedFields, partial } = change;
     const live = await write(context, attempt, change);
-    return { ref: desired.ref, action: ACTIONS[action], adopted: managedFields !== undefined, desired, live };
-  }).catch((error: unknown) => {
-    throw faultForObject(error, first.desired, context.secrets);
-  });
+    const gap = partial && gapOf(desired.ref, partial, context.secrets);
+    return { ref: desired.ref, action: ACTIONS[action], adopted: managedFields !== undefined, desired, live, gap };
+  };
+  return retryingConflicts(planAndWrite)
+    .catch((error: unknown) => {
+      if (!removedVersionIn(error)) throw error;
+      return retryingConflicts(planAndWrite);
+    })
+    .catch((error: unknown) => {
+      throw faultForObject(error, first.desired, context.secrets);
+    });
 }
 
 /** Plans a change that preflight could not, now that the earlier stages are written. */
@@ -108,6 +147,7 @@ async function planDeferred(
   context: ApplyContext,
   given: DesiredObject,
   entries: Map<string, InventoryEntry>,
+  schemaDelays: number[],
 ): Promise<PlannedChange> {
   const desired = await rediscover(context.target, given, context.targetNamespace);
   if (!isServed(desired)) throw unknownKind(desired);
@@ -115,7 +155,7 @@ async function planDeferred(
     try {
       return await readAndPlanChange(context, desired, entries.get(idOf(desired.ref)));
     } catch (error) {
-      const delay = desired.definedBy && hasCode(error, 400, 404, 422, 500) ? SCHEMA_DELAYS_MS[tries] : undefined;
+      const delay = desired.definedBy && hasCode(error, 400, 404, 422, 500) ? schemaDelays[tries] : undefined;
       if (delay === undefined) throw faultForObject(error, desired, context.secrets);
       await sleep(delay);
     }

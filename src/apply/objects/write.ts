@@ -29,16 +29,18 @@ export async function write(
 
 async function send(target: ApplyTarget, attempt: Attempt, change: PlannedChange): Promise<KubeObject> {
   const { desired, action, live, managedFields, fieldManager } = change;
+  const patch = managedFields ? { metadata: { managedFields } } : change.migration;
   let { object } = change;
   await attempt.checkFence();
   if (live && action === 'recreate') {
     await deleteObject(target, desired.resource, live);
     await awaitGone(target, change, live);
     await attempt.checkFence();
-  } else if (live && managedFields) {
-    const metadata = { resourceVersion: live.metadata.resourceVersion, managedFields };
-    const { resourceVersion } = (await target.client.patch(pathOf(desired.resource, desired.ref), { metadata }))
-      .metadata;
+  } else if (live && patch) {
+    const metadata = { ...patch.metadata, resourceVersion: live.metadata.resourceVersion };
+    const { resourceVersion } = (
+      await target.client.patch(pathOf(desired.resource, desired.ref), { ...patch, metadata })
+    ).metadata;
     if (object.metadata.resourceVersion) object = { ...object, metadata: { ...object.metadata, resourceVersion } };
   }
   // This makes the apply create-only: the server ignores a resourceVersion when it creates an object, and rejects a

@@ -93,9 +93,12 @@ function explainPhase(state: LoadedState, phase: Exclude<Phase, 'Terminating'>):
 }
 
 /** Names the first few things that the rollback to the current revision left as they were. */
-function rollbackGaps({ ledger: { current } }: ObservedState): string[] {
+function rollbackGaps({ ledger: { current, rollbackFailure } }: ObservedState): string[] {
   const { notRestored = [], newerCrds = [] } = current ?? {};
-  const sentences = notRestored.slice(0, NAMED_GAPS).map(({ object, why }) => `${object} could not go back: ${why}`);
+  const sentences = notRestored
+    .slice(0, NAMED_GAPS)
+    .filter(({ object, why }) => !rollbackFailure?.message.startsWith(`${object}: ${why.slice(0, -1)}`))
+    .map(({ object, why }) => `The rollback is incomplete for ${object}: ${why}`);
   if (notRestored.length > NAMED_GAPS) sentences.push('status.notRestored has more');
   const more = newerCrds.length > NAMED_GAPS ? ', and more in status.newerCrds' : '';
   const crds = `These CRDs stay at their newer version: ${newerCrds.slice(0, NAMED_GAPS).join(', ')}${more}`;

@@ -1,0 +1,44 @@
+// The checks and refusals of `spec.adoption`.
+import { refusal, type Fault } from '../../api/fault.js';
+import { describe, type KubeObject } from '../../api/object.js';
+import { hasCode } from '../../kube/errors.js';
+import { pathOf } from '../../kube/paths.js';
+import type { ApplyTarget } from '../target.js';
+import type { DesiredObject } from './desired.js';
+import { changedFieldsExceptOwnership, listFields } from './difference.js';
+import type { ServedObject } from './plan-change.js';
+
+/** For `adoption: IfUnchanged`. It refuses the adoption if applying would change a field, or remove one. */
+export async function assertUnchanged(
+  { client }: ApplyTarget,
+  { desired, live }: { desired: ServedObject; live: KubeObject },
+  { applied, stripped }: { applied: KubeObject; stripped: KubeObject },
+): Promise<void> {
+  let fields = changedFieldsExceptOwnership(live, applied);
+  if (fields.length > 0) throw wouldChange(desired, fields);
+  fields = changedFieldsExceptOwnership(live, stripped);
+  if (fields.length === 0) return;
+  // Most fields that the installer set and the manifest lacks are defaults. A dry run shows which of them the server
+  // would put back.
+  const request = {
+    method: 'PUT',
+    path: pathOf(desired.resource, desired.ref),
+    query: { dryRun: 'All' },
+    body: stripped,
+  } as const;
+  try {
+    fields = changedFieldsExceptOwnership(live, await client.request(request));
+  } catch (error) {
+    if (!hasCode(error, 422)) throw error;
+  }
+  if (fields.length > 0) throw wouldChange(desired, fields);
+}
+
+export function wouldChange(desired: DesiredObject, fields: string[]): Fault {
+  const advice = 'Make the manifest match, or set spec.adoption to Always';
+  return adoptionRefused(desired, `applying would change ${listFields(fields)}. ${advice}`);
+}
+
+export function adoptionRefused({ ref }: DesiredObject, why: string): Fault {
+  return refusal('AdoptionRefused', `${describe(ref)} exists and belongs to no addon, and ${why}.`);
+}
