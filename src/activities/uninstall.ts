@@ -2,6 +2,7 @@ import type { AddonIdentity, Waiting } from '../api/activities.js';
 import { Fault } from '../api/fault.js';
 import { describe } from '../api/object.js';
 import { uninstallObjects } from '../apply/index.js';
+import { OrphanMarker } from '../kinds/index.js';
 import { superseded } from '../records/index.js';
 import { connectTarget, loadContext, type ActivityContext } from './context.js';
 import { loadAddon, recordsOf, type Environment } from './environment.js';
@@ -16,7 +17,9 @@ export async function uninstall(
 ): Promise<Waiting | null> {
   const addon = await loadAddon(env, identity);
   if (!addon.object.metadata.deletionTimestamp) throw superseded('the resource is not being deleted');
-  const orphan = addon.spec.deletionPolicy === 'Orphan';
+  const orphan =
+    addon.spec.deletionPolicy === 'Orphan' ||
+    (await new OrphanMarker(env.management, addon.object, addon.namespace).isOrphaning());
 
   let activity: ActivityContext | undefined;
   try {
@@ -37,6 +40,7 @@ export async function uninstall(
 
   await recordsOf(env, identity).deleteAllBut(() => loadAddon(env, identity).then(() => []));
   await setFinalizer(env, addon, false);
-  await emitEvent(env, addon, { type: 'Normal', reason: 'Uninstalled', message: 'The addon is removed.' });
+  const message = orphan ? 'The addon is removed, and its objects are left running.' : 'The addon is removed.';
+  await emitEvent(env, addon, { type: 'Normal', reason: 'Uninstalled', message });
   return null;
 }

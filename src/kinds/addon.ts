@@ -10,6 +10,7 @@ import type { KubeClient } from '../kube/client.js';
 import type { Reader } from '../kube/reader.js';
 import { Dependants, unmetDependency, type StoredAddon } from './dependencies.js';
 import type { AddonResource, Kind, ReportResult, Target } from './kind.js';
+import { OrphanMarker } from './orphan-marker.js';
 import { writeStatus } from './status-writer.js';
 import type { TargetClusters } from './target-cluster.js';
 
@@ -57,8 +58,9 @@ export class AddonKind implements Kind {
     return unmetDependency(object, reader);
   }
 
-  remainingDependant({ object }: AddonResource): Promise<Problem | undefined> {
-    return this.#dependants.remaining(object);
+  async remainingDependant({ object }: AddonResource): Promise<Problem | undefined> {
+    const dependant = await this.#dependants.remaining(object);
+    return dependant && !(await new OrphanMarker(this.client, object).isOrphaning()) ? dependant : undefined;
   }
 
   patchFor({ spec }: AddonResource, edit: SpecEdit): object | undefined {

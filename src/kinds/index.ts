@@ -6,12 +6,14 @@
 //   integration.ts     what an integration can add: kinds, built-in sources, transforms and a background task
 //   target-cluster.ts  turns a TargetCluster into a connection
 //   references.ts      reads everything that a resource refers to
+//   orphan-marker.ts   finds out whether a resource was deleted with `--cascade=orphan`
 //   spec-edits.ts, status-writer.ts
 //                      the check before a command edits a spec, and the status write, which sets use too
 export { AddonKind } from './addon.js';
 export { dependenciesOf, isReady, type StoredAddon } from './dependencies.js';
 export type { Integration, IntegrationContext } from './integration.js';
 export type { AddonResource, Kind, ReportResult, Target } from './kind.js';
+export { OrphanMarker } from './orphan-marker.js';
 export { inputsOf, resolveReferences } from './references.js';
 export { assertEditable } from './spec-edits.js';
 export { writeStatus } from './status-writer.js';
