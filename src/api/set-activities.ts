@@ -31,6 +31,7 @@ export const ROLLOUT_TIMERS = {
   soak: (until: number, wave: string): SetTimer => ({ until, summary: `Soak wave ${wave}` }),
   maintenanceWindow: (until: number): SetTimer => ({ until, summary: 'Wait for a maintenance window' }),
   progressDeadline: (until: number): SetTimer => ({ until, summary: 'Wait for unreachable clusters' }),
+  missingObjects: (until: number): SetTimer => ({ until, summary: "Wait for the set's objects to be restored" }),
 };
 
 /** A set's next step: the status to show, the writes to make, and when to plan again if nothing changes. */
@@ -60,8 +61,11 @@ export interface SetActivities {
   ): Promise<Outcome<VersionedSetPlan | null>>;
   /** Makes the moves, and returns the clusters whose write was refused. A refusal does not stop the other moves. */
   moveClusters(set: AddonRef, basis: string, moves: Move[]): Promise<Outcome<ClusterFailure[]>>;
-  /** Carries out a user's command. One that is not allowed or not possible ends in a refusal. */
-  commandSet(set: AddonRef, command: Command): Promise<Outcome<null>>;
+  /**
+   * Carries out a user's command. One that is not allowed or not possible ends in a refusal. It does nothing if the set
+   * has changed since the plan with this `basis`, which a workflow of 0.1.0 does not pass.
+   */
+  commandSet(set: AddonRef, command: Command, basis?: string): Promise<Outcome<null>>;
 }
 
 /** The activities for commands that come through the Kubernetes API, in the annotation `fitout.dev/request`. */

@@ -10,14 +10,18 @@
 //   rollout.ts   The rollout's states, and what the commands `retry` and `rollback` do to them.
 //   status.ts    The plan becomes the set's status.
 //
-// model.ts has the types. store.ts keeps the set's record and templates in Secrets, and snapshots.ts keeps immutable
-// copies of the data that templates refer to. The other files build and read members, match labels and parse windows.
+// model.ts has the types. store.ts keeps the set's record and templates in Secrets, whose formats are in schemas.ts.
+// snapshots.ts keeps immutable copies of the data that templates refer to. inventory.ts lists the clusters that a set
+// knows, from which restore.ts works out what a restored set must wait for. The other files build and read members,
+// match labels and parse windows.
+export { inventoryOf } from './inventory.js';
 export { memberSpec, pinnedVersionOf, referenceKey, referencePatternsOf, type Reference } from './member-spec.js';
 export { summarizeAddon, summarizeCluster, nextStamp, owningSetOf, specDigestOf, stampedAddon } from './members.js';
 export type { AddonSummary, Cluster, PlanInput, SetMetadata, SetRecord, Template } from './model.js';
 export { planNextStep } from './plan.js';
+export { awaitedObjects, restoringPlan, RESTORED_ANNOTATION, RESTORING } from './restore.js';
 export { referencesOf, templateOf, withClusterData, withCurrentRevision, withoutUnusedRevisions } from './revision.js';
-export { applyCommand } from './rollout.js';
+export { applyCommand, beginRollout } from './rollout.js';
 export { matchesSelector, wavesOf } from './selection.js';
 export { Snapshots, type SetKey } from './snapshots.js';
 export { unplannableStatus } from './status.js';

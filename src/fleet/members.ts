@@ -84,12 +84,17 @@ export function summarizeAddon(addon: StoredAddon): AddonSummary {
     deleting: metadata.deletionTimestamp !== undefined,
     orphansOnDelete: spec?.deletionPolicy === 'Orphan',
     standing: isObserved ? standingOf(addon) : 'pending',
+    lacksInputs: lacksInputs(status),
     // The advice to retry the Addon is removed, because users should retry a member through its set.
     problem: { reason, message: message.replace(` ${RETRY_ADVICE}`, '') },
     ...stabilityOf(status),
     unreachableSince: Math.max(stamp?.at ?? 0, Date.parse(availabilityUnknown?.lastTransitionTime ?? '') || 0),
     wantsNoPods: workloads.length > 0 && workloads.every(({ desired }) => desired === 0),
   };
+}
+
+function lacksInputs({ phase, reason = '' }: Partial<AddonStatus>): boolean {
+  return !phase || phase === 'InvalidConfig' || reason.endsWith('NotFound');
 }
 
 function stabilityOf({

@@ -6,12 +6,20 @@ import type { Move, SetPlan } from '../api/set-activities.js';
 /** The part of a set's spec that rolls out in waves. */
 export type Template = Pick<AddonSetSpec, 'template' | 'overrides'>;
 
-/** What a set stores. Each cluster's revisions are in its member's `Stamp`, so this does not grow with the fleet. */
+/** A set's revisions and its rollout. Each cluster's own revisions are in its member's `Stamp`. */
 export interface SetRecord {
   /** By revision id. */
   revisions: Record<string, StoredRevision>;
   /** The latest rollout, finished or not. */
   rollout?: Rollout;
+}
+
+/** The clusters that a set knows, by name. After a restore, they say what is still to arrive. */
+export interface Inventory {
+  /** The clusters that match, and those that did and still have a member. */
+  clusters: string[];
+  /** Those of them that have a member. */
+  withMember: string[];
 }
 
 export interface StoredRevision {
@@ -85,6 +93,8 @@ export interface AddonSummary {
   orphansOnDelete: boolean;
   /** Its status in one word. It is `pending` until the workflow has seen the current generation and any request. */
   standing: 'ready' | 'failed' | 'unreachable' | 'pending';
+  /** Its workflow has not read it yet, or cannot find or use what it refers to. */
+  lacksInputs: boolean;
   /** The reason and message of its status. */
   problem: Problem;
   /** Present while its revision is on probation. */
@@ -118,6 +128,8 @@ export interface PlanInput {
   spec: AddonSetSpec;
   record: SetRecord;
   fleet: Fleet;
+  /** As last stored. Absent until the set has first been planned, and in a record of 0.1.0. */
+  inventory?: Inventory;
   /** The approved revision for each wave's name. */
   approvals: Record<string, string | undefined>;
   /** Why the spec cannot become a revision. The rollout under way may still halt or be undone, but not advance. */

@@ -10,9 +10,10 @@ import type {
   SetMetadata,
   SetRecord,
 } from './model.js';
+import { isUnknownMember } from './inventory.js';
 import { planRollback } from './rollback.js';
 import { withRollout } from './rollout.js';
-import { plural, retryAdvice, statusOf } from './status.js';
+import { firstOf, plural, retryAdvice, statusOf } from './status.js';
 import { isRefused, membersOf, targetsOf } from './targets.js';
 import { planCatchUp, planWaves } from './waves.js';
 
@@ -53,7 +54,7 @@ export function planNextStep(input: PlanInput, metadata: SetMetadata): { record:
     ...movesForNewClusters(input, rollout, targets, decision),
     ...movesForRelabelledClusters(input, targets),
   ];
-  return planOf({ ...decision, moves });
+  return planOf({ ...decision, message: decision.message + noteOnUnknownMembers(input), moves });
 }
 
 function planRollout(input: PlanInput, rollout: Rollout, targets: RolloutTarget[]): Decision {
@@ -122,10 +123,17 @@ function movesForRelabelledClusters(input: PlanInput, targets: RolloutTarget[]):
   return membersOf(input).flatMap((member): Move[] => {
     const { name: addon, cluster = '' } = member;
     const wave = targetByAddon.get(addon)?.wave.name;
+    if (isUnknownMember(input, member)) return [];
     // A member whose TargetCluster is gone cannot reach its objects to uninstall them, so it always orphans them.
     if (wave === undefined) return removeMember(member, input.spec.onUnmatch === 'Orphan' || !registered.has(cluster));
     return wave === member.wave ? [] : [{ type: 'relabel', addon, cluster, wave }];
   });
+}
+
+function noteOnUnknownMembers(input: PlanInput): string {
+  const unknown = membersOf(input).filter((member) => isUnknownMember(input, member));
+  if (unknown.length === 0) return '';
+  return ` Left alone, since the set's record does not know them: ${firstOf(unknown.map(({ name }) => name))}.`;
 }
 
 /** The move that deletes a member. One that is already being deleted needs it only to change its policy to Orphan. */

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { GROUP } from '../api/names.js';
 import { METADATA_ONLY, type KubeClient } from '../kube/client.js';
-import { ignoring } from '../kube/errors.js';
+import { createIfAbsent, ignoring } from '../kube/errors.js';
 import { rethrowAsFault } from '../kube/faults.js';
 import { digestOf } from '../kube/json.js';
 import { shorten } from '../kube/naming.js';
@@ -63,25 +63,40 @@ export class Snapshots {
     };
     if (!present.has(metadata.name)) {
       const body = { apiVersion: 'v1', kind, metadata, immutable: true, data, binaryData };
-      await this.client
-        .request({ method: 'POST', path: pathOf(RESOURCES[kind], { namespace }), body })
-        .catch(ignoring(409))
-        .catch(rethrowAsFault({ kind, ...metadata }));
+      const path = pathOf(RESOURCES[kind], { namespace });
+      await createIfAbsent(() => this.client.request({ method: 'POST', path, body })).catch(
+        rethrowAsFault({ kind, ...metadata }),
+      );
     }
     this.#names.set(keyOf(original.metadata.resourceVersion), metadata.name);
     return metadata.name;
   }
 
-  /** Deletes the set's snapshots whose names are not in `needed`. */
-  async deleteAllBut({ namespace, name: set }: SetKey, needed: ReadonlySet<unknown>): Promise<void> {
+  /** The `Kind/name` of every ConfigMap and Secret in the set's namespace. */
+  async dataIn({ namespace }: SetKey, { fresh }: { fresh: boolean }): Promise<Set<string>> {
+    const keys = new Set<string>();
+    for (const [kind, informers] of Object.entries(this.informers)) {
+      if (fresh) await informers.refresh(namespace);
+      for (const name of (await informers.read(namespace)).keys()) keys.add(`${kind}/${name}`);
+    }
+    return keys;
+  }
+
+  /**
+   * Deletes the set's snapshots whose names `needed` does not return. It is called after they have been listed, so a
+   * worker that had stalled cannot delete what another has stored meanwhile.
+   */
+  async deleteAllBut({ namespace, name: set }: SetKey, needed: () => Promise<unknown[]>): Promise<void> {
     for (const resource of Object.values(RESOURCES)) {
       const { items } = await this.client.list({
         path: pathOf(resource, { namespace }),
         query: { labelSelector: `${SNAPSHOT_LABEL}=${shorten(set, 63)}` },
         headers: METADATA_ONLY,
       });
-      for (const { metadata } of items.filter((item) => !needed.has(item.metadata.name))) {
-        await this.client.request({ method: 'DELETE', path: pathOf(resource, metadata) }).catch(ignoring(404));
+      const keep = new Set(items.length > 0 ? await needed() : []);
+      for (const { metadata } of items.filter((item) => !keep.has(item.metadata.name))) {
+        const body = { preconditions: { uid: metadata.uid } };
+        await this.client.request({ method: 'DELETE', path: pathOf(resource, metadata), body }).catch(ignoring(404));
       }
     }
   }

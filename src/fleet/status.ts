@@ -1,5 +1,5 @@
 // Builds a set's status, and the phrases that its messages share.
-import { LAST_WAVE, type AddonSetStatus, type ClusterFailure } from '../api/addon-set.js';
+import { LAST_WAVE, type AddonSetStatus, type ClusterFailure, type SetPhase } from '../api/addon-set.js';
 import type { Problem } from '../api/fault.js';
 import type { Condition } from '../api/status.js';
 import type { NextAction, PlanInput, RolloutTarget, SetMetadata } from './model.js';
@@ -48,14 +48,15 @@ export function statusOf(
   };
 }
 
-/** The status of a set that cannot be planned, because its spec or its record cannot be read. */
+/** The status of a set that cannot be planned, because its spec or its record cannot be read, or is being restored. */
 export function unplannableStatus(
   { generation, workflowId }: SetMetadata,
   { reason, message }: Problem,
+  phase: SetPhase = 'Halted',
 ): AddonSetStatus {
-  const halted = { phase: 'Halted' as const, reason, message };
-  const conditions = conditionsOf(halted, generation);
-  return { ...halted, observedGeneration: generation, workflowId, waves: [], failures: [], conditions };
+  const summary = { phase, reason, message };
+  const conditions = conditionsOf(summary, generation);
+  return { ...summary, observedGeneration: generation, workflowId, waves: [], failures: [], conditions };
 }
 
 function conditionsOf({ phase, reason, message }: Omit<NextAction, 'moves'>, observedGeneration: number): Condition[] {
@@ -85,8 +86,12 @@ export function failuresOf(targets: RolloutTarget[]): ClusterFailure[] {
 
 /** Names up to five clusters for a message, and counts the rest. */
 export function clusterNames(targets: RolloutTarget[]): string {
-  const names = targets.slice(0, 5).map(({ cluster }) => cluster.name);
-  return names.join(', ') + (targets.length > names.length ? ` and ${targets.length - names.length} more` : '');
+  return firstOf(targets.map(({ cluster }) => cluster.name));
+}
+
+/** Joins up to five names for a message, and counts the rest. */
+export function firstOf(names: string[]): string {
+  return names.slice(0, 5).join(', ') + (names.length > 5 ? ` and ${names.length - 5} more` : '');
 }
 
 export function plural(count: number, noun: string): string {

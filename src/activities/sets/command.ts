@@ -1,26 +1,31 @@
 import { ADDON_SETS } from '../../api/addon-set.js';
-import { refusal } from '../../api/fault.js';
+import { outage, refusal } from '../../api/fault.js';
 import type { AddonRef } from '../../api/names.js';
 import type { Command } from '../../api/signals.js';
-import { applyCommand } from '../../fleet/index.js';
+import { applyCommand, RESTORING } from '../../fleet/index.js';
 import { assertEditable } from '../../kinds/index.js';
 import { retryingConflicts } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
-import { findSet, specOf, storeOf, type SetContext } from './context.js';
+import { superseded } from '../../records/index.js';
+import { basisOf, findSet, specOf, storeOf, type SetContext } from './context.js';
 
 /**
  * Carries out a user's command: `retry` and `rollback` change the set's record, and the others patch its spec. Throws a
- * refusal if the command is not allowed or not possible.
+ * refusal if the command is not allowed or not possible. It is superseded if the set is no longer as `basis` describes
+ * it, so that a worker that had stalled cannot apply the command to a later rollout.
  */
-export async function commandSet(context: SetContext, ref: AddonRef, command: Command): Promise<null> {
+export async function commandSet(context: SetContext, ref: AddonRef, command: Command, basis?: string): Promise<null> {
   if (!context.signalWrites && !command.requested)
     throw refusal('SignalWritesOff', 'the operator runs with --no-signal-writes');
   await retryingConflicts(async () => {
+    const store = storeOf(context, ref);
+    await store.load();
     const set = await findSet(context, ref);
     if (!set || set.metadata.deletionTimestamp) throw refusal('Deleted', 'the set is being deleted');
+    if (basis !== undefined && basisOf(set, store) !== basis) throw superseded('the set or its rollout has changed');
     if (command.type === 'retry' || command.type === 'rollback') {
-      const store = storeOf(context, ref);
-      await store.write(applyCommand(await store.read(), command));
+      if (!store.exists) throw outage(RESTORING, `The ${command.type} waits for the set's record.`);
+      await store.write(applyCommand(store.record, command));
       return;
     }
     const { template, suspend } = specOf(set);

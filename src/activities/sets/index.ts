@@ -1,9 +1,10 @@
 // The activities of the set workflow. They touch only the management cluster, and leave the decisions to fleet/.
 //
 // - survey.ts (`surveySet`) plans the next step, records the rollout's progress and writes the set's status.
-//   plan-input.ts reads what the planner needs.
+//   plan-input.ts reads what the planner needs, and claim.ts ties the record to the set, as after a restore.
 // - move.ts (`moveClusters`) makes a plan's writes to the set's members.
 // - command.ts (`commandSet`) carries out a user's command.
+// - clean-up.ts deletes the records and snapshots that are no longer needed.
 // - context.ts has the dependencies and look-ups that they share.
 import { ADDON_SETS } from '../../api/addon-set.js';
 import type { AddonRef } from '../../api/names.js';
@@ -27,6 +28,6 @@ export function createSetActivities(options: ActivityOptions): SetActivities {
     surveySet: (ref, notices, refused) =>
       run(ref, () => retryingConflicts(() => surveySet(context, ref, notices, refused))),
     moveClusters: (ref, basis, moves) => run(ref, (signal) => moveClusters(context, ref, { basis, moves }, signal)),
-    commandSet: (ref, command) => run(ref, () => commandSet(context, ref, command)),
+    commandSet: (ref, command, basis) => run(ref, () => commandSet(context, ref, command, basis)),
   };
 }

@@ -28,10 +28,15 @@ interface MoveContext {
   key: SetKey;
   store: SetStore;
   record: SetRecord;
+  /** Call this before each write. It throws if the set or its record has changed. */
+  checkFence: () => Promise<void>;
 }
 
+/** A write to a member may begin only if the plan's basis was verified within this time. */
+const LEASE_MS = 2000;
+
 /**
- * Makes a plan's writes to the set's members, and returns the clusters whose write was refused. It writes nothing if
+ * Makes a plan's writes to the set's members, and returns the clusters whose write was refused. It stops once
  * the set or its record has changed since the plan was made. A member's spec and stamp go in one request, so a crash
  * leaves no member half updated.
  */
@@ -42,14 +47,25 @@ export async function moveClusters(
   signal: AbortSignal,
 ): Promise<ClusterFailure[]> {
   const store = storeOf(context, ref);
-  const [set, record] = await Promise.all([findSet(context, ref), store.read()]);
-  if (!set || basisOf(set, store) !== basis) throw superseded('the set or its rollout has changed');
+  let lease = { until: 0, verified: Promise.resolve() };
+  const verifyBasis = async () => {
+    const [set] = await Promise.all([findSet(context, ref), store.load()]);
+    if (!set || basisOf(set, store) !== basis) throw superseded('the set or its rollout has changed');
+  };
+  const checkFence = () => {
+    if (Date.now() >= lease.until) lease = { until: Date.now() + LEASE_MS, verified: verifyBasis() };
+    return lease.verified;
+  };
+  await checkFence();
+  const { record } = store;
   const key = keyOfSet(ref);
   const refused = await mapConcurrently(moves, async (move) => {
     signal.throwIfAborted();
     const addonRef = { kind: ADDONS.kind, namespace: key.namespace, name: move.addon };
     try {
-      await retryingConflicts(() => applyMove({ context, key, store, record }, move)).catch(rethrowAsFault(addonRef));
+      await retryingConflicts(() => applyMove({ context, key, store, record, checkFence }, move)).catch(
+        rethrowAsFault(addonRef),
+      );
       return [];
     } catch (error) {
       if (!isDefinite(error)) throw error;
@@ -60,7 +76,7 @@ export async function moveClusters(
 }
 
 async function applyMove(moveContext: MoveContext, move: Move): Promise<void> {
-  const { context, key } = moveContext;
+  const { context, key, checkFence } = moveContext;
   const path = pathOf(ADDONS, { namespace: key.namespace, name: move.addon });
   const live = await context.management.get(path);
   if (live) context.addons.put(live);
@@ -68,6 +84,7 @@ async function applyMove(moveContext: MoveContext, move: Move): Promise<void> {
   if ('revision' in move) return writeMember(moveContext, move, live);
   if (!live) return;
 
+  await checkFence();
   const { uid, resourceVersion } = live.metadata;
   if (move.type === 'relabel') {
     context.addons.put(
@@ -88,7 +105,7 @@ async function applyMove(moveContext: MoveContext, move: Move): Promise<void> {
 
 /** Creates or replaces a member with the spec of the move's revision, unless it has that already. */
 async function writeMember(
-  { context, key, store, record }: MoveContext,
+  { context, key, store, record, checkFence }: MoveContext,
   move: Extract<Move, { revision: string }>,
   live: KubeObject | undefined,
 ): Promise<void> {
@@ -111,6 +128,7 @@ async function writeMember(
   // timeout, has changed.
   const body = stampedAddon(key, move, { spec, stamp, retry: member?.standing === 'failed' }, live);
   const path = pathOf(ADDONS, live ? body.metadata : { namespace: key.namespace });
+  await checkFence();
   context.addons.put(
     await context.management.request({
       method: live ? 'PUT' : 'POST',

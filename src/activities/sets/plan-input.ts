@@ -84,6 +84,7 @@ export async function readPlanInput(
     spec,
     record,
     fleet: { clusters, addons },
+    inventory: store.claim?.inventory,
     approvals: Object.fromEntries(approvals),
     invalid,
     refused,

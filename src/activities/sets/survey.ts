@@ -3,28 +3,35 @@ import { ADDON_SETS, type AddonSetStatus, type ClusterFailure } from '../../api/
 import { isDefinite } from '../../api/fault.js';
 import { workflowIdOf, type AddonRef } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
-import type { SetPlan, VersionedSetPlan } from '../../api/set-activities.js';
+import { ROLLOUT_TIMERS, type SetPlan, type VersionedSetPlan } from '../../api/set-activities.js';
 import {
+  inventoryOf,
   membersOf,
   planNextStep,
+  templateOf,
   unplannableStatus,
   withoutUnusedRevisions,
+  type PlanInput,
   type SetMetadata,
-  type SetRecord,
   type SetStore,
 } from '../../fleet/index.js';
-import { writeStatus } from '../../kinds/index.js';
+import { OrphanMarker, writeStatus } from '../../kinds/index.js';
+import { digestOf } from '../../kube/json.js';
 import { emitEvent } from '../events.js';
-import { hasFinalizer, writeFinalizer } from '../finalizer.js';
+import { hasFinalizer, setMarker, writeFinalizer } from '../finalizer.js';
+import { claimRecord } from './claim.js';
+import { deleteSetRecords, deleteUnused } from './clean-up.js';
 import { basisOf, findSet, keyOfSet, storeOf, type SetContext } from './context.js';
 import { readPlanInput, type PlanRequest } from './plan-input.js';
 
 /** The phases whose events have the type Warning. */
 const WARNING_PHASES = ['Halted', 'RollingBack', 'RolledBack'];
+/** The starter does not watch a set's records, so a damaged one is read again after this long. */
+const REREAD_MS = 15_000;
 
 /**
  * Plans a set's next step, stores the rollout's progress, and writes the status and events. It writes no member.
- * Returns null once the set is gone, or has been deleted and has no member left; its records are then deleted too.
+ * Returns null once the set is gone, or has been deleted and has no member to remove; its records are then deleted too.
  */
 export async function surveySet(
   context: SetContext,
@@ -32,30 +39,47 @@ export async function surveySet(
   notices: EventRecord[],
   refused: ClusterFailure[],
 ): Promise<VersionedSetPlan | null> {
+  // The record is read before the set. If this worker stalls and its set is out of date, then so is its record, and
+  // the write of that fails.
   const store = storeOf(context, ref);
+  await store.load();
   const set = await findSet(context, ref);
-  // If someone has removed the finalizer, the members stay, and so must the snapshots that they read.
-  if (!set || (set.metadata.deletionTimestamp && !hasFinalizer({ object: set }))) return store.trim().then(() => null);
-  const sets = { client: context.management, resource: ADDON_SETS };
-  await writeFinalizer(sets, set.metadata, true);
-  for (const notice of notices) await emitEvent(context, { ref, object: set }, notice);
+  if (!set || (set.metadata.deletionTimestamp && !hasFinalizer({ object: set }))) {
+    await deleteSetRecords(context, ref, set, { snapshots: false });
+    return null;
+  }
+  if (await new OrphanMarker(context.management, set).isOrphaning())
+    return finishDeletion(context, ref, set, { snapshots: false });
+  await setMarker(context, { ref, object: set, namespace: keyOfSet(ref).namespace }, true);
 
   const { generation = 0, deletionTimestamp } = set.metadata;
   const setMetadata = { generation, workflowId: workflowIdOf(ref), deleting: deletionTimestamp !== undefined };
   const plan = await planAndRecord(context, ref, setMetadata, { set, store, refused }).catch(
     (error: unknown): SetPlan => {
       if (!isDefinite(error)) throw error;
-      return { status: unplannableStatus(setMetadata, error), moves: [] };
+      const timer =
+        error.reason === 'RecordUnreadable' ? ROLLOUT_TIMERS.missingObjects(Date.now() + REREAD_MS) : undefined;
+      return { status: unplannableStatus(setMetadata, error), moves: [], timer };
     },
   );
-  if (!plan) {
-    await context.snapshots.deleteAllBut(keyOfSet(ref), new Set());
-    await store.trim();
-    await writeFinalizer(sets, set.metadata, false);
-    return null;
-  }
+  for (const notice of notices) await emitEvent(context, { ref, object: set }, notice);
+  if (!plan) return finishDeletion(context, ref, set, { snapshots: true });
   await reportStatus(context, ref, set, plan.status);
   return { ...plan, basis: basisOf(set, store) };
+}
+
+/** Deletes the set's records and its marker, and then removes its finalizer. */
+async function finishDeletion(
+  context: SetContext,
+  ref: AddonRef,
+  set: KubeObject,
+  alsoDelete: { snapshots: boolean },
+): Promise<null> {
+  await deleteSetRecords(context, ref, set, alsoDelete);
+  // The marker goes last. Without it, another try would take the deletion for an ordinary one, and remove the members.
+  await writeFinalizer({ client: context.management, resource: ADDON_SETS }, set.metadata, false);
+  await setMarker(context, { ref, object: set, namespace: keyOfSet(ref).namespace }, false);
+  return null;
 }
 
 /**
@@ -72,7 +96,10 @@ async function planAndRecord(
   request: Omit<PlanRequest, 'record' | 'fresh'>,
 ): Promise<SetPlan | undefined> {
   const { set, store } = request;
-  const record = await store.read();
+  const waiting = setMetadata.deleting ? undefined : await claimRecord(context, { set, store, setMetadata });
+  if (waiting) return waiting;
+
+  const { record } = store;
   const cached = await readPlanInput(context, { ...request, record, fresh: false });
   const cachedPlan = planNextStep(cached, setMetadata);
   const finished = setMetadata.deleting && membersOf(cached).length === 0;
@@ -80,7 +107,10 @@ async function planAndRecord(
   const newlyInvalid = cached.invalid && (set.status as Partial<AddonSetStatus> | undefined)?.phase !== 'Halted';
   const reversible =
     'status' in cachedPlan && (setMetadata.deleting || cachedPlan.moves.every(({ type }) => type !== 'remove'));
-  if (cached.record === record && reversible && !finished && !newlyInvalid) return cachedPlan;
+  if (cached.record === record && reversible && !finished && !newlyInvalid && !forgetsClusters(cached)) {
+    await saveRecord(context, ref, request, cached);
+    return cachedPlan;
+  }
 
   let input = await readPlanInput(context, { ...request, record, fresh: true });
   if (setMetadata.deleting && membersOf(input).length === 0) return undefined;
@@ -89,28 +119,43 @@ async function planAndRecord(
     if ('record' in decision) {
       input = { ...input, record: decision.record };
     } else {
-      if (input.record !== record)
-        await saveRecord(context, ref, store, {
-          before: record,
-          after: withoutUnusedRevisions(input.record, membersOf(input)),
-        });
+      await saveRecord(context, ref, request, input);
       return decision;
     }
   }
 }
 
-/** Stores the record, and then deletes the templates and snapshots of the revisions that it has dropped. */
+/** Whether a cluster would leave the inventory. An informer that lacks its new member must not cause that. */
+function forgetsClusters(input: PlanInput): boolean {
+  const clusters = new Set(inventoryOf(input).clusters);
+  return input.inventory?.clusters.some((name) => !clusters.has(name)) ?? false;
+}
+
+/**
+ * Stores the input's record and inventory if they have changed, and then deletes the templates and snapshots of the
+ * revisions that the record has dropped.
+ */
 async function saveRecord(
   context: SetContext,
   ref: AddonRef,
-  store: SetStore,
-  { before, after }: Record<'before' | 'after', SetRecord>,
+  { set, store }: { set: KubeObject; store: SetStore },
+  input: PlanInput,
 ): Promise<void> {
-  await store.write(after);
-  if (Object.keys(before.revisions).every((id) => id in after.revisions)) return;
-  await store.trim(after);
-  const needed = Object.values(after.revisions).flatMap(({ data }) => Object.values(data));
-  await context.snapshots.deleteAllBut(keyOfSet(ref), new Set(needed));
+  const { uid = '', deletionTimestamp } = set.metadata;
+  const before = store.record;
+  const inventory = inventoryOf(input);
+  const advanced = input.record !== before;
+  if (deletionTimestamp || (!advanced && store.isOriginal && digestOf(inventory) === digestOf(input.inventory))) return;
+  const members = membersOf(input);
+  const after = advanced ? withoutUnusedRevisions(input.record, members) : before;
+  await store.writeFor(uid, after, inventory);
+  if (!advanced) return;
+
+  await store.replaceLostTemplates(templateOf(input.spec));
+  // A member from before this record, or from after its backup, may read snapshots that the record does not know.
+  const knowsAll = members.every(({ stamp }) => !stamp || stamp.revision in after.revisions);
+  if (knowsAll && Object.keys(before.revisions).some((id) => !(id in after.revisions)))
+    await deleteUnused(context, ref, store.version);
 }
 
 /** Writes the status, and publishes an event if the phase, reason, wave or revision has changed. */

@@ -96,7 +96,7 @@ async function planAndRunCommand(ref: AddonRef, state: SetState): Promise<Versio
 
     const [command] = state.commands;
     if (!command) return plan;
-    const running = activities(`Run the ${command.type} command`).commandSet(ref, command);
+    const running = activities(`Run the ${command.type} command`).commandSet(ref, command, plan.basis);
     const outcome = await outcomeOrOutage(command.type, running);
     // After an outage the command stays queued. After a refusal it is dropped, and an event says why.
     if ('fault' in outcome && outcome.fault.faultClass === 'outage')

@@ -1,0 +1,24 @@
+// The clusters that a set knows. They are stored with its record, before any member is written or removed.
+import type { AddonSummary, Inventory, PlanInput } from './model.js';
+import { matchesSelector } from './selection.js';
+import { membersOf } from './targets.js';
+
+/** The inventory to store for this fleet. */
+export function inventoryOf(input: PlanInput): Inventory {
+  const { fleet, spec } = input;
+  const matching = fleet.clusters.filter(({ labels }) => matchesSelector(spec.clusterSelector, labels));
+  const withMember = membersOf(input)
+    .filter((member) => !member.deleting && !isUnknownMember(input, member))
+    .flatMap(({ cluster }) => cluster ?? []);
+  const sorted = (names: string[]) => [...new Set(names)].sort();
+  return { clusters: sorted([...matching.map(({ name }) => name), ...withMember]), withMember: sorted(withMember) };
+}
+
+/**
+ * Whether the member's cluster neither matches nor is in the stored inventory. The set never removes such a member: its
+ * spec and record may be from a backup that is older than the member.
+ */
+export function isUnknownMember({ inventory, fleet, spec }: PlanInput, { cluster, deleting }: AddonSummary): boolean {
+  if (!inventory || deleting || inventory.clusters.includes(cluster ?? '')) return false;
+  return !fleet.clusters.some(({ name, labels }) => name === cluster && matchesSelector(spec.clusterSelector, labels));
+}

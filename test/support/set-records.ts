@@ -1,0 +1,20 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+
+const keyOf = (set) => `${set.namespace}/fitout.addonset.${set.name}.rollout`;
+
+/** A set's record, or undefined if it has none. */
+export async function recordOf(set) {
+  const secret = await set.rig.management.get('Secret', keyOf(set));
+  return secret && JSON.parse(gunzipSync(Buffer.from(secret.data['json.gz'], 'base64')));
+}
+
+export function replaceRecord(set, record) {
+  const data = { 'json.gz': gzipSync(JSON.stringify(record)).toString('base64') };
+  return set.rig.management.patch('Secret', keyOf(set), { data });
+}
+
+/** Deletes an object without giving any controller a say. */
+export async function forceDelete(kube, { kind, metadata }) {
+  await kube.delete(kind, metadata);
+  if (await kube.get(kind, metadata)) await kube.patch(kind, metadata, { metadata: { finalizers: null } });
+}
