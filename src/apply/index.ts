@@ -17,7 +17,7 @@ export type { ChangeReport, ChangeSetEntry } from './change-set.js';
 export { DriftDetector } from './check/drift.js';
 export { checkRevisionHealth, repairRevision } from './check/revision.js';
 export { helmActionOf, hooksFor, isTestHook } from './hooks/selection.js';
-export { resolveDesiredState, secretsOf, withoutStringData, type DesiredState } from './objects/desired.js';
+export { normalise, resolveDesiredState, secretsOf, withoutStringData, type DesiredState } from './objects/desired.js';
 export { contentOf, LAST_APPLIED } from './objects/difference.js';
 export { isObjectIgnored } from './objects/ignore.js';
 export { isKept } from './objects/keep.js';

@@ -3,6 +3,7 @@
 // - dependencies.ts creates the clients, kinds and integrations that both use.
 // - worker.ts runs the worker, and cluster-limit.ts bounds its activities on each cluster.
 // - http.ts serves the probes and the metrics, from readiness.ts and metrics.ts.
+// - heartbeat.ts checks that workflows run, and publishes that in a Lease.
 // - options.ts, temporal-settings.ts and log.ts are the settings and the logger. definitions.ts lists the CRDs.
 import { setFlagsFromString } from 'node:v8';
 import { Registry } from 'prom-client';
@@ -12,6 +13,7 @@ import { connectToManagement } from '../kube/auth/management.js';
 import { runStarter } from '../starter/index.js';
 import { lazyClient } from '../starter/temporal.js';
 import { createDependencies } from './dependencies.js';
+import { startHeartbeat } from './heartbeat.js';
 import { serveHttp } from './http.js';
 import { createLog, installTemporalRuntime } from './log.js';
 import { registerProcessMetrics } from './metrics.js';
@@ -47,10 +49,14 @@ export async function runOperator(
     readiness.add('kubernetes', pollKubernetes(dependencies.management, log, signal));
   }
 
+  const client = lazyClient(temporal.connectionOptions, temporal.namespace);
+  const lease = components.includes('starter') ? dependencies : undefined;
+  if (lease || options.httpAddress)
+    readiness.add('workflows', startHeartbeat({ client, taskQueue, log, lease }, signal));
+
   const run = {
     async starter() {
       readiness.add('temporal-starter', () => !starterHealth.temporalDown);
-      const client = lazyClient(temporal.connectionOptions, temporal.namespace);
       await Promise.all([
         runStarter(
           { ...dependencies, client, taskQueue, resyncMs, watchTimeoutMs, health: starterHealth, registry },

@@ -69,12 +69,13 @@ export class Kube {
     return output(this.programs.kubectl, [...flags, ...args], { input });
   }
 
-  /** Fitout's requests so far that could have changed something, from the API server's audit log. */
+  /** Fitout's requests so far that could have changed something, but for its heartbeat, from the audit log. */
   writes({ dryRuns = false } = {}) {
     const lines = readFileSync(this.cluster.auditLogPath, 'utf8').split('\n').slice(0, -1);
     return lines
       .map((line) => JSON.parse(line))
       .filter(({ userAgent, requestURI }) => userAgent === 'fitout' && (dryRuns || !requestURI.includes('dryRun')))
+      .filter(({ objectRef }) => objectRef?.resource !== 'leases' || objectRef.name !== 'fitout')
       .map(({ verb, objectRef = {}, impersonatedUser }) => ({ verb, ...objectRef, as: impersonatedUser?.username }));
   }
 }

@@ -19,9 +19,10 @@ export function issueCertificate(dir, name) {
 
 /**
  * A loopback gRPC proxy that does for the development server what a production frontend does: it ends TLS, may demand
- * a client certificate or an API key, and denies the methods that match `deny`.
+ * a client certificate or an API key, denies the methods that match `deny`, and never answers those that match
+ * `hold`.
  */
-export async function startGateway(rig, { server: identity, clientCa, apiKey, deny }) {
+export async function startGateway(rig, { server: identity, clientCa, apiKey, deny, hold }) {
   const upstream = connect(`http://${rig.temporal.address}`).on('error', () => undefined);
   const server = createSecureServer({
     cert: readFileSync(identity.cert),
@@ -39,6 +40,7 @@ export async function startGateway(rig, { server: identity, clientCa, apiKey, de
     };
     if (apiKey && headers.authorization !== `Bearer ${apiKey}`) return refuse(16);
     if (deny?.test(headers[':path'])) return refuse(7);
+    if (hold?.test(headers[':path'])) return stream.resume();
 
     // The development server takes any key for a token of its own.
     const { authorization, ...rest } = headers;

@@ -68,6 +68,31 @@ metadata:
   labels: {{- include "fitout.labels" . | nindent 4 }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fitout }
 {{ include "fitout.subjects" . }}
+---
+# Starters renew the Lease from which `fitout status` learns whether workflows run. RBAC cannot limit `create` to a name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: fitout-heartbeat
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "fitout.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [fitout]
+    verbs: [list, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: fitout-heartbeat
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "fitout.labels" . | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: fitout-heartbeat }
+{{ include "fitout.subjects" . }}
 {{- if eq .Values.rbac.mode "admin" }}
 {{- if .Values.rbac.namespaces }}{{ fail "rbac.namespaces limits nothing unless rbac.mode is restricted." }}{{ end }}
 ---
@@ -96,6 +121,7 @@ rules:
     resources: [addonsets]
     verbs: [patch]
   # The operator stores each Addon's ledger and revisions, and each AddonSet's rollout record and copies of its inputs.
+  # Each resource also gets an empty ConfigMap, which shows whether it was deleted with --cascade=orphan.
   - apiGroups: ['']
     resources: [secrets]
     verbs: [create, update, patch, delete]

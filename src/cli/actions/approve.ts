@@ -2,6 +2,7 @@ import { APPROVAL_PREFIX } from '../../api/names.js';
 import { wavesOf } from '../../fleet/index.js';
 import type { ClusterFlags } from '../commands/flags.js';
 import { nameOf, Session, type AddonSet } from '../session.js';
+import { outageChecker } from '../staleness.js';
 import { isObserved } from '../view/tables.js';
 
 export interface ApproveFlags extends ClusterFlags {
@@ -28,4 +29,6 @@ export async function approve(name: string, flags: ApproveFlags): Promise<void> 
   await session.patch(set, { metadata: { annotations: { [APPROVAL_PREFIX + wave]: revision } } });
   const note = revision === set.status.revision ? '' : ' That is not its current revision, so nothing happens now.';
   console.log(`${nameOf(set)}: revision ${revision} is approved for wave ${wave}.${note}`);
+  const outage = await outageChecker(session)();
+  if (outage) console.error(`Warning: The wave waits until workflows run again. ${outage}`);
 }

@@ -5,8 +5,9 @@ import { REQUEST_ANNOTATION, SPEC_OWNER_ANNOTATION } from '../../api/names.js';
 import { STALLED_PHASES } from '../../api/phases.js';
 import { owningSetOf } from '../../fleet/index.js';
 import type { ClusterFlags } from '../commands/flags.js';
-import { nameOf, Session, type AddonOrSet } from '../session.js';
-import { isObserved, progressLine, wavesTable } from '../view/tables.js';
+import { nameOf, Session, type AddonOrSet, type KubeEvent } from '../session.js';
+import { directRollbackAdvice, outageChecker } from '../staleness.js';
+import { isObserved, progressLine, waitingRequest, wavesTable } from '../view/tables.js';
 import { sanitise, Screen } from '../view/terminal.js';
 import { watchResources } from './watch.js';
 
@@ -28,8 +29,38 @@ export async function change(verb: Verb, name: string, flags: ChangeFlags): Prom
   const earlierEvents = flags.wait ? await session.events(before) : [];
   const object = await session.patch(before, patchFor(verb, before, flags));
   console.log(`${nameOf(object)}: ${verb}${flags.to ? ` to ${flags.to}` : ''} requested.`);
-  if (!flags.wait) return;
+  const outage = outageWarner(session, verb, object);
+  await outage();
+  if (flags.wait) await awaitOutcome({ session, verb, object, earlierEvents, outage }, flags);
+}
 
+/** Returns a function that describes the present outage, if any, and prints a warning when one begins. */
+function outageWarner(session: Session, verb: Verb, object: AddonOrSet): () => Promise<string | undefined> {
+  const currentOutage = outageChecker(session);
+  let warned = false;
+  return async () => {
+    const outage = await currentOutage();
+    if (outage && !warned)
+      console.error(`Warning: The ${verb} waits until workflows run again. ${outage} ${directRollbackAdvice(object)}`);
+    warned = outage !== undefined;
+    return outage;
+  };
+}
+
+interface Request {
+  session: Session;
+  verb: Verb;
+  /** The resource, with the request written to it. */
+  object: AddonOrSet;
+  earlierEvents: KubeEvent[];
+  outage: () => Promise<string | undefined>;
+}
+
+/** Shows the progress of a request until it is done. Throws if it fails. */
+async function awaitOutcome(
+  { session, verb, object, earlierEvents, outage }: Request,
+  flags: ChangeFlags,
+): Promise<void> {
   const { namespace, uid } = object.metadata;
   const signal = flags.timeout ? AbortSignal.timeout(flags.timeout) : new AbortController().signal;
   const screen = new Screen();
@@ -41,9 +72,9 @@ export async function change(verb: Verb, name: string, flags: ChangeFlags): Prom
     signal,
   )) {
     if (!current || current.metadata.uid !== uid) throw new Error(`${nameOf(object)} was deleted.`);
+    await outage();
     // The operator removes the request annotation once the workflow has taken the request up.
-    if (current.metadata.annotations?.[REQUEST_ANNOTATION] !== undefined && (verb === 'retry' || verb === 'rollback'))
-      continue;
+    if (waitingRequest(current) && (verb === 'retry' || verb === 'rollback')) continue;
     if (!acknowledged && verb === 'rollback') {
       const known = new Set(earlierEvents.map((event) => event.metadata.name));
       const rejection = (await session.events(current)).find(
@@ -63,13 +94,19 @@ export async function change(verb: Verb, name: string, flags: ChangeFlags): Prom
       throw new Error(`The ${verb} did not succeed. See "fitout status ${nameOf(current)} -n ${namespace ?? ''}".`);
     if (outcome === 'done') return;
   }
-  stopWaiting(verb, object, last);
+  stopWaiting(verb, object, last, await outage());
 }
 
 /** Handles the end of `--timeout`. It throws, unless the change is Ready everywhere and only probation is left. */
-function stopWaiting(verb: Verb, object: AddonOrSet, last: AddonOrSet | undefined): void {
+function stopWaiting(verb: Verb, object: AddonOrSet, last: AddonOrSet | undefined, outage?: string): void {
   const advice = `Follow it with "fitout status ${nameOf(object)} -n ${object.metadata.namespace ?? ''} --watch".`;
-  if (verb === 'rollback' || !last || !isReadyOnProbation(last))
+  if (outage) throw new Error(`Stopped waiting. The ${verb} is on hold. ${outage} ${directRollbackAdvice(object)}`);
+  // An outage takes a while to show, so a request that no workflow has confirmed may be meeting one.
+  if (!last || !isObserved(last)) {
+    const direct = verb === 'rollback' ? ` ${directRollbackAdvice(object)}` : '';
+    throw new Error(`Stopped waiting. The operator has not confirmed the ${verb} yet. ${advice}${direct}`);
+  }
+  if (verb === 'rollback' || !isReadyOnProbation(last))
     throw new Error(`Stopped waiting, but the ${verb} goes on. ${advice}`);
   console.log(`Stopped waiting. ${nameOf(object)} is Ready but still on probation, so it may yet fail. ${advice}`);
 }

@@ -14,6 +14,7 @@ import { commandToRegister, compareSearchAttributes } from '../../starter/search
 import { explainTemporalError } from '../../starter/temporal-errors.js';
 import type { ClusterFlags } from '../commands/flags.js';
 import { Session } from '../session.js';
+import { outageChecker } from '../staleness.js';
 import { coloured, sanitise, table } from '../view/terminal.js';
 
 export interface DoctorFlags extends ClusterFlags {
@@ -60,6 +61,7 @@ export async function doctor(flags: DoctorFlags): Promise<void> {
     const session = new Session(flags);
     const installed = await runCheck('CRDs', () => checkCrds(session));
     await runCheck('Permissions', () => checkPermissions(session));
+    await runCheck('Heartbeat', () => checkHeartbeat(session));
     if (installed) await runCheck('TargetClusters', () => checkClusters(session), 'warn');
   }
   const temporal = new TemporalChecks();
@@ -115,6 +117,12 @@ async function checkPermissions({ client, namespace }: Session): Promise<string>
       `An operator with this identity may not ${lacking.join(', ')}. Bind it to the chart's ClusterRole.`,
     );
   return 'enough to run the operator';
+}
+
+async function checkHeartbeat(session: Session): Promise<string> {
+  const outage = await outageChecker(session)();
+  if (outage) throw new Error(`${outage} See the operator's log.`);
+  return 'no starter reports an outage';
 }
 
 async function checkClusters({ client, namespace }: Session): Promise<string> {

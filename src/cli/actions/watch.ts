@@ -7,6 +7,7 @@ import { watchCollection } from '../../kube/watch/watch.js';
 import type { ViewFlags } from '../commands/flags.js';
 import { interruptSignal } from '../interrupt.js';
 import { resourceOf, type AddonOrSet, type Session } from '../session.js';
+import { RECHECK_MS } from '../staleness.js';
 
 export interface Scope {
   kinds: AddonOrSet['kind'][];
@@ -15,7 +16,10 @@ export interface Scope {
   labelSelector?: string;
 }
 
-/** Yields all matching resources, first as listed and then after each change, until the signal aborts. */
+/**
+ * Yields all matching resources, first as listed and then after each change, until the signal aborts. It also yields
+ * them every few seconds, because an outage changes no resource, and its caller has to look for one.
+ */
 export async function* watchResources(
   client: KubeClient,
   scope: Scope,
@@ -49,6 +53,7 @@ export async function* watchResources(
       },
     }),
   );
+  const timer = setInterval(notify, RECHECK_MS);
   try {
     for (const next = on(changes, 'change', { signal }); !(await next.next()).done;) {
       if (known.size === kinds.length) yield kinds.flatMap((kind) => [...(known.get(kind)?.values() ?? [])]);
@@ -56,6 +61,7 @@ export async function* watchResources(
   } catch (error) {
     if (!signal.aborted) throw error;
   } finally {
+    clearInterval(timer);
     for (const watch of watches) watch.stop();
   }
 }

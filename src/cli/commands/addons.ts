@@ -6,11 +6,12 @@ import { isVersion, VERSION_RULE } from '../../api/signals.js';
 import type { ApproveFlags } from '../actions/approve.js';
 import type { ChangeFlags, Verb } from '../actions/change.js';
 import type { DirectFlags } from '../actions/direct-rollback.js';
+import type { ManifestsFlags } from '../actions/manifests.js';
 import type { StatusFlags } from '../actions/status.js';
 import { durationFlag, namespaceFlag, withClusterFlags, withViewFlags, type ViewFlags } from './flags.js';
 
 export function addonCommands(): Command[] {
-  return [statusCommand(), historyCommand(), ...changeCommands(), approveCommand()];
+  return [statusCommand(), historyCommand(), manifestsCommand(), ...changeCommands(), approveCommand()];
 }
 
 function statusCommand(): Command {
@@ -28,6 +29,17 @@ function historyCommand(): Command {
     .description("list an addon's or a set's revisions")
     .argument('<name>', 'NAME, or addonset/NAME')
     .action(async (name: string, flags: ViewFlags) => (await import('../actions/history.js')).history(name, flags));
+}
+
+function manifestsCommand(): Command {
+  return withClusterFlags(new Command('manifests'))
+    .description("print the objects of an addon's stored revision")
+    .argument('<name>', "the Addon's name")
+    .option('--revision <number>', 'the revision (default: the one marked * in "fitout history")', revisionFlag)
+    .option('--show-secrets', 'do not mask secrets, so that kubectl can apply the output')
+    .action(async (name: string, flags: ManifestsFlags) =>
+      (await import('../actions/manifests.js')).printManifests(name, flags),
+    );
 }
 
 function changeCommands(): Command[] {

@@ -1,6 +1,6 @@
 import { POD_STATES } from '../../api/health.js';
 import type { Addon, AddonSet, KubeEvent, AddonOrSet } from '../session.js';
-import { isObserved, wantedVersion, wavesTable } from './tables.js';
+import { isObserved, waitingRequest, wantedVersion, wavesTable } from './tables.js';
 import { age, heading, coloured, sanitise, table } from './terminal.js';
 
 export interface Detail {
@@ -22,6 +22,7 @@ export function detail({ object, events, link }: Detail): string {
       'Note',
       isObserved(object) ? '' : 'The operator has not seen the latest change. If that lasts, run "fitout doctor".',
     ],
+    ['Waiting request', waitingRequest(object) ?? ''],
     ['Wanted', sanitise(wantedVersion(object))],
     ['Running', sanitise(status.version ?? 'nothing yet')],
     ['Revision', sanitise(status.revision)],

@@ -1,4 +1,5 @@
-import type { Addon, AddonSet, AddonOrSet } from '../session.js';
+import { REQUEST_ANNOTATION } from '../../api/names.js';
+import { nameOf, type Addon, type AddonSet, type AddonOrSet } from '../session.js';
 import { age, coloured, sanitise, table } from './terminal.js';
 
 export function wantedVersion(object: AddonOrSet): string {
@@ -10,7 +11,16 @@ export function isObserved({ metadata, status }: AddonOrSet): boolean {
   return status.observedGeneration === metadata.generation;
 }
 
-/** The output of `fitout status` without a name: a table of sets, then a table of Addons. */
+/** The command in the annotation `fitout.dev/request`, which stays there until a workflow has carried it out. */
+export function waitingRequest({ metadata }: AddonOrSet): string | undefined {
+  const text = metadata.annotations?.[REQUEST_ANNOTATION];
+  if (text === undefined) return undefined;
+  const command = /^([a-z]{1,20})$|"command"\s*:\s*"([a-z]{1,20})"/.exec(text);
+  const [, revision] = /"revision"\s*:\s*(\d{1,9})/.exec(text) ?? [];
+  return `${command?.[1] ?? command?.[2] ?? 'a malformed request'}${revision ? ` to revision ${revision}` : ''}`;
+}
+
+/** The output of `fitout status` without a name: tables of sets, of Addons and of waiting requests. */
 export function overview(objects: AddonOrSet[], showNamespace: boolean): string {
   const namespaceColumn = (cell: string | undefined) => (showNamespace ? [sanitise(cell)] : []);
   const common = (object: AddonOrSet) => {
@@ -37,9 +47,16 @@ export function overview(objects: AddonOrSet[], showNamespace: boolean): string 
   };
   const sets = objects.filter((object) => object.kind === 'AddonSet');
   const addons = objects.filter((object) => object.kind === 'Addon');
+  const requests = objects.flatMap((object) => {
+    const request = waitingRequest(object);
+    return request ? [[...namespaceColumn(object.metadata.namespace), nameOf(object), request]] : [];
+  });
   return [
     ...section(sets, ['ADDONSET', 'UPDATED'], (set) => [updatedOf(set)]),
     ...section(addons, ['ADDON', 'CLUSTER'], ({ spec }) => [sanitise(spec.cluster ?? '(management)')]),
+    ...(requests.length > 0
+      ? [table([[...namespaceColumn('NAMESPACE'), 'RESOURCE', 'WAITING REQUEST'], ...requests])]
+      : []),
   ].join('\n\n');
 }
 
@@ -47,8 +64,10 @@ export function overview(objects: AddonOrSet[], showNamespace: boolean): string 
 export function progressLine(object: AddonOrSet): string {
   const { kind, metadata, status } = object;
   const name = `${kind.toLowerCase()}/${metadata.namespace ?? ''}/${metadata.name}`;
-  if (!isObserved(object)) return `${name}: waiting for the operator to see the change`;
-  return `${name}: ${coloured(status.phase)} (${sanitise(status.reason)}) ${sanitise(status.message)}`.trimEnd();
+  const request = waitingRequest(object);
+  const note = request ? ` Waiting request: ${request}.` : '';
+  if (!isObserved(object)) return `${name}: waiting for the operator to see the change${note && `.${note}`}`;
+  return `${name}: ${coloured(status.phase)} (${sanitise(status.reason)}) ${sanitise(status.message)}`.trimEnd() + note;
 }
 
 export function historyTable({ status }: Addon): string {
