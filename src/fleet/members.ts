@@ -94,7 +94,7 @@ export function summarizeAddon(addon: StoredAddon): AddonSummary {
 }
 
 function lacksInputs({ phase, reason = '' }: Partial<AddonStatus>): boolean {
-  return !phase || phase === 'InvalidConfig' || reason.endsWith('NotFound');
+  return !phase || phase === 'InvalidConfig' || reason.endsWith('NotFound') || reason === 'RestoreIncomplete';
 }
 
 function stabilityOf({

@@ -93,7 +93,7 @@ export interface AddonSummary {
   orphansOnDelete: boolean;
   /** Its status in one word. It is `pending` until the workflow has seen the current generation and any request. */
   standing: 'ready' | 'failed' | 'unreachable' | 'pending';
-  /** Its workflow has not read it yet, or cannot find or use what it refers to. */
+  /** Its workflow has not read it yet, or cannot find or use its ledger or what it refers to. */
   lacksInputs: boolean;
   /** The reason and message of its status. */
   problem: Problem;

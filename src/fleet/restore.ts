@@ -37,7 +37,9 @@ export interface RestoredData {
 }
 
 export function awaitedObjects(input: PlanInput, data: RestoredData): Awaited {
-  const { name, fleet, record, inventory } = input;
+  const { name, fleet, record } = input;
+  // A set that had not begun a rollout had written no member.
+  const inventory = input.inventory ?? (data.stored.rollout ? undefined : { clusters: [], withMember: [] });
   const members = membersOf(input).filter((member) => !isUnknownMember(input, member));
   // A record of 0.1.0 has no inventory, so every cluster in sight is expected to have a member.
   const inSight = inventoryOf(input).clusters;

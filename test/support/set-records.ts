@@ -12,9 +12,3 @@ export function replaceRecord(set, record) {
   const data = { 'json.gz': gzipSync(JSON.stringify(record)).toString('base64') };
   return set.rig.management.patch('Secret', keyOf(set), { data });
 }
-
-/** Deletes an object without giving any controller a say. */
-export async function forceDelete(kube, { kind, metadata }) {
-  await kube.delete(kind, metadata);
-  if (await kube.get(kind, metadata)) await kube.patch(kind, metadata, { metadata: { finalizers: null } });
-}

@@ -91,6 +91,7 @@ test('fitout manifests prints a stored revision without Temporal, masked unless 
     stderr: expect.stringContaining('has no revision 9. Give --revision one of 1, 2.'),
   });
 
+  const before = await rig.management.get('Deployment', 'web/app');
   const first = await fitout('manifests web --revision 1 --show-secrets');
   expect(first).toMatchObject({ code: 0, stderr: '' });
   await rig.management.kubectl(
@@ -99,6 +100,8 @@ test('fitout manifests prints a stored revision without Temporal, masked unless 
   );
   const app = await rig.management.get('Deployment', 'web/app');
   expect([imageOf(app), ownerOf(app)]).toEqual(['app:v1', 'fitout-system.web']);
+  const installationOf = ({ metadata }) => metadata.annotations['fitout.dev/installation'];
+  expect(installationOf(app)).toEqual(expect.stringMatching(`^${installationOf(before)}$`));
   expect(app.spec.template.spec.containers[0].env).toEqual([{ name: 'TOKEN', value: 'marker-token' }]);
 });
 

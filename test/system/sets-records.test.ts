@@ -6,9 +6,10 @@ import { basisOf, createSetContext, storeOf } from '../../src/activities/sets/co
 import { moveClusters } from '../../src/activities/sets/move.js';
 import { surveySet } from '../../src/activities/sets/survey.js';
 import { ApiError } from '../../src/kube/errors.js';
+import { forceDelete } from '../support/ledger.js';
 import { configMap, inline } from '../support/objects.js';
 import { useRig } from '../support/rig.js';
-import { forceDelete, recordOf, replaceRecord } from '../support/set-records.js';
+import { recordOf, replaceRecord } from '../support/set-records.js';
 import { memberOf, registerClusters, SetHandle, versionsOf } from '../support/set.js';
 import { throughout } from '../support/wait.js';
 

@@ -1,9 +1,11 @@
 // Sets are backed up, lost together with Temporal's database, and restored piece by piece under a running operator.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { backUp, restoreBackup } from '../support/backup.js';
+import { forceDelete } from '../support/ledger.js';
 import { configMap, deployment, inline } from '../support/objects.js';
 import { useRig } from '../support/rig.js';
-import { forceDelete, recordOf } from '../support/set-records.js';
+import { recordOf } from '../support/set-records.js';
 import { memberOf, registerClusters, SetHandle, versionsOf, wave } from '../support/set.js';
 import { eventually } from '../support/wait.js';
 
@@ -23,6 +25,7 @@ const ORDERS = {
 const UNDONE = ['data-last', 'record-last'];
 const sets = {};
 const backups = {};
+const statuses = {};
 
 async function createSet(name, spec) {
   await registerClusters(rig, name, { a: 'canary', b: 'prod' });
@@ -56,19 +59,11 @@ function groupOf({ kind, type, metadata: { name } }) {
   return kind === 'TargetCluster' || name.endsWith('-kubeconfig') ? 'clusters' : 'data';
 }
 
-async function backUp(name) {
-  const kinds = ['Secret', 'ConfigMap', 'TargetCluster', 'Addon', 'AddonSet'];
-  const objects = await Promise.all(kinds.map((kind) => rig.management.list(kind, 'fitout-system')));
-  return objects.flat().filter(({ metadata }) => metadata.name.includes(name));
-}
+const objectsOf = async (name) => (await backUp(rig.management)).filter(({ metadata }) => metadata.name.includes(name));
 
-/** Creates the objects of these groups with only the metadata that Velero keeps. */
 async function restore(name, ...groups) {
-  for (const { metadata, status, ...object } of backups[name].filter((one) => groups.includes(groupOf(one)))) {
-    const { name, namespace, labels, annotations, finalizers } = metadata;
-    const body = { ...object, metadata: { name, namespace, labels, annotations, finalizers } };
-    await rig.management.request({ method: 'POST', path: await rig.management.path(object.kind, here), body });
-  }
+  const objects = backups[name].filter((object) => groups.includes(groupOf(object)));
+  expect(await restoreBackup(rig.management, objects), 'made by the operator before the restore').toEqual([]);
 }
 
 const backedUp = (name, kind) => backups[name].filter((object) => object.kind === kind);
@@ -88,7 +83,8 @@ async function expectMembersUntouched(name) {
 beforeAll(async () => {
   await Promise.all(Object.keys(ORDERS).map(beginUpgrade));
   await Promise.all(['partial', 'older', 'narrower'].map((name) => createSet(name)));
-  for (const name of Object.keys(sets)) backups[name] = await backUp(name);
+  for (const name of Object.keys(sets))
+    [backups[name], statuses[name]] = [await objectsOf(name), await sets[name].status()];
 
   // These two go on after their backup, and lose only the set and its records.
   await sets.older.template({ version: 'v2' });
@@ -104,7 +100,7 @@ beforeAll(async () => {
   for (const name of Object.keys(sets)) {
     const survives = (object) =>
       ['older', 'narrower'].includes(name) && !['set', 'record', 'templates'].includes(groupOf(object));
-    const lost = (await backUp(name)).filter((object) => !survives(object));
+    const lost = (await objectsOf(name)).filter((object) => !survives(object));
     // The garbage collector may delete a marker first.
     for (const object of lost)
       await forceDelete(rig.management, object).catch((error) => expect(error.message).toMatch(/^404/));
@@ -116,14 +112,13 @@ beforeAll(async () => {
 describe.concurrent('a restored set', () => {
   test.each(Object.entries(ORDERS))('carries on, in the order %s', async (name, order) => {
     const set = sets[name];
-    const [{ status: before }] = backedUp(name, 'AddonSet');
     for (const [index, group] of order.entries()) {
       await restore(name, group);
       if (index === order.length - 1) break;
       await sleep(GAP_MS);
       if (order.indexOf('set') <= index) await set.reaches('Progressing', { reason: 'Restoring' });
     }
-    const { phase, reason, revision, version, waves } = before;
+    const { phase, reason, revision, version, waves } = statuses[name];
     await set.reaches(phase, { reason, revision, version, waves });
     await expectMembersUntouched(name);
 

@@ -1,4 +1,4 @@
-import { keyOf } from '../../api/names.js';
+import { INSTALLATION_ANNOTATION, keyOf, SET_LABEL } from '../../api/names.js';
 import { describe, groupKindOf, refOf, type KubeObject } from '../../api/object.js';
 import { revisionOf, runningRevision } from '../../api/progress.js';
 import { inStages, normalise, secretsOf } from '../../apply/index.js';
@@ -22,7 +22,7 @@ export async function printManifests(name: string, flags: ManifestsFlags): Promi
   const addon = await session.find(name);
   const { namespace = session.namespace, uid = '' } = addon.metadata;
   if (addon.kind === 'AddonSet') {
-    const list = `fitout status -n ${namespace} -l fitout.dev/set`;
+    const list = `fitout status -n ${namespace} -l ${SET_LABEL}=${addon.metadata.name}`;
     throw new Error(`Each cluster of ${nameOf(addon)} has its own manifests. Name one of its Addons: see "${list}".`);
   }
   const ref = { kind: 'addon', key: keyOf(addon.metadata) };
@@ -58,11 +58,16 @@ export async function printManifests(name: string, flags: ManifestsFlags): Promi
  * The objects as Fitout would send them. The target may be out of reach, so the inventory says which kinds have no
  * namespace. Any other kind gets one, which kubectl drops if the kind turns out to have none.
  */
-function objectsToApply({ objects, targetNamespace }: Manifests, { entries }: Ledger, owner: string): KubeObject[] {
+function objectsToApply({ objects, targetNamespace }: Manifests, ledger: Ledger, owner: string): KubeObject[] {
+  const { entries, installation } = ledger;
   const clusterScoped = new Set(entries.filter(({ namespace }) => !namespace).map(groupKindOf));
   const complete = objects.map((object) => {
     const namespace = clusterScoped.has(groupKindOf(object)) ? undefined : object.metadata.namespace || targetNamespace;
-    return normalise(object, { namespace, owner });
+    const annotations = {
+      ...object.metadata.annotations,
+      ...(installation && { [INSTALLATION_ANNOTATION]: installation }),
+    };
+    return normalise({ ...object, metadata: { ...object.metadata, annotations } }, { namespace, owner });
   });
   return inStages(complete, refOf).flat();
 }
