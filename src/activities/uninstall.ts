@@ -1,4 +1,4 @@
-import type { AddonIdentity, Waiting } from '../api/activities.js';
+import { SUPERSEDED, type AddonIdentity, type Waiting } from '../api/activities.js';
 import { Fault } from '../api/fault.js';
 import { describe } from '../api/object.js';
 import { uninstallObjects } from '../apply/index.js';
@@ -32,7 +32,7 @@ export async function uninstall(
     }
   } catch (error) {
     // Orphan is how users delete an addon whose cluster is gone, so with that policy no fault stops the deletion.
-    if (!orphan || !(error instanceof Fault) || signal.aborted) throw error;
+    if (!orphan || !(error instanceof Fault) || error.reason === SUPERSEDED || signal.aborted) throw error;
     const objects = activity?.attempt.ledger.entries.map(describe).join(', ') ?? 'unknown objects';
     const message = `${error.message} Left in place, perhaps still with the owner label: ${objects}.`;
     await emitEvent(env, addon, { type: 'Warning', reason: 'Abandoned', message });

@@ -87,7 +87,7 @@ export class AddonWatcher {
     const idOf = ({ metadata }: KubeObject) => fullNameOf({ kind: kind.name, key: keyOf(metadata) });
     return loggedWatch(kind.client, this.options, {
       path: pathOf(kind.resource),
-      ...keyedHandlers(idOf, {
+      ...keyedHandlers(this.options, idOf, {
         set: (id, object) => this.#onResource(id, kind, object),
         delete: (id) => this.#replace(id, undefined),
       }),
@@ -161,7 +161,7 @@ export class AddonWatcher {
     return loggedWatch(this.options.management, this.options, {
       path: pathOf(SECRETS),
       labelSelector: LEDGER_SELECTOR,
-      ...keyedHandlers(idOf, {
+      ...keyedHandlers(this.options, idOf, {
         set: (id, secret) => this.#onLedger(id, secret),
         delete: (id) => {
           this.#ledgers.delete(id);

@@ -42,7 +42,7 @@ export class ClusterWatcher {
     this.#watch = loggedWatch(options.management, options, {
       path: pathOf(TARGET_CLUSTERS),
       metadataOnly: true,
-      ...keyedHandlers(({ metadata }) => keyOf(metadata), {
+      ...keyedHandlers(options, ({ metadata }) => keyOf(metadata), {
         set: (key, { metadata: { uid = '', generation = 0 } }) => {
           const known = this.#known.get(key);
           const fingerprint = `${uid}/${generation}`;

@@ -42,7 +42,7 @@ export class SetWatcher {
     });
     this.#watch = loggedWatch(options.management, options, {
       path: pathOf(ADDON_SETS),
-      ...keyedHandlers(({ metadata }) => idOf(metadata), {
+      ...keyedHandlers(options, ({ metadata }) => idOf(metadata), {
         set: (id, set) => this.#onSet(id, set),
         delete: (id) => {
           this.#sets.delete(id);
@@ -100,7 +100,7 @@ export class SetWatcher {
     return loggedWatch<StoredAddon>(this.options.management, this.options, {
       path: pathOf(ADDONS),
       labelSelector: SET_LABEL,
-      ...keyedHandlers<StoredAddon>(({ metadata }) => keyOf(metadata), {
+      ...keyedHandlers<StoredAddon>(this.options, ({ metadata }) => keyOf(metadata), {
         set(key, addon) {
           const before = members.get(key);
           const fingerprint = memberFingerprint(addon);

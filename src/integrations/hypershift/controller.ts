@@ -61,13 +61,13 @@ export async function runGuestController(context: ControllerContext, signal: Abo
   const watches = [
     loggedWatch(management, context, {
       path: pathOf(ADDONS, { namespace }),
-      ...keyedHandlers(nameOf, { set: trackAddon, delete: trackAddon }),
+      ...keyedHandlers(context, nameOf, { set: trackAddon, delete: trackAddon }),
     }),
     loggedWatch(management, context, {
       path: pathOf(SECRETS, { namespace }),
       labelSelector: MIRROR_LABEL,
       metadataOnly: true,
-      ...keyedHandlers(nameOf, { set: enqueue, delete: enqueue }),
+      ...keyedHandlers(context, nameOf, { set: enqueue, delete: enqueue }),
     }),
   ];
 

@@ -3,7 +3,7 @@ import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { backoff } from '../../api/duration.js';
 import type { Log } from '../../api/log.js';
-import type { KubeObject } from '../../api/object.js';
+import { describe, refOf, type KubeObject } from '../../api/object.js';
 import type { KubeClient } from '../client.js';
 import { ApiError, hasCode } from '../errors.js';
 import { errorWithCode } from '../http/dispatcher.js';
@@ -162,13 +162,15 @@ export function loggedWatch<T = KubeObject>(
 /**
  * Adapts `set` and `delete` handlers to a watch. A list calls `set` for every object, and `delete` for every key that
  * has disappeared, so the handlers need not tell lists from events. Objects for which `keyOf` gives no key are skipped.
+ * So is one that makes a handler throw, since the watch would meet it again in every list, and never reach the others.
  */
 export function keyedHandlers<T extends KubeObject>(
+  { log }: WatchSettings,
   keyOf: (object: T) => string | undefined,
   handlers: { set(key: string, object: T): void; delete(key: string): void },
 ): Pick<WatchOptions<T>, 'onList' | 'onEvent'> {
   const present = new Set<string>();
-  const onEvent: WatchOptions<T>['onEvent'] = (type, object) => {
+  const dispatch: WatchOptions<T>['onEvent'] = (type, object) => {
     const key = keyOf(object);
     if (key === undefined) return;
     if (type === 'DELETED') {
@@ -177,6 +179,13 @@ export function keyedHandlers<T extends KubeObject>(
     } else {
       present.add(key);
       handlers.set(key, object);
+    }
+  };
+  const onEvent: typeof dispatch = (type, object) => {
+    try {
+      dispatch(type, object);
+    } catch (error) {
+      log.error({ object: describe(refOf(object)), err: error }, 'A watch could not handle an object, and skipped it.');
     }
   };
   return {

@@ -35,7 +35,7 @@ export function watchAddonMetrics(kinds: Kind[], registry: Registry, settings: W
   return kinds.map((kind) =>
     loggedWatch(kind.client, settings, {
       path: pathOf(kind.resource),
-      ...keyedHandlers(({ metadata }) => workflowIdOf({ kind: kind.name, key: keyOf(metadata) }), {
+      ...keyedHandlers(settings, ({ metadata }) => workflowIdOf({ kind: kind.name, key: keyOf(metadata) }), {
         set: (id, object) => addons.set(id, record(addons.get(id), kind, object)),
         delete: (id) => addons.delete(id),
       }),

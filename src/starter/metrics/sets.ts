@@ -46,7 +46,7 @@ export function watchSetMetrics(management: KubeClient, registry: Registry, sett
 
   return loggedWatch(management, settings, {
     path: pathOf(ADDON_SETS),
-    ...keyedHandlers(({ metadata }) => keyOf(metadata), {
+    ...keyedHandlers(settings, ({ metadata }) => keyOf(metadata), {
       set(key, { status }) {
         const { phase = 'Unknown', waves = [] } = (status ?? {}) as Partial<AddonSetStatus>;
         const { times, changeSeconds } = observePhase(sets.get(key)?.times, phase, CHANGE_PHASES, Date.now());
