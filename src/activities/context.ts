@@ -56,12 +56,13 @@ export async function connectTarget(context: ActivityContext): Promise<TargetCon
   if (clusterUid !== undefined && clusterUid !== (attempt.ledger.target ?? clusterUid)) {
     await moveToCluster(context, client.name, clusterUid);
   }
-  const { installation, restoredAt, epoch } = attempt.ledger;
+  const { installation, restoredAt, secretUid } = attempt.ledger;
+  const noLedger = secretUid === undefined;
   const claim = {
     installation,
     anyInstallation: installation === undefined && restoredAt !== undefined,
-    noLedger: epoch === 0,
-    awaitsLedger: epoch === 0 && context.identity.mayAwaitLedger,
+    noLedger,
+    awaitsLedger: noLedger && context.identity.mayAwaitLedger,
   };
   const target = { ...connection, client, owner: ownerOf(addon.ref), claim, policy: addon.spec };
   return { ...context, target, clusterUid, revisions: env.revisions, drift: env.drift };

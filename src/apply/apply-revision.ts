@@ -83,7 +83,7 @@ async function writeRevision(
     withPlannedEntries({ ...withCandidate(ledger, candidate, context), hooks: hookRun }, plan, revision),
   );
   if (candidate.packed) await revisions.store(attempt.records, revision, candidate.packed);
-  if (attempt.records.mayHaveUnusedRevisions) await revisions.deleteUnused(attempt.records, attempt.ledger);
+  await revisions.deleteUnused(attempt.records, attempt.ledger);
 
   // 4. Run the pre-hooks. They may change the cluster, so preflight is repeated after them.
   if (beforeHooks) {

@@ -2,6 +2,9 @@ import { isFirstInstall, revisionOf, type Conclusion, type Progress, type Revisi
 import type { HookRun, Ledger, Manifests, PackedRevision } from '../records/index.js';
 import { helmActionOf } from './hooks/selection.js';
 
+/** Other versions, such as Git commits and branches, have no order. */
+const NUMBERED_VERSION = /^v?\d+(\.\d+)*([-+].*)?$/;
+
 /** A revision that is about to be written. */
 export interface Candidate {
   revision: Revision;
@@ -37,7 +40,8 @@ export function isRollback({ progress, entries }: Ledger, { revision, version }:
   if (revision === current?.revision) return current.restored === true;
   const from = revisionOf(progress, current?.revision);
   if (!from || revision > from.revision || !entries.some((entry) => entry.revision === from.revision)) return false;
-  return version.localeCompare(from.version, 'en', { numeric: true }) <= 0;
+  const comparable = NUMBERED_VERSION.test(version) && NUMBERED_VERSION.test(from.version);
+  return !comparable || version.localeCompare(from.version, 'en', { numeric: true }) <= 0;
 }
 
 /** What a render needs from the ledger: Helm's last release number, and the time of the last `retry`. */

@@ -3,18 +3,16 @@
 // Either has a uid that is not its resource's. But a restore gives the ledger's own Secret a new uid too, and the
 // ledger knows the uid of the Secret that it was written to.
 import type { ObjectMeta } from '../api/object.js';
-import { isFirstInstall } from '../api/progress.js';
 import { emptyLedger, type Ledger } from './ledger.js';
 
 /** A restore creates its Secrets one by one. For this long after the ledger's, a missing revision may yet arrive. */
 const RESTORE_GRACE_MS = 10 * 60_000;
 
 /**
- * Whether the ledger may have been copied into its Secret. One that 0.1.0 wrote does not say, and is assumed to be a
- * copy if it has anything to lose.
+ * Whether the ledger may have been copied into its Secret. One that does not name its Secret is assumed to be a copy.
  */
-export function mayBeCopy({ secretUid, progress }: Ledger, secret: ObjectMeta): boolean {
-  return secretUid === undefined ? !isFirstInstall(progress) : secretUid !== secret.uid;
+export function mayBeCopy({ secretUid }: Ledger, secret: ObjectMeta): boolean {
+  return secretUid !== secret.uid;
 }
 
 /** The stored ledger as the resource with this uid sees it. A copy carries over, and an earlier resource's does not. */

@@ -102,8 +102,10 @@ export class RevisionStore {
   }
 
   /** Deletes the Secrets of every revision that the ledger no longer has. It reads the ledger again to know which. */
-  deleteUnused(records: Records, { uid, epoch }: Ledger): Promise<void> {
-    return records.deleteAllBut(async () => {
+  async deleteUnused(records: Records, { uid, epoch, lastRevision, shelves }: Ledger): Promise<void> {
+    const hasDroppedAny = lastRevision > Object.keys(shelves).length;
+    if (!hasDroppedAny) return;
+    await records.deleteAllBut(async () => {
       const now = await records.readLedger(uid);
       if (now.epoch !== epoch) throw superseded('another attempt has begun');
       return ['ledger', ...Object.entries(now.shelves).flatMap(([revision, ref]) => suffixesOf(Number(revision), ref))];

@@ -71,8 +71,6 @@ export function addonOfLedger({ metadata }: DataObject): AddonRef | undefined {
 export class Records {
   /** The ledger's Secret and its content, as last read or written. Both are absent if there is no such Secret. */
   #known?: { secret?: ObjectMeta; stored?: Ledger };
-  /** Whether an update has dropped revisions, or followed the ledger of an earlier resource of this name. */
-  mayHaveUnusedRevisions = false;
 
   constructor(
     private readonly client: KubeClient,
@@ -95,8 +93,10 @@ export class Records {
       const { secret, stored } = await this.#readLedger();
       if (!secret || !stored) return emptyLedger(uid);
       const ledger = ledgerFor(uid, stored, secret);
+      const copy = mayBeCopy(stored, secret);
+      if (stored.uid === uid && !copy) return ledger;
       if (stored.uid !== uid) await assertExists();
-      else if (!mayBeCopy(stored, secret)) return ledger;
+      if (!copy) await this.#deleteRevisionsOf(secret);
       return this.#writeLedger(ledger, secret);
     }).catch(this.#asFault('ledger'));
   }
@@ -106,11 +106,7 @@ export class Records {
     return retryingConflicts(async () => {
       const { secret, stored } = this.#known ?? (await this.#readLedger());
       if (stored && stored.uid !== uid) throw superseded('the ledger has another uid');
-      const before = secret && stored ? ledgerFor(uid, stored, secret) : emptyLedger(uid);
-      const ledger = change(before);
-      const dropped = Object.keys(before.shelves).some((revision) => !(revision in ledger.shelves));
-      this.mayHaveUnusedRevisions ||= dropped || (stored !== undefined && before.epoch === 0);
-      return this.#writeLedger(ledger, secret);
+      return this.#writeLedger(change(secret && stored ? ledgerFor(uid, stored, secret) : emptyLedger(uid)), secret);
     }).catch(this.#asFault('ledger'));
   }
 
@@ -195,6 +191,15 @@ export class Records {
       },
       data: { [KEY]: content.toString('base64') },
     };
+  }
+
+  /** Deletes an earlier resource's revisions, unless another worker has already replaced its ledger. */
+  #deleteRevisionsOf({ resourceVersion }: ObjectMeta): Promise<void> {
+    return this.deleteAllBut(async () => {
+      const now = await this.readMetadata('ledger');
+      if (now?.resourceVersion !== resourceVersion) throw superseded('the ledger has changed');
+      return ['ledger'];
+    });
   }
 
   async #readLedger(): Promise<{ secret?: ObjectMeta; stored?: Ledger }> {

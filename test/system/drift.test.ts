@@ -223,7 +223,7 @@ describe.concurrent('adoption', () => {
     expect([data, Object.keys(metadata.labels), metadata.annotations]).toEqual([
       { kept: 'a' },
       ['fitout.dev/owner'],
-      { note: 'mine' },
+      { note: 'mine', 'fitout.dev/installation': expect.any(String) },
     ]);
     expect(Object.keys((await management.get('Secret', `${name}/s`)).data)).toEqual(['kept']);
     expect(await management.get('Service', `${name}/app`)).toBeUndefined();

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { chooseHold } from '../../src/api/rollback-choice.js';
+import { isRollback } from '../../src/apply/candidate.js';
 import { ledgerFor } from '../../src/records/backup.js';
 import { switchCluster } from '../../src/records/clusters.js';
 import { emptyLedger } from '../../src/records/ledger.js';
@@ -83,6 +84,21 @@ test.each([
   const progress = { kept: three, discarded: { revisions: [] }, restored: { ...three, fromBackup: true } }[outcome];
   const seen = ledgerFor(uid, given, { uid: secretUid, creationTimestamp: at(30) });
   expect([seen.uid, seen.secretUid, seen.progress]).toEqual([uid, secretUid, progress]);
+});
+
+test.each([
+  ['1.9.0', '1.10.0', true],
+  ['v1.10.0', 'v1.9.0-rc.1', false],
+  ['f3a91c2', '0b77e4d', true],
+  ['v1', 'crashing', true],
+])('a spec that returns to %s from %s is a rollback: %s', (earlier, later, expected) => {
+  const revisions = [stored(1, { version: earlier }), stored(3, { version: later })];
+  expect(isRollback({ ...ledger, progress: { ...three, revisions } }, revisions[0])).toBe(expected);
+});
+
+test('a ledger that was backed up after its first write keeps its inventory', () => {
+  const first = { ...ledger, secretUid: undefined, progress: { revisions: [stored(1, { appliedAt: undefined })] } };
+  expect(ledgerFor('new', first, { uid: 'copy' }).entries).toEqual([entry]);
 });
 
 test('after any number of wrong clusters, the right one gets its record back whole', () => {
