@@ -1,5 +1,7 @@
 import type { CheckResult, PeriodicCheckResult } from '../api/activities.js';
+import type { Health } from '../api/health.js';
 import { describe } from '../api/object.js';
+import { hasUnexpectedDrift } from '../api/progress.js';
 import { checkRevisionHealth, repairRevision } from '../apply/index.js';
 import { superseded, withProgress } from '../records/index.js';
 import { connectTarget, type ActivityContext } from './context.js';
@@ -9,6 +11,16 @@ import { ensureRevisionsStored, loadRevision } from './stored-revisions.js';
 
 /** Bounds the size of the result in workflow history. */
 const MAX_DRIFT = 50;
+
+/** The health of an addon that has not been installed yet on a cluster that has replaced its old one. */
+const NOT_INSTALLED: Health = {
+  healthy: false,
+  available: false,
+  failing: false,
+  reason: 'NotInstalled',
+  message: 'No revision has been applied in full on this cluster.',
+  workloads: [],
+};
 
 /**
  * One turn of the health loop: repairs drift, deletes pods that block a rollout, and returns the addon's health. The
@@ -20,14 +32,17 @@ export async function checkHealth(activity: ActivityContext, skipRepairs: string
   const { current, lastHealthy, fromBackup } = attempt.ledger.progress;
   // While a change is half applied, the revision to look after is the last one that passed.
   const revision = current?.applied ? current.revision : lastHealthy;
-  if (revision === undefined) throw superseded('nothing is installed');
+  if (revision === undefined) {
+    if (attempt.ledger.oldClusters?.length) return { health: NOT_INSTALLED, drift: [] };
+    throw superseded('nothing is installed');
+  }
   const manifests = await loadRevision(context, revision);
   await ensureRevisionsStored(context);
   const readOnly = addon.spec.suspend || fromBackup === true;
 
   const mayRepair = (object: string) => !readOnly && !skipRepairs.includes(object);
   const repair = await repairRevision(context, { revision, manifests }, mayRepair);
-  if (fromBackup && repair.drift.length === 0) {
+  if (fromBackup && !hasUnexpectedDrift(attempt.ledger.progress, repair.drift)) {
     await attempt.update((ledger) => withProgress(ledger, { ...ledger.progress, fromBackup: undefined }));
     const message = 'The ledger has been restored from a backup, and the cluster matches it.';
     await emitEvent(env, addon, { type: 'Normal', reason: 'Restored', message });

@@ -56,11 +56,11 @@ export async function connectTarget(context: ActivityContext): Promise<TargetCon
   if (clusterUid !== undefined && clusterUid !== (attempt.ledger.target ?? clusterUid)) {
     await moveToCluster(context, client.name, clusterUid);
   }
-  const { installation, restoredAt, secretUid } = attempt.ledger;
+  const { installation, anyInstallation, secretUid } = attempt.ledger;
   const noLedger = secretUid === undefined;
   const claim = {
     installation,
-    anyInstallation: installation === undefined && restoredAt !== undefined,
+    anyInstallation,
     noLedger,
     awaitsLedger: noLedger && context.identity.mayAwaitLedger,
   };
@@ -73,14 +73,18 @@ export async function connectTarget(context: ActivityContext): Promise<TargetCon
  */
 async function moveToCluster({ env, addon, attempt }: ActivityContext, name: string, uid: string): Promise<never> {
   const replaced = `${name} is not the cluster that it was`;
-  if (addon.spec.suspend && !addon.object.metadata.deletionTimestamp) {
+  const deleting = addon.object.metadata.deletionTimestamp !== undefined;
+  if (addon.spec.suspend && !deleting) {
     throw outage('ClusterReplaced', `${replaced}. Correct its kubeconfig, or resume the addon to install it there.`);
   }
   const { entries, oldClusters = [] } = attempt.ledger;
   await attempt.update((ledger) => switchCluster(ledger, uid));
+  const afresh = deleting
+    ? 'so there is nothing to uninstall there.'
+    : 'so the addon is installed afresh. Its record of the old cluster is kept in case that comes back.';
   const next = oldClusters.some(({ target }) => target === uid)
     ? `${name} is once more the cluster that it was before, so the addon carries on there.`
-    : `${replaced}, so the addon is installed afresh. Its record of the old cluster is kept in case that comes back.`;
+    : `${replaced}, ${afresh}`;
   const objects = entries.slice(0, NAMED_OBJECTS).map(describe).join(', ');
   const more = entries.length > NAMED_OBJECTS ? `, and ${entries.length - NAMED_OBJECTS} more` : '';
   const left = entries.length > 0 ? ` Left on the other cluster, if it still exists: ${objects}${more}.` : '';

@@ -8,6 +8,7 @@ import type { Health } from '../api/health.js';
 import type { AddonRef } from '../api/names.js';
 import { revisionOf, type CurrentRevision } from '../api/progress.js';
 import { chooseHold, type Hold } from '../api/rollback-choice.js';
+import { LEASE_MS } from '../records/index.js';
 import { checkHealth } from './check-and-repair.js';
 import { loadContext } from './context.js';
 import { createEnvironment, loadAddon, recordsOf, type ActivityOptions, type Environment } from './environment.js';
@@ -45,6 +46,8 @@ export async function rollBackDirectly(
   const message = `A user is rolling back to revision ${hold.revision} (version ${version}) without the operator.`;
   await emitEvent(env, await loadAddon(env, identity), { type: 'Normal', reason: 'DirectRollback', message });
   await request.onHold(hold.revision, version);
+  // A worker that is in the middle of a change may go on writing for this long before it sees the hold.
+  await sleep(LEASE_MS);
 
   const deadline = Date.now() + (request.timeoutMs ?? facts.settings.healthTimeout);
   for (;;) {

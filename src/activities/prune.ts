@@ -19,7 +19,7 @@ export async function prune(activity: ActivityContext): Promise<LedgerSummary | 
 export async function cleanUpFailedInstall(activity: ActivityContext): Promise<LedgerSummary | Waiting> {
   const { addon, attempt } = activity;
   const { progress } = attempt.ledger;
-  if (!progress.failure || !isFirstInstall(progress)) throw superseded('it did not fail');
+  if (!(progress.failure ?? progress.rollbackFailure) || !isFirstInstall(progress)) throw superseded('it did not fail');
   assertActive(addon);
   const context = await connectTarget(activity);
   return (await publishChanges(context, await removeFailedInstall(context))) ?? summarise(attempt.ledger);

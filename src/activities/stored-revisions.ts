@@ -25,12 +25,10 @@ export async function ensureRevisionsStored(context: ActivityContext): Promise<v
   for (const revision of new Set([lastHealthy, current?.verdict === 'Healthy' ? current.revision : undefined])) {
     if (revision === undefined) continue;
     // A refusal, as by a quota, must not stop the check or the upgrade. The next check tries again.
-    const found = await env.revisions
-      .ensureStored(attempt.records, attempt.ledger, revision)
-      .catch((error: unknown) => {
-        if (!isDefinite(error)) throw error;
-        return error;
-      });
+    const found = await env.revisions.ensureStored(attempt, revision).catch((error: unknown) => {
+      if (!isDefinite(error)) throw error;
+      return error;
+    });
     if (found === 'intact') continue;
     if (found === 'lost') {
       if (!isRestoreUnderWay(attempt.ledger, Date.now())) await forgetRevision(context, revision);

@@ -24,8 +24,8 @@ export async function uninstall(
   let activity: ActivityContext | undefined;
   try {
     activity = await loadContext(env, identity, signal);
-    const { entries, hooks } = activity.attempt.ledger;
-    if (entries.length > 0 || hooks) {
+    const { entries, hooks, oldClusters } = activity.attempt.ledger;
+    if (entries.length > 0 || hooks || oldClusters?.length) {
       const context = await connectTarget(activity);
       const waiting = await publishChanges(context, await uninstallObjects(context, { orphan }));
       if (waiting) return waiting;

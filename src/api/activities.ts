@@ -29,6 +29,8 @@ export interface LedgerSummary extends Progress {
   kept: string[];
   /** A digest of the progress, for `AddonIdentity.basis`. A worker of 0.1.0 leaves it out. */
   basis?: string;
+  /** The ledger has the record of a cluster that the addon's credentials led to before. */
+  hasOldClusters?: boolean;
 }
 
 /** One addon as it was read from the management cluster: its resource, what that refers to, and its ledger. */

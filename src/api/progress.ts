@@ -76,7 +76,10 @@ export interface Progress {
    * repaired or pruned until a check finds no drift, a revision is applied, or a user sends `retry`.
    */
   fromBackup?: boolean;
-  /** On a cluster that has replaced another: the revision that ran there. It is installed in place of failed inputs. */
+  /**
+   * On a cluster that has replaced another: the revision that passed last there. It is installed in place of failed
+   * inputs.
+   */
   ranOnOldCluster?: number;
   /** The revision that had passed last when its Secrets were lost. This is removed when another revision passes. */
   lostRevision?: number;
@@ -95,7 +98,8 @@ export type Conclusion =
   | { type: 'hold'; digest: string; revision: number }
   /** Ends a failure or a hold. */
   | { type: 'inputsChanged' }
-  | { type: 'retry' };
+  /** With `acceptBackup`, it only lets a restored ledger repair the target. A failure or a hold stays. */
+  | { type: 'retry'; acceptBackup?: boolean };
 
 export function revisionOf({ revisions }: Progress, revision: number | undefined): Revision | undefined {
   return revisions.find((stored) => stored.revision === revision);
@@ -120,6 +124,11 @@ export function rollbackTargets({ revisions }: Progress): Revision[] {
   return revisions
     .filter(({ healthyAt }) => healthyAt)
     .sort((a, b) => Date.parse(b.healthyAt ?? '') - Date.parse(a.healthyAt ?? '') || b.revision - a.revision);
+}
+
+/** Whether any of this drift is news to the ledger. An object that a rollback could not restore is known to differ. */
+export function hasUnexpectedDrift({ current }: Progress, drift: { object: string }[]): boolean {
+  return drift.some(({ object }) => !current?.notRestored?.some((known) => known.object === object));
 }
 
 /** Whether no revision has been applied in full yet, so that the next apply is an install and not an upgrade. */

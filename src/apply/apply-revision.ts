@@ -224,6 +224,7 @@ async function finish(
   await attempt.update((ledger) => ({
     ...withProgress(withWrittenEntries(ledger, written), finishApply(ledger.progress, now)),
     hooks: ledger.hooks && { ...ledger.hooks, finished: true },
+    ...(ledger.installation !== undefined && { anyInstallation: undefined }),
   }));
 
   const desiredDigest = desiredDigestOf(target, attempt.ledger, candidate.revision.revision, candidate.restored);

@@ -4,7 +4,7 @@ import type { Ledger } from './ledger.js';
 import type { Records } from './secrets.js';
 
 /** A write to the target may begin only if the ledger's epoch was verified within this time. */
-const LEASE_MS = 2000;
+export const LEASE_MS = 2000;
 /** Likewise for the attempt's preconditions. A step that is quicker than this reads nothing twice. */
 const PRECONDITION_LEASE_MS = 1000;
 

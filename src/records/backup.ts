@@ -21,7 +21,8 @@ export function ledgerFor(uid: string, stored: Ledger, secret: ObjectMeta): Ledg
   if (stored.uid === uid && (stored.secretUid ?? secretUid) === secretUid) return { ...stored, secretUid };
   if (!mayBeCopy(stored, secret)) return { ...emptyLedger(uid), secretUid };
   const progress = { ...stored.progress, ...(stored.progress.current && { fromBackup: true }) };
-  return { ...stored, uid, secretUid, restoredAt: secret.creationTimestamp, progress };
+  const unnamed = stored.installation === undefined && { anyInstallation: true };
+  return { ...stored, ...unnamed, uid, secretUid, restoredAt: secret.creationTimestamp, progress };
 }
 
 /** Whether the ledger was restored so recently that the Secrets of its revisions may still be on their way. */

@@ -1,6 +1,6 @@
 // What becomes of a ledger when the addon's credentials lead to another cluster. The old one may have been rebuilt, or
 // the kubeconfig may be wrong for a moment, and nothing tells the two apart. So the ledger keeps a record of both.
-import { runningRevision, type Progress } from '../api/progress.js';
+import type { Progress } from '../api/progress.js';
 import { withProgress, type ClusterRecord, type Ledger } from './ledger.js';
 
 /** Each has a whole inventory, and the ledger must fit in one Secret. */
@@ -26,8 +26,8 @@ export function switchCluster(ledger: Ledger, clusterUid: string): Ledger {
 function progressOnNewCluster(progress: Progress): Progress {
   const { failure, hold, retriedAt } = progress;
   const revisions = progress.revisions.map(({ appliedAt, ...stored }) => stored);
-  const running = runningRevision(progress) ?? progress.ranOnOldCluster;
-  const substitute = revisions.find(({ revision, digest }) => revision === running && digest !== failure?.digest);
+  const passed = progress.lastHealthy ?? progress.ranOnOldCluster;
+  const substitute = revisions.find(({ revision, digest }) => revision === passed && digest !== failure?.digest);
   const held = revisions.some(({ revision }) => revision === hold?.revision);
   const kept = { revisions, retriedAt, ...(held && { hold }) };
   return substitute ? { ...kept, failure, ranOnOldCluster: substitute.revision } : kept;

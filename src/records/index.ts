@@ -11,7 +11,7 @@
 //   attempt.ts       fencing, so that only one worker at a time changes an addon
 //   secrets.ts       reads and writes the Secrets. Sets keep their records through it too
 
-export { Attempt, superseded } from './attempt.js';
+export { Attempt, LEASE_MS, superseded } from './attempt.js';
 export { isRestoreUnderWay } from './backup.js';
 export { switchCluster } from './clusters.js';
 export type { HelmAction, HookAttempt, HookOutcome, HookRecord, HookRun, HookTiming } from './hook-runs.js';

@@ -60,6 +60,11 @@ export interface Ledger extends ClusterRecord {
   restoredAt?: string;
   /** The value of the annotation `fitout.dev/installation` on the addon's objects. 0.1.0 did not write one. */
   installation?: string;
+  /**
+   * The ledger was restored from before it named an installation. Its objects may name any, until it has written its
+   * own.
+   */
+  anyInstallation?: boolean;
   /** The fencing token. Each attempt and each conclusion raises it, and an attempt that sees a higher one stops. */
   epoch: number;
   /** The highest revision number so far. Numbers are never reused. */
@@ -86,7 +91,8 @@ export function emptyLedger(uid: string): Ledger {
 export function summarise(ledger: Ledger): LedgerSummary {
   const kept = ledger.entries.filter((entry) => entry.kept).map(describe);
   const leftovers = !ledger.progress.fromBackup && entriesToPrune(ledger).length > 0;
-  return { ...ledger.progress, leftovers, kept: kept.sort().slice(0, 20), basis: basisOf(ledger) };
+  const oldClusters = ledger.oldClusters?.length ? { hasOldClusters: true } : {};
+  return { ...ledger.progress, ...oldClusters, leftovers, kept: kept.sort().slice(0, 20), basis: basisOf(ledger) };
 }
 
 /** Changes whenever anything that the workflow decides from does. */

@@ -4,7 +4,7 @@ import { outage } from '../api/fault.js';
 import { isRecord, type KubeObject } from '../api/object.js';
 import type { Release } from '../api/source.js';
 import { stringifyJson } from '../kube/json.js';
-import { superseded } from './attempt.js';
+import { superseded, type Attempt } from './attempt.js';
 import type { Ledger, RevisionRef } from './ledger.js';
 import { pack, payloadOf, unpack, type Records } from './secrets.js';
 
@@ -82,7 +82,8 @@ export class RevisionStore {
    * Looks for a revision's Secrets, past the cache. If one is missing or is being deleted, it stores the revision
    * again, provided that it still has the manifests.
    */
-  async ensureStored(records: Records, ledger: Ledger, revision: number): Promise<'intact' | 'storedAgain' | 'lost'> {
+  async ensureStored(attempt: Attempt, revision: number): Promise<'intact' | 'storedAgain' | 'lost'> {
+    const { records, ledger } = attempt;
     const ref = ledger.shelves[revision];
     if (!ref) return 'lost';
     const suffixes = suffixesOf(revision, ref);
@@ -93,10 +94,16 @@ export class RevisionStore {
     if (!manifests) return 'lost';
     // Every part is replaced, because another version of zlib may compress the same manifests to other bytes.
     const { bytes } = await packRevision(manifests);
-    const size = Math.ceil(bytes.length / ref.parts);
-    for (const [index, suffix] of suffixes.entries()) {
-      const [part, old] = [bytes.subarray(index * size, (index + 1) * size), secrets[index]];
-      await (old ? records.replacePart(suffix, part, old) : records.storePart(suffix, part));
+    const size = Math.max(PART_BYTES, Math.ceil(bytes.length / ref.parts));
+    const parts = suffixes.map((suffix, index) => ({
+      suffix,
+      content: bytes.subarray(index * size, (index + 1) * size),
+      old: secrets[index],
+    }));
+    // The missing parts come last, so that the next check begins again if this one is interrupted.
+    for (const { suffix, content, old } of parts.sort((a, b) => Number(!a.old) - Number(!b.old))) {
+      await attempt.checkFence();
+      await (old ? records.replacePart(suffix, content, old) : records.storePart(suffix, content));
     }
     return 'storedAgain';
   }

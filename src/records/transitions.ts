@@ -41,6 +41,7 @@ export function applyConclusion(progress: Progress, conclusion: Conclusion, now:
     case 'inputsChanged':
       return cleared;
     case 'retry': {
+      if (conclusion.acceptBackup) return { ...progress, fromBackup: undefined };
       const retried = current?.verdict === 'Failed' ? toApplyAgain(current) : current;
       return { ...cleared, retriedAt: now, current: retried, fromBackup: undefined };
     }

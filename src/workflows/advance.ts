@@ -122,7 +122,8 @@ function afterReadAndCheck(before: LoadedState, result: PeriodicCheckResult, now
 
 /** A check that finds no drift takes `fromBackup` off the ledger, so the ledger has to be read again. */
 function rereadIfConfirmed(state: LoadedState): LoadedState {
-  return state.facts.ledger.fromBackup && !differsFromBackup(state) ? { ...state, mustRead: true } : state;
+  const confirmed = !state.oldRules && state.facts.ledger.fromBackup && !differsFromBackup(state);
+  return confirmed ? { ...state, mustRead: true } : state;
 }
 
 function afterRecord(state: LoadedState, { type }: Conclusion): State {

@@ -1,6 +1,6 @@
 import { chooseHold } from '../api/rollback-choice.js';
 import type { Command } from '../api/signals.js';
-import { heldRevision } from './observed.js';
+import { differsFromBackup, heldRevision } from './observed.js';
 import type { LoadedState } from './state.js';
 import type { Step } from './steps.js';
 
@@ -14,7 +14,7 @@ export function stepForCommand(command: Command, state: LoadedState): Step {
   if (facts.deleting) return drop(command, 'the addon is being deleted');
   switch (command.type) {
     case 'retry':
-      return { type: 'record', conclusion: { type: 'retry' } };
+      return { type: 'record', conclusion: { type: 'retry', ...(differsFromBackup(state) && { acceptBackup: true }) } };
     case 'rollback':
       return stepForRollback(command, state);
     default:

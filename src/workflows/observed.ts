@@ -5,7 +5,7 @@
 // functions then assume that the inputs have not changed, so that such a gap ends no failure and no hold.
 import type { ObservedState } from '../api/activities.js';
 import type { Problem } from '../api/fault.js';
-import { revisionOf, type Failure } from '../api/progress.js';
+import { hasUnexpectedDrift, revisionOf, type Failure } from '../api/progress.js';
 import { unfinishedReturn } from '../api/rollback-choice.js';
 import type { LoadedState } from './state.js';
 
@@ -48,12 +48,18 @@ export function waitsForDependency({ facts, oldRules }: LoadedState): boolean {
 }
 
 /** Whether the target has drifted from a ledger that came from a backup, which may therefore be out of date. */
-export function differsFromBackup({ facts, drift }: LoadedState): boolean {
-  return facts.ledger.fromBackup === true && drift.length > 0;
+export function differsFromBackup({ facts: { ledger }, drift, oldRules }: LoadedState): boolean {
+  return !oldRules && ledger.fromBackup === true && hasUnexpectedDrift(ledger, drift);
 }
 
-/** Whether the health loop has anything to check. It has nothing before an install, or once an uninstall has begun. */
+/**
+ * Whether the health loop has anything to check. It has nothing before an install, or once an uninstall has begun. An
+ * addon that has been on another cluster is checked even before an install, to notice if that cluster comes back.
+ */
 export function hasObjectsToCheck({ ledger, deleting, waitingFor }: ObservedState): boolean {
   const uninstalling = deleting && waitingFor === undefined;
-  return !uninstalling && (ledger.current?.applied === true || ledger.lastHealthy !== undefined);
+  return (
+    !uninstalling &&
+    (ledger.current?.applied === true || ledger.lastHealthy !== undefined || ledger.hasOldClusters === true)
+  );
 }

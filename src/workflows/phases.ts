@@ -143,12 +143,12 @@ function writeWhenAllowed(state: LoadedState, now: number, step: Step): Step {
   if (facts.suspend && !facts.deleting) return healthLoop(state, now);
   const timer = timersBefore(state, step).find(({ until }) => until > now);
   if (timer) return healthLoop(state, now, timer);
-  if (step.type !== 'apply' && step.type !== 'restore') return step;
+  if (state.oldRules || (step.type !== 'apply' && step.type !== 'restore')) return step;
 
   // Each look at a slow source takes seconds, so a check that is due goes first.
   const checkIsDue = state.checkDue && !stalls.check && hasObjectsToCheck(facts);
   if (stalls.change?.problem.reason === FETCHING && checkIsDue) return healthLoop(state, now);
-  return state.oldRules || !isOnProbation(facts.ledger) ? step : replaceOnProbation(state, now, step);
+  return isOnProbation(facts.ledger) ? replaceOnProbation(state, now, step) : step;
 }
 
 /** The backoff and the retry timer that a step must wait for. A rollback does not wait for those of an upgrade. */

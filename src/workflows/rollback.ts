@@ -19,16 +19,15 @@ export function rollbackTarget(state: LoadedState): number | undefined {
 
 function automaticRollbackTarget(state: LoadedState): number | undefined {
   const { facts } = state;
-  const { current, lastHealthy: lastPassed, ranOnOldCluster } = facts.ledger;
-  // If the spec asks for new inputs that can be applied, the addon upgrades to those rather than rolling back.
-  const cannotGoForward =
-    invalidInputs(state) ?? standingFailure(facts) ?? (waitsForDependency(state) || isHeldUp(state));
-  if (!cannotGoForward || !facts.settings.rollback) return undefined;
-
+  const { current, lastHealthy: lastPassed } = facts.ledger;
+  const onOldCluster = state.oldRules ? undefined : facts.ledger.ranOnOldCluster;
   // A rebuilt cluster gets the revision that ran before, and not the inputs that have failed. That is an install there,
   // so it does wait for dependencies.
   if (!current)
-    return standingFailure(facts) && isFirstInstall(facts.ledger) && !facts.waitingFor ? ranOnOldCluster : undefined;
+    return standingFailure(facts) && isFirstInstall(facts.ledger) && !facts.waitingFor ? onOldCluster : undefined;
+
+  // If the spec asks for new inputs that can be applied, the addon upgrades to those rather than rolling back.
+  if (!cannotGoForward(state) || !facts.settings.rollback) return undefined;
 
   // A rollback has written the current revision. The phase stays RollingBack until that revision has a verdict. If it
   // then goes on probation, it can fail and be rolled back like any other.
@@ -42,15 +41,24 @@ function automaticRollbackTarget(state: LoadedState): number | undefined {
   // Inputs that cannot be read may be back in a moment, so they are no reason to give up an apply that has begun.
   const mayResume = facts.invalid !== undefined && !standingFailure(facts);
   const leftHalfApplied = !current.applied && !mayResume;
-  return current.verdict === 'Failed' || leftHalfApplied ? (lastPassed ?? ranOnOldCluster) : undefined;
+  if (current.verdict !== 'Failed' && !leftHalfApplied) return undefined;
+  return lastPassed ?? (onOldCluster === current.revision ? undefined : onOldCluster);
+}
+
+function cannotGoForward(state: LoadedState): boolean {
+  const reason = invalidInputs(state) ?? standingFailure(state.facts);
+  return reason !== undefined || waitsForDependency(state) || isHeldUp(state);
 }
 
 /**
  * Whether the upgrade to new inputs has not got as far as its first write, because their source is slow or down, or the
- * cluster refuses them. A rollback that has begun for that reason is finished before the upgrade is tried again.
+ * cluster refuses them. A rollback that has begun for that reason is written in full, and then the upgrade is tried
+ * again.
  */
 function isHeldUp({ facts, stalls: { change }, retries, oldRules }: LoadedState): boolean {
-  if (oldRules || isCurrentDesired(facts)) return false;
+  const { current } = facts.ledger;
+  const wentBack = current?.restored && current.applied && current.verdict === 'Pending';
+  if (oldRules || wentBack || isCurrentDesired(facts)) return false;
   if (retries || change?.step === 'restore') return true;
   // A cluster that cannot be reached would hold a rollback up too.
   return change?.step === 'apply' && ![SUPERSEDED, 'ClusterUnreachable'].includes(change.problem.reason);

@@ -185,6 +185,7 @@ test('in the same cluster, an Addon waits for its ledger, and records wait for t
   await waiting.passes('v2');
   await waiting.workflow.signal('rollback');
   await waiting.reaches('Running', { reason: 'RolledBack' });
+  await eventually(async () => expect(await rig.management.get('ConfigMap', 'waiting/for-v2')).toBeUndefined());
   const backup = await backUp(rig.management);
   for (const addon of [waiting, anew, unclaimed]) {
     await forceDelete(rig.management, await addon.get());
@@ -199,7 +200,12 @@ test('in the same cluster, an Addon waits for its ledger, and records wait for t
   await Promise.all([restore('Addon', 'waiting'), restore('Addon', 'anew'), restore('Secret', 'unclaimed')]);
   for (const addon of [waiting, anew]) await addon.reaches('Initializing', { reason: 'RestoreIncomplete' });
   await throughout(2000, async () => expect(await unclaimed.records()).toHaveLength(2));
+  await rig.management.delete('ConfigMap', 'waiting/for-v1');
   expect(await restore('Secret', 'waiting')).toEqual([]);
+  await waiting.reaches('Running', { Drifted: 'True' });
+  // This `retry` accepts the backup, and does not end its hold.
+  await waiting.workflow.signal('retry');
+  await eventually(async () => expect(await rig.management.get('ConfigMap', 'waiting/for-v1')).toBeDefined());
   await waiting.reaches('Running', { reason: 'RolledBack', version: 'v1' });
   await anew.workflow.signal('retry');
   await anew.passes('v1');

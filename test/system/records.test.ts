@@ -1,7 +1,7 @@
 // An addon's ledger and revisions, when they are damaged or deleted, and when workers stall or clusters change.
 import { describe, expect, test } from 'vitest';
 import { forceDelete, readLedger, revisionSecrets, writeLedger } from '../support/ledger.js';
-import { configMap, deployment, imageOf, inline } from '../support/objects.js';
+import { configMap, deployment, imageOf, inline, namespace } from '../support/objects.js';
 import { startProxy } from '../support/proxy.js';
 import { useRig } from '../support/rig.js';
 import { eventually, throughout } from '../support/wait.js';
@@ -9,7 +9,7 @@ import { eventually, throughout } from '../support/wait.js';
 const rig = useRig({ operator: false, remotes: ['edge'] });
 const app = inline(deployment('app'));
 const health = { probation: '0s' };
-const image = async (namespace, kube = rig.management) => imageOf(await kube.get('Deployment', `${namespace}/app`));
+const image = async (name, kube = rig.management) => imageOf(await kube.get('Deployment', `${name}/app`));
 
 /** Runs a test with processes of its own, each given as the arguments of `rig.launch`. */
 async function withProcesses(commands, work) {
@@ -71,6 +71,24 @@ test('a kubeconfig that leads to the wrong cluster for a while loses no revision
     await eventually(async () => expect(await image('failed', edge)).toBe('app:v1'));
     await Promise.all([failed, held, suspended].map((addon) => addon.remove()));
     expect(await image('failed', edge)).toBeUndefined();
+  }));
+
+test('an addon that the wrong cluster refuses returns to the right one, and is uninstalled from it', () =>
+  withProcesses([['run']], async () => {
+    const { edge, management } = rig;
+    await rig.register('refusing', edge.cluster.kubeconfig);
+    const addon = await upgraded('unwelcome', { cluster: 'refusing', retry: { maxRetries: 0 } });
+    await addon.workflow.signal('rollback');
+    await addon.reaches('Running', { reason: 'RolledBack' });
+    const metadata = { namespace: addon.name, labels: { 'fitout.dev/owner': 'elsewhere.a' } };
+    await management.apply(namespace(addon.name), deployment('app', { image: 'theirs:1', metadata }));
+
+    await rig.register('refusing', management.cluster.kubeconfig);
+    await addon.reaches('Failed', { reason: 'RollbackFailed' });
+    await rig.register('refusing', edge.cluster.kubeconfig);
+    await addon.reaches('Running', { reason: 'RolledBack', version: 'v1' });
+    await addon.remove();
+    expect([await image(addon.name, edge), await image(addon.name)]).toEqual([undefined, 'theirs:1']);
   }));
 
 test("a revision's Secret that is deleted is stored again, or reported", async () => {

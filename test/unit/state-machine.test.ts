@@ -320,6 +320,22 @@ describe('timers', () => {
     expect([model.status.phase, taken(model, 'restore')]).toEqual(['InvalidConfig', []]);
   });
 
+  test('an upgrade that was held up does not wait for the verdict on the rollback before it', () => {
+    const model = play([
+      ['run', 2 * MINUTE],
+      ['change', { version: 'broken' }],
+      ['run', MINUTE],
+      ['change', { version: 'unavailable' }],
+    ]);
+    while (taken(model, 'restore').length === 0) model.run(HOUR, 1);
+    model.set({ blocked: true });
+    model.run(MINUTE);
+    model.trace = [];
+    model.run(20 * MINUTE);
+    expect([model.currentVersion(), model.status.phase]).toEqual(['good-1', 'Upgrading']);
+    expect(taken(model, 'apply')).not.toEqual([]);
+  });
+
   test('a bad upgrade is still rolled back when the inputs break during it', () => {
     const model = play([
       ['run', MINUTE],

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { hasUnexpectedDrift } from '../../src/api/progress.js';
 import { chooseHold } from '../../src/api/rollback-choice.js';
 import { isRollback } from '../../src/apply/candidate.js';
 import { ledgerFor } from '../../src/records/backup.js';
@@ -99,6 +100,15 @@ test.each([
 test('a ledger that was backed up after its first write keeps its inventory', () => {
   const first = { ...ledger, secretUid: undefined, progress: { revisions: [stored(1, { appliedAt: undefined })] } };
   expect(ledgerFor('new', first, { uid: 'copy' }).entries).toEqual([entry]);
+});
+
+test('an object that a rollback could not restore does not count against a restored ledger', () => {
+  const progress = {
+    ...three,
+    current: current(3, { notRestored: [{ object: 'PersistentVolumeClaim a/b', why: '' }] }),
+  };
+  const isUnexpected = (object) => hasUnexpectedDrift(progress, [{ object }]);
+  expect(['PersistentVolumeClaim a/b', 'Deployment a/b'].map(isUnexpected)).toEqual([false, true]);
 });
 
 test('after any number of wrong clusters, the right one gets its record back whole', () => {
