@@ -109,9 +109,14 @@ class Sandbox {
     };
   }
 
-  /** Counts the write requests that the operator has made, dry runs included. Needs the option `auditLog`. */
+  /**
+   * Counts the write requests that the operator has made, dry runs included. It leaves out the heartbeat's Lease, which
+   * is written every 10 seconds however many addons there are. Needs the option `auditLog`.
+   */
   writes() {
-    return readFileSync(this.cluster.auditLogPath, 'utf8').split('"userAgent":"fitout"').length - 1;
+    const lines = readFileSync(this.cluster.auditLogPath, 'utf8').split('\n');
+    return lines.filter((line) => line.includes('"userAgent":"fitout"') && !line.includes('"resource":"leases"'))
+      .length;
   }
 
   async stop() {

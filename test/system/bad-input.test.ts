@@ -243,7 +243,7 @@ describe.concurrent("outside the operator's namespace", () => {
     await eventually(async () => expect(await management.get('ConfigMap', 'team/a')).toBeDefined());
     const toTarget = management
       .writes({ dryRuns: true })
-      .filter((write) => write.namespace === 'team' && /configmaps|deployments/.test(write.resource));
+      .filter((write) => write.namespace === 'team' && ['a', 'app'].includes(write.name));
     expect(new Set(toTarget.map((write) => write.as))).toEqual(new Set(['system:serviceaccount:team:deployer']));
 
     await addon.patch({ targetNamespace: 'kube-system' });
