@@ -24,7 +24,7 @@ const pick = (choices) => choices[draws.pop() % choices.length];
 /** Adds idle workflows until there are more than both workers can cache, so that the others are often replayed. */
 async function crowdTheCaches() {
   await rig.management.apply(namespace('crowd'));
-  const spec = { source: { configMap: { name: 'absent' } }, health: { interval: '15s' } };
+  const spec = { source: { configMap: { name: 'absent' } }, health: { interval: '1m' } };
   for (let index = 0; index < 40; index++) await rig.addon(`idle-${index}`, spec, { namespace: 'crowd' });
 }
 
