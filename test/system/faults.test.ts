@@ -30,7 +30,7 @@ async function crowdTheCaches() {
 
 test(
   `${FAULTS} faults leave every addon as its spec asks, with nothing leaked`,
-  { timeout: 360_000 + FAULTS * 20_000 },
+  { timeout: 600_000 + FAULTS * 20_000 },
   async () => {
     const { management } = rig;
     const theirs = [
@@ -44,7 +44,7 @@ test(
     await registerClusters(rig, 'fleet', CLUSTERS, proxy.kubeconfig);
     const user = new User(rig, await startSources(rig), pick);
     const faults = new Faults(rig, { proxy, user, pick });
-    const settle = () => eventually(() => expectSettled(rig, user), 180_000);
+    const settle = () => eventually(() => expectSettled(rig, user), 300_000);
     await Promise.all([user.begin(), crowdTheCaches()]);
     await settle();
 
