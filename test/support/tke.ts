@@ -2,7 +2,7 @@ import { expect } from 'vitest';
 import { tkeDefinitions } from '../../src/integrations/index.js';
 import { AddonHandle } from './addon.js';
 import { configMap, secret } from './objects.js';
-import { eventually } from './wait.js';
+import { eventually, query } from './wait.js';
 
 const PLATFORM = 'platform.tkestack.io/v1';
 export const CSI_OPERATOR = { apiVersion: PLATFORM, kind: 'CSIOperator' };
@@ -96,7 +96,7 @@ export class TkeHandle extends AddonHandle {
 
   /** The workflow's status, which has more fields than the resource's. */
   workflowStatus() {
-    return this.workflow.query('status');
+    return query(this.workflow);
   }
 
   /** Waits until this revision runs, and the resource says so. */

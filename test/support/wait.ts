@@ -10,3 +10,8 @@ export function eventually(check, timeout = 90_000) {
 export async function throughout(ms, check) {
   for (const end = Date.now() + ms; Date.now() < end; await sleep(300)) await check();
 }
+
+/** Queries a workflow until it answers. It refuses while it has events that no workflow task has handled. */
+export function query(workflow, name = 'status') {
+  return eventually(() => workflow.query(name));
+}

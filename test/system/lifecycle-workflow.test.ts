@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { configMap, deployment, inline, namespace, ownerOf, secret } from '../support/objects.js';
 import { useRig } from '../support/rig.js';
-import { eventually, throughout } from '../support/wait.js';
+import { eventually, query, throughout } from '../support/wait.js';
 
 const rig = useRig();
 
@@ -73,7 +73,7 @@ describe.concurrent("an addon's workflow", () => {
     await addon.hasEvent({ reason: 'Healthy' });
     const { workflowId } = await addon.status();
     expect(workflowId).toMatch(/^addon\/fitout-system\/n{218}~[0-9a-f]{16}$/);
-    expect(await rig.temporalClient.workflow.getHandle(workflowId).query('status')).toMatchObject({ phase: 'Running' });
+    expect(await query(rig.temporalClient.workflow.getHandle(workflowId))).toMatchObject({ phase: 'Running' });
     await rig.management.delete('ConfigMap', 'long/a');
     await eventually(async () => expect(await rig.management.get('ConfigMap', 'long/a')).toBeDefined());
     await addon.remove();
@@ -86,7 +86,7 @@ describe.concurrent("an addon's workflow", () => {
       source: inline(deployment('app', { image: 'app:1' })),
     });
     const json = async (...args) => JSON.parse(await rig.temporalCli(['workflow', ...args, '--output', 'json']));
-    expect(await addon.workflow.query('status')).toMatchObject({ phase: 'Running', version: 'v1_*x*' });
+    expect(await query(addon.workflow)).toMatchObject({ phase: 'Running', version: 'v1_*x*' });
 
     const [metadata] = (await json('metadata', '--workflow-id', addon.id)).queryResult;
     expect(metadata.currentDetails).toMatch(/### Running: Healthy[^]*Wanted version: v1\\_\\\*x\\\*[^]*1 of 1 pods/);

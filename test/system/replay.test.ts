@@ -4,13 +4,18 @@ import { replay } from '../support/histories.js';
 import { configMap, inline } from '../support/objects.js';
 import { startProxy } from '../support/proxy.js';
 import { useRig } from '../support/rig.js';
-import { eventually } from '../support/wait.js';
+import { eventually, query } from '../support/wait.js';
 
 const rig = useRig({ operator: false });
 
+async function replayFailures(addons) {
+  const runsOf = async (addon) => (await addon.histories()).map((history) => ({ workflowId: addon.id, history }));
+  return replay((await Promise.all(addons.map(runsOf))).flat());
+}
+
 test('a run replays although a signal came during an activity, and the management cluster was slow after it', async () => {
   const proxy = await startProxy(rig, rig.management);
-  rig.launch('run', ['--kubeconfig', proxy.kubeconfigPath]);
+  const operator = rig.launch('run', ['--kubeconfig', proxy.kubeconfigPath]);
   const held = proxy.delay(({ method, url }) => method === 'PATCH' && /slow\/configmaps\/app(?!.*dryRun)/.test(url));
   const addon = await rig.addon('slow', { source: inline(configMap('app')), health: { probation: '3s' } });
   const passOn = await held;
@@ -28,5 +33,33 @@ test('a run replays although a signal came during an activity, and the managemen
   record();
   await addon.passes('v1');
 
-  expect(await replay((await addon.histories()).map((history) => ({ workflowId: addon.id, history })))).toEqual([]);
+  expect(await replayFailures([addon])).toEqual([]);
+  await operator.stop();
+});
+
+test('a run replays although queries were waiting for a worker when its timer fired', async () => {
+  const first = rig.launch('run');
+  const spec = { source: inline(configMap('app')), health: { probation: '8s' } };
+  const addons = await Promise.all(['a', 'b', 'c', 'd'].map((name) => rig.addon(`queried-${name}`, spec)));
+  const timerHas = (state) => (addon) =>
+    eventually(async () => {
+      const { events } = (await addon.histories()).at(-1);
+      expect(events.slice(-3).some((event) => event[`timer${state}EventAttributes`])).toBe(true);
+    });
+  await Promise.all(addons.map(timerHas('Started')));
+  await first.stop();
+
+  // Each query waits for a worker. The history that comes with it then ends in a timer that no task has handled.
+  const { workflowService, options } = rig.temporalClient;
+  for (const { id } of addons) {
+    await workflowService.resetStickyTaskQueue({ namespace: options.namespace, execution: { workflowId: id } });
+  }
+  const queries = Promise.allSettled(addons.flatMap(({ workflow }) => [1, 2, 3].map(() => workflow.query('status'))));
+  await Promise.all(addons.map(timerHas('Fired')));
+  rig.launch('run');
+  for (const { reason } of await queries) if (reason) expect(reason.message).toContain('Send the query again');
+
+  await Promise.all(addons.map((addon) => addon.passes('v1')));
+  expect(await replayFailures(addons)).toEqual([]);
+  for (const { workflow } of addons) expect(await query(workflow)).toMatchObject({ phase: 'Running' });
 });

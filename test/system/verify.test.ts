@@ -13,7 +13,7 @@ import { useRig } from '../support/rig.js';
 import { launchServed } from '../support/served.js';
 import { memberOf, registerClusters, SetHandle, versionsOf, wave } from '../support/set.js';
 import { LOGIN, startSources } from '../support/source-servers.js';
-import { eventually } from '../support/wait.js';
+import { eventually, query } from '../support/wait.js';
 
 const rig = useRig({ operator: false });
 let operator;
@@ -87,7 +87,7 @@ describe.concurrent('a Job', () => {
     expect(history).toMatch(/1 \* .* passed volume\n2 .* failed volume/);
     expect(history).toContain('Version v1 has passed, verified by volume.');
     expect(history).toMatch(/Version crashing has failed. Check volume failed/);
-    expect((await addon.workflow.query('__temporal_workflow_metadata')).currentDetails).toContain('- volume: Failed.');
+    expect((await query(addon.workflow, '__temporal_workflow_metadata')).currentDetails).toContain('- volume: Failed.');
     expect(await addon.timeline()).toContain('Verify revision 2');
     expect(textOf(await addon.histories())).not.toContain('containers');
   });
