@@ -54,6 +54,7 @@ test(
       for (let action = 0; action < 2; action++) await user.act();
       await sleep(pick([0, 30, 100, 300]));
       // Every kind comes once before chance takes over.
+      expect(faults.crashes).toEqual([]);
       await faults.all[kinds[round - 1] ?? pick(kinds)]();
       await user.act();
       await sleep(pick([500, 1500, 3000]));
@@ -68,6 +69,7 @@ test(
     await faults.searchHistories();
     expect(new Set(faults.leaks)).toEqual(new Set([false]));
     expect(faults.unreplayable).toEqual([]);
+    expect(faults.crashes).toEqual([]);
     const statuses = (await management.list('Addon', 'fitout-system')).map(({ status }) => status);
     const shown = JSON.stringify([statuses, await management.list('Event', 'fitout-system')]) + (await rig.log());
     expect([MARKER, btoa(MARKER).slice(0, 16)].filter((form) => shown.includes(form))).toEqual([]);

@@ -1,6 +1,7 @@
 // The soak's operator, of two starters and two workers, and the faults that befall it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
+import { describeExit } from '../../../src/sandbox/process.js';
 import { textOf } from '../addon.js';
 import { backUp, restoreBackup } from '../backup.js';
 import { replay } from '../histories.js';
@@ -19,6 +20,9 @@ export class Faults {
   leaks = [];
   /** A line for each of those histories that does not replay. */
   unreplayable = [];
+  /** For each process that has ended without being killed by a fault: how it ended, and the end of the log. */
+  crashes = [];
+  #killed = new WeakSet();
   #database = 'temporal';
   #processes;
   #stopped;
@@ -67,7 +71,19 @@ export class Faults {
   #launch(index) {
     const starter = ['starter', '--watch-timeout', '5s'];
     const [command, ...flags] = index < 2 ? starter : ['worker', '--workflow-cache', '20'];
-    return this.rig.launch(command, ['--kubeconfig', this.proxy.kubeconfigPath, ...flags]);
+    const child = this.rig.launch(command, ['--kubeconfig', this.proxy.kubeconfigPath, ...flags]);
+    void child.exited.then(async (exit) => {
+      if (this.#killed.has(child)) return;
+      // The log is gone if the test has ended, which also ends the process.
+      const log = await this.rig.log().catch(() => '');
+      this.crashes.push(`A ${command} ${describeExit(exit)}:\n${log.slice(-6000)}`);
+    });
+    return child;
+  }
+
+  #kill(child) {
+    this.#killed.add(child);
+    return child.stop('SIGKILL');
   }
 
   #launchAll() {
@@ -75,16 +91,18 @@ export class Faults {
   }
 
   async #replace(index) {
-    await this.#processes[index].stop('SIGKILL');
+    await this.#kill(this.#processes[index]);
     this.#processes[index] = this.#launch(index);
   }
 
   /** Other faults and changes go on while the worker is stopped. */
   async #stopWorker() {
     await this.#stopped;
-    const { pid, exited } = this.#processes[this.pick([2, 3])];
-    process.kill(pid, 'SIGSTOP');
-    this.#stopped = Promise.race([exited, sleep(STOPPED_MS)]).then((exit) => exit ?? process.kill(pid, 'SIGCONT'));
+    const worker = this.#processes[this.pick([2, 3])];
+    process.kill(worker.pid, 'SIGSTOP');
+    this.#stopped = Promise.race([worker.exited, sleep(STOPPED_MS)]).then(
+      () => this.#killed.has(worker) || process.kill(worker.pid, 'SIGCONT'),
+    );
   }
 
   async #restartTemporal({ wipe }) {
@@ -97,7 +115,7 @@ export class Faults {
   /** Replaces every resource and record with a copy that has a new uid, in a random order, under a new operator. */
   async #restore() {
     const { management } = this.rig;
-    await Promise.all(this.#processes.map((process) => process.stop('SIGKILL')));
+    await Promise.all(this.#processes.map((child) => this.#kill(child)));
     // A backup would leave out what is being deleted. Here the user deletes it again instead, so that nothing is left.
     const backup = await backUp(management, { evenIfDeleted: true });
     const list = async () =>
