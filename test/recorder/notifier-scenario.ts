@@ -11,6 +11,7 @@ export async function notifyInVain(rig, name) {
   const metadata = { name, namespace: 'fitout-system' };
   const labels = { notify: name };
   const addon = await rig.running(name, { source: inline(configMap('app')), health: { probation: '0s' } }, { labels });
+  await addon.passes('v1');
   await rig.management.apply(secret(name, { url: receiver.url }, metadata), {
     apiVersion: 'fitout.dev/v1alpha1',
     kind: 'Notifier',
@@ -18,7 +19,8 @@ export async function notifyInVain(rig, name) {
     spec: { secretRef: { name }, events: ['Upgraded'], selector: { matchLabels: labels } },
   });
   const notifier = Object.assign(new AddonHandle(rig, name), { kind: 'Notifier' });
-  await eventually(async () => expect(await notifier.status()).toBeDefined());
+  // An upgrade is news only to a Notifier that has seen the revision before it.
+  await eventually(async () => expect(await notifier.status()).toMatchObject({ pending: 0 }));
   await addon.patch({ version: 'v2' });
   await eventually(async () => expect(await notifier.status()).toMatchObject({ pending: 1 }));
   await eventually(() => expect(receiver.attempts).toBeGreaterThan(1));
