@@ -87,7 +87,7 @@ test('a rollout goes wave by wave, and one that fails in the last wave is undone
   await eventually(async () => expect(await set.workflow.query('status')).toMatchObject({ phase: 'RolledBack' }));
   await throughout(1000, async () => expect(await set.versions()).toEqual({ canary: 'v2', staging: 'v2', prod: 'v2' }));
   const [{ currentDetails }] = JSON.parse(
-    await rig.temporalCli(['workflow', 'metadata', '-w', set.id, '-o', 'json']),
+    await eventually(() => rig.temporalCli(['workflow', 'metadata', '-w', set.id, '-o', 'json'])),
   ).queryResult;
   expect(currentDetails).toMatch(/### RolledBack[^]*\*\*prod\*\*: 0 of 1 updated[^]*- prod: UpgradeFailed/);
 

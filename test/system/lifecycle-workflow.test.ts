@@ -88,14 +88,14 @@ describe.concurrent("an addon's workflow", () => {
     const json = async (...args) => JSON.parse(await rig.temporalCli(['workflow', ...args, '--output', 'json']));
     expect(await query(addon.workflow)).toMatchObject({ phase: 'Running', version: 'v1_*x*' });
 
-    const [metadata] = (await json('metadata', '--workflow-id', addon.id)).queryResult;
+    const [metadata] = (await eventually(() => json('metadata', '--workflow-id', addon.id))).queryResult;
     expect(metadata.currentDetails).toMatch(/### Running: Healthy[^]*Wanted version: v1\\_\\\*x\\\*[^]*1 of 1 pods/);
     expect(metadata.definition.signalDefinitions.map(({ name }) => name)).toContain('upgrade');
     expect(await (await addon.workflow.describe()).staticSummary()).toContain('fitout-system/shown');
 
-    const query =
+    const filter =
       "AddonName='shown' AND AddonPhase='Running' AND AddonVersion='v1_*x*' AND AddonCluster='(management)'";
-    await eventually(async () => expect(await json('list', '--query', query)).toHaveLength(1));
+    await eventually(async () => expect(await json('list', '--query', filter)).toHaveLength(1));
     await addon.signal('reconcile');
     await eventually(async () => {
       const { events } = await addon.workflow.fetchHistory();
