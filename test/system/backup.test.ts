@@ -1,4 +1,5 @@
 // Loses the management cluster and Temporal, and restores a backup into new ones. The target is a third API server.
+// @module-tag long
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { afterEach, beforeAll, describe, expect, test } from 'vitest';

@@ -179,7 +179,7 @@ test('a damaged ledger is reported on its own addon, is left as it is, and stops
     await eventually(async () => expect(await rig.management.get('ConfigMap', 'undamaged/a')).toBeDefined());
   }));
 
-describe('a worker that is stopped with SIGSTOP, and goes on after another has taken over,', () => {
+describe('a worker that is stopped with SIGSTOP, and goes on after another has taken over,', { tags: 'long' }, () => {
   /**
    * Stops the only worker at a request that `prepare` provokes, runs `meanwhile` with another, and resumes the first.
    */
