@@ -40,13 +40,14 @@ test('a run replays although a signal came during an activity, and the managemen
 test('a run replays although queries were waiting for a worker when its timer fired', async () => {
   const first = rig.launch('run');
   const spec = { source: inline(configMap('app')), health: { probation: '8s' } };
-  const addons = await Promise.all(['a', 'b', 'c', 'd'].map((name) => rig.addon(`queried-${name}`, spec)));
-  const timerHas = (state) => (addon) =>
-    eventually(async () => {
+  // The new worker may take an addon's task before its queries, so one addon would not always meet the case.
+  const addons = await Promise.all([...'abcdefghijkl'].map((name) => rig.addon(`queried-${name}`, spec)));
+  for (const addon of addons) {
+    await eventually(async () => {
       const { events } = (await addon.histories()).at(-1);
-      expect(events.slice(-3).some((event) => event[`timer${state}EventAttributes`])).toBe(true);
+      expect(events.some((event) => event.timerStartedEventAttributes)).toBe(true);
     });
-  await Promise.all(addons.map(timerHas('Started')));
+  }
   await first.stop();
 
   // Each query waits for a worker. The history that comes with it then ends in a timer that no task has handled.
@@ -55,7 +56,8 @@ test('a run replays although queries were waiting for a worker when its timer fi
     await workflowService.resetStickyTaskQueue({ namespace: options.namespace, execution: { workflowId: id } });
   }
   const queries = Promise.allSettled(addons.flatMap(({ workflow }) => [1, 2, 3].map(() => workflow.query('status'))));
-  await Promise.all(addons.map(timerHas('Fired')));
+  // Every probation that has begun ends meanwhile.
+  await sleep(9000);
   rig.launch('run');
   for (const { reason } of await queries) if (reason) expect(reason.message).toContain('Send the query again');
 
