@@ -53,8 +53,8 @@ test(
     for (let round = 1; round <= FAULTS; round++) {
       for (let action = 0; action < 2; action++) await user.act();
       await sleep(pick([0, 30, 100, 300]));
-      // Every kind comes once before chance takes over.
       expect(faults.crashes).toEqual([]);
+      // Every kind comes once before chance takes over.
       await faults.all[kinds[round - 1] ?? pick(kinds)]();
       await user.act();
       await sleep(pick([500, 1500, 3000]));
