@@ -9,6 +9,9 @@ import type { Programs } from './programs.js';
 /** The path of the built `fitout` program. It is the same whether this file runs from src/ or from dist/. */
 export const FITOUT = join(import.meta.dirname, '../../dist/cli/main.js');
 
+/** What the Dockerfile sets for glibc's allocator, so that the operator uses the same memory here as in its image. */
+export const ALLOCATOR_ENV = { MALLOC_TRIM_THRESHOLD_: '131072' };
+
 /** Creates the CRDs and the operator's namespace. */
 export function installCrds({ client }: Cluster): Promise<void> {
   const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: DEFAULT_NAMESPACE } };
@@ -32,5 +35,6 @@ export function sandboxEnv(kubeconfigPath: string, temporalAddress: string, prog
 }
 
 export function startOperator(options: { args: string[]; env: NodeJS.ProcessEnv; logFile: string }): RunningProcess {
-  return startProcess({ ...options, name: 'fitout', program: process.execPath, args: [FITOUT, ...options.args] });
+  const env = { ...ALLOCATOR_ENV, ...options.env };
+  return startProcess({ ...options, env, name: 'fitout', program: process.execPath, args: [FITOUT, ...options.args] });
 }

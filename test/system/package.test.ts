@@ -6,6 +6,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { SIGNALS, STARTER_SIGNALS } from '../../src/api/signals.js';
 import * as exported from '../../src/index.js';
 import { findExecutable } from '../../src/sandbox/executable.js';
+import { ALLOCATOR_ENV } from '../../src/sandbox/operator.js';
 import { PROGRAMS } from '../../src/sandbox/programs.js';
 import { output, run } from '../support/programs.js';
 
@@ -117,6 +118,11 @@ test('the image has the Helm and the Kustomize that the tests use', async () => 
   const archives = (await read('Dockerfile')).match(/(helm-|kustomize_)v[\d.]+\d/g);
   const tested = [`helm-v${PROGRAMS.helm.from.version}`, `kustomize_v${PROGRAMS.kustomize.from.version}`];
   expect([...new Set(archives)]).toEqual(tested);
+});
+
+test("the image has the allocator's settings that the tests and the benchmarks use", async () => {
+  const settings = [...(await read('Dockerfile')).matchAll(/^ENV (MALLOC_\w+)=(.*)$/gm)];
+  expect(Object.fromEntries(settings.map(([, name, value]) => [name, value]))).toEqual(ALLOCATOR_ENV);
 });
 
 const compose = findExecutable('docker-compose', process.env.PATH);
