@@ -16,7 +16,7 @@
  * - helm/ renders a chart, starting at chart.ts. kustomize.ts builds a kustomization.
  * - program.ts runs git, helm and kustomize. workspace.ts gives them folders. cache.ts shares work among addons.
  * - limits.ts has the size and time limits. job.ts applies them to a whole render, and gives each namespace its share.
- *   memory.ts keeps programs and parser threads together within the container's limit.
+ *   memory.ts keeps programs and parser threads together within the container's limit, with watchdog.ts.
  * - extensions.ts: the interfaces through which an integration adds a built-in addon or transforms the objects.
  *
  * To add a kind of source:

@@ -6,7 +6,7 @@ import { Slots } from '../api/slots.js';
 import type { ChartEntry } from './helm/repository-index.js';
 import { inJob } from './job.js';
 import { LIMITS, MIB, tooMuchMemory, tooSlow } from './limits.js';
-import { POLL_INTERVAL_MS, running, shortageFor } from './memory.js';
+import { memoryUse, POLL_INTERVAL_MS, shortOfMemory, threadToStop } from './memory.js';
 import type { Manifest, ManifestFile } from './manifests.js';
 import { isGzip, runParseRequest, type ParseBudget, type ParseRequest } from './parse-request.js';
 import type { ParserMessage } from './parser-thread.js';
@@ -21,6 +21,7 @@ const MAX_SMALL_THREAD_BYTES = 512 * 1024;
 const ANCHOR = /(?:^|[\s[{,:])&[^\s&]/;
 /** Only two threads parse large input at a time, since each may use `LIMITS.parserHeapBytes` of memory. */
 const threads = { small: new Slots(3), large: new Slots(2) };
+const running = new Set<Worker>();
 
 /**
  * Like `readManifests`, but for several files, which may be gzipped. It enforces `LIMITS`, and parses large input on a
@@ -68,13 +69,12 @@ async function parseInThread(request: ParseRequest, budget: ParseBudget): Promis
   const items: unknown[] = [];
   let timer: NodeJS.Timeout | undefined;
   let poller: NodeJS.Timeout | undefined;
-  running.threads.add(thread);
+  running.add(thread);
   try {
     return await new Promise((resolve, reject) => {
       timer = setTimeout(() => reject(tooSlow(description)), LIMITS.renderMs);
       poller = setInterval(() => {
-        const fault = shortageFor(thread, description);
-        if (fault) reject(fault);
+        if (threadToStop([...running], memoryUse()) === thread) reject(shortOfMemory(description));
       }, POLL_INTERVAL_MS);
       thread.on('message', (message: ParserMessage) => {
         if ('item' in message) items.push(message.item);
@@ -92,6 +92,6 @@ async function parseInThread(request: ParseRequest, budget: ParseBudget): Promis
     clearTimeout(timer);
     clearInterval(poller);
     await thread.terminate();
-    running.threads.delete(thread);
+    running.delete(thread);
   }
 }

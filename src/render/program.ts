@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { constants, setPriority } from 'node:os';
 import { join } from 'node:path';
 import { getStreamAsBuffer, MaxBufferError } from 'get-stream';
@@ -8,8 +8,9 @@ import { outage, type Fault } from '../api/fault.js';
 import { Slots } from '../api/slots.js';
 import { redact } from '../kube/faults.js';
 import { inJob } from './job.js';
-import { LIMITS, tooLarge, tooMuchMemory, tooSlow } from './limits.js';
-import { POLL_INTERVAL_MS, running, shortageFor } from './memory.js';
+import { LIMITS, tooLarge, tooSlow } from './limits.js';
+import { POLL_INTERVAL_MS } from './memory.js';
+import { limitMemory } from './watchdog.js';
 
 export interface RunOptions {
   program: 'git' | 'helm' | 'kustomize';
@@ -126,18 +127,10 @@ async function execute(options: RunOptions): Promise<RunResult> {
       // The process group has just exited by itself.
     }
   };
-  const checkLimits = async () => {
-    const bytes = await residentBytes(pid);
-    if (finished) return;
-    running.programs.set(child, bytes);
-    const isTooLarge = bytes > LIMITS.programBytes;
-    const fault = isTooLarge
-      ? tooMuchMemory(description, LIMITS.programBytes)
-      : (shortageFor(child, description) ?? (await checkLimit?.()));
-    if (fault) abort(fault);
-  };
+  const memoryFault = limitMemory(child, description, abort);
   const deadline = setTimeout(() => abort(timeout?.fault ?? tooSlow(description)), timeout?.ms ?? LIMITS.renderMs);
-  const poller = setInterval(() => void checkLimits(), POLL_INTERVAL_MS);
+  const poller =
+    checkLimit && setInterval(() => void checkLimit().then((fault) => fault && abort(fault)), POLL_INTERVAL_MS);
 
   // A program may exit without reading its input. Its exit code then says more than the EPIPE does.
   child.stdin.on('error', () => undefined).end(input);
@@ -156,8 +149,8 @@ async function execute(options: RunOptions): Promise<RunResult> {
   finished = true;
   clearTimeout(deadline);
   clearInterval(poller);
-  running.programs.delete(child);
 
+  failure ??= memoryFault();
   if (failure) throw failure;
   // A signal from outside, such as the OOM killer's, does not mean that the source is invalid, so it is an outage.
   if (child.signalCode) throw outage('ProgramUnavailable', `The program ${program} was ended by ${child.signalCode}.`);
@@ -165,7 +158,7 @@ async function execute(options: RunOptions): Promise<RunResult> {
 }
 
 /**
- * On a busy worker, the poll must get the CPU before the program that it limits. If memory runs out even so, the kernel
+ * On a busy worker, the watchdog must get the CPU before the program that it limits. If memory runs out even so, the kernel
  * should kill the program and not the worker. Both fail harmlessly if the program has ended, and the second without /proc.
  */
 function lowerPriority(pid: number): void {
@@ -173,15 +166,6 @@ function lowerPriority(pid: number): void {
     writeFile(`/proc/${pid}/oom_score_adj`, '1000'),
     Promise.resolve().then(() => setPriority(pid, constants.priority.PRIORITY_BELOW_NORMAL)),
   ]);
-}
-
-/**
- * A process's resident memory, or 0 on a system without /proc. It is polled because a limit on address space
- * (`ulimit -v`) does not suit Go programs, which reserve far more than they use.
- */
-async function residentBytes(pid: number): Promise<number> {
-  const status = await readFile(`/proc/${pid}/status`, 'utf8').catch(() => '');
-  return Number(/^VmRSS:\s*(\d+)/m.exec(status)?.[1] ?? 0) * 1024;
 }
 
 /**

@@ -1,24 +1,17 @@
 import { expect, test } from 'vitest';
-import { nextToStop } from '../../src/render/memory.js';
+import { programToStop, threadToStop } from '../../src/render/memory.js';
 
 const MIB = 2 ** 20;
 
 test.each([
-  ['nothing, with room to spare', { own: 500, programs: { a: 900 }, threads: ['x', 'y'] }, undefined],
-  ['the largest program, past their own limit', { own: 100, programs: { a: 500, b: 600 }, limit: Infinity }, 'b'],
-  [
-    "the largest program, near the container's limit",
-    { own: 1200, programs: { a: 300, b: 60 }, threads: ['x', 'y'] },
-    'a',
-  ],
-  ['the newest thread, and not an ordinary render', { own: 1100, programs: { a: 60 }, threads: ['x', 'y'] }, 'y'],
-  ['no last thread, so that one always finishes', { own: 1600, programs: {}, threads: ['x'] }, undefined],
-  [
-    'nothing, outside a container',
-    { own: 9000, programs: { a: 900 }, threads: ['x', 'y'], limit: Infinity },
-    undefined,
-  ],
+  ['nothing, with room to spare', { own: 500, programs: { a: 900 }, threads: ['x', 'y'] }, []],
+  ['the largest program, past their own limit', { own: 100, programs: { a: 500, b: 600 }, limit: Infinity }, ['b']],
+  ["the largest program, near the container's limit", { own: 1200, programs: { a: 300, b: 60 } }, ['a']],
+  ['the newest thread, and not an ordinary render', { own: 1500, programs: { a: 60 }, threads: ['x', 'y'] }, ['y']],
+  ['no last thread, so that one always finishes', { own: 1600, programs: {}, threads: ['x'] }, []],
+  ['nothing, outside a container', { own: 9000, programs: { a: 900 }, threads: ['x', 'y'], limit: Infinity }, []],
 ])('a worker stops %s', (_name, { own, programs, threads = [], limit = 2048 }, expected) => {
   const sizes = new Map(Object.entries(programs).map(([name, size]) => [name, size * MIB]));
-  expect(nextToStop({ programs: sizes, threads, own: own * MIB, limit: limit * MIB })).toBe(expected);
+  const use = { own: own * MIB, limit: limit * MIB };
+  expect([programToStop(sizes, 1024 * MIB, use), threadToStop(threads, use)].filter(Boolean)).toEqual(expected);
 });

@@ -3,7 +3,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { afterAll, afterEach, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
 import { parseGitRemote } from '../../src/render/fetch/git-transport.js';
 import { fetchFromGit } from '../../src/render/fetch/git.js';
 import { LIMITS, MIB } from '../../src/render/limits.js';
@@ -47,6 +47,18 @@ describe('a program', () => {
       message: 'Rendering web needs more than the limit of 96 MiB of memory.',
     });
     expect(() => process.kill(Number(readFileSync(join(dir, 'pid'), 'utf8')), 0)).toThrow('ESRCH');
+  });
+
+  test.skipIf(process.platform !== 'linux')('is stopped at the memory limit while the event loop is held', async () => {
+    LIMITS.programBytes = 96 * MIB;
+    const hog = 'const held = Buffer.alloc(2 ** 27, 1); setTimeout(() => held, 20_000)';
+    const script = `echo $$ > held; until [ -e go ]; do sleep 0.05; done; exec '${process.execPath}' -e '${hog}'`;
+    const run = runScript(script);
+    await vi.waitFor(() => expect(readFileSync(join(dir, 'held'), 'utf8')).toMatch(/\n/), 20_000);
+    // This returns once the program has ended. It stays a zombie until the event loop runs again.
+    const untilEnded = 'touch go; until grep -q zombie /proc/$(cat held)/status; do sleep 0.05; done';
+    execFileSync('sh', ['-c', untilEnded], { cwd: dir });
+    await expect(run).rejects.toMatchObject({ reason: 'TooLarge' });
   });
 
   test.skipIf(process.platform !== 'linux')(
