@@ -6,11 +6,11 @@ import { MIB } from './limits.js';
 
 /**
  * How often memory is measured while a program or thread runs. A template can allocate 3 GB a second, and so use up
- * the margin that `SHARE` leaves in 150 ms.
+ * the margin that `SHARE` leaves in 100 ms.
  */
 export const POLL_INTERVAL_MS = 25;
 /** The shares of the container's limit that the process may use with several threads, and with its programs. */
-const SHARE = { own: 0.5, all: 0.75 };
+const SHARE = { own: 0.5, all: 0.85 };
 /** A smaller program, such as the render of an ordinary chart, frees too little to be worth stopping. */
 const LARGE_PROGRAM_BYTES = 128 * MIB;
 const CONTAINER_BYTES = process.constrainedMemory() || Infinity;
