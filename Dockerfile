@@ -46,7 +46,8 @@ COPY --from=build /app/dist dist
 RUN ln -s /app/dist/cli/main.js /usr/local/bin/fitout
 
 ENV NODE_ENV=production
-# This is glibc's default. Setting it stops glibc from raising it, which would leave freed memory with each thread.
+# This value is glibc's default. Unless the variable is set, glibc raises the threshold as the program runs, and each
+# thread then keeps the memory that it has freed.
 ENV MALLOC_TRIM_THRESHOLD_=131072
 # The base image's user `node`, by number so that Kubernetes can verify runAsNonRoot.
 USER 1000:1000

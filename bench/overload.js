@@ -9,7 +9,7 @@ import { gzipSync } from 'node:zlib';
 import { execa } from 'execa';
 import { parse } from 'yaml';
 import { applyObjects } from '../dist/sandbox/apply.js';
-import { ALLOCATOR_ENV, FITOUT, sandboxEnv } from '../dist/sandbox/operator.js';
+import { FITOUT, sandboxEnv } from '../dist/sandbox/operator.js';
 import { startProcess } from '../dist/sandbox/process.js';
 import { ownCgroups } from '../test/real/rig/cgroups.js';
 import { namesOf } from './install.js';
@@ -51,10 +51,7 @@ function startCapped(sandbox, component, cgroup) {
     String(parseInt(VALUES[component].resources.limits.memory) * 1024 * MIB),
   );
   const args = ['-c', `echo $$ >"$0/cgroup.procs" && exec "$@"`, cgroup, process.execPath, FITOUT, component];
-  const env = {
-    ...ALLOCATOR_ENV,
-    ...sandboxEnv(sandbox.cluster.kubeconfigPath, sandbox.temporal.address, sandbox.programs),
-  };
+  const env = sandboxEnv(sandbox.cluster.kubeconfigPath, sandbox.temporal.address, sandbox.programs);
   const logFile = join(sandbox.dir, `${component}.log`);
   const { exited, stop } = startProcess({ name: component, program: '/bin/sh', args, env, logFile });
   const read = (file, field) =>

@@ -6,20 +6,25 @@ import { memoryUse, POLL_INTERVAL_MS, programToStop } from './memory.js';
 
 interface Program {
   pid: number;
-  programBytes: number;
   /** The program's memory is stored here before it is killed. A message could arrive after the program's exit. */
   killedAtBytes: BigInt64Array;
 }
 
-export type WatchdogMessage = Program | { ended: number };
+export type WatchdogMessage = { started: Program; programBytes: number } | { ended: number };
 
 const programs = new Map<number, Program>();
+/** The main thread's `LIMITS.programBytes`, which all programs share. This thread cannot read that object. */
+let programBytes = Infinity;
 /** Runs only while there are programs. */
 let poller: NodeJS.Timeout | undefined;
 
 parentPort?.on('message', (message: WatchdogMessage) => {
-  if ('ended' in message) programs.delete(message.ended);
-  else programs.set(message.pid, message);
+  if ('ended' in message) {
+    programs.delete(message.ended);
+  } else {
+    programs.set(message.started.pid, message.started);
+    programBytes = message.programBytes;
+  }
   if (programs.size > 0) {
     poller ??= setInterval(poll, POLL_INTERVAL_MS);
   } else {
@@ -30,7 +35,6 @@ parentPort?.on('message', (message: WatchdogMessage) => {
 
 function poll(): void {
   const sizes = new Map([...programs.values()].map((program) => [program, residentBytes(program.pid)]));
-  const programBytes = Math.min(...[...sizes.keys()].map((program) => program.programBytes));
   const program = programToStop(sizes, programBytes, memoryUse());
   if (!program) return;
   // A program that is slow to die is chosen again, and the first size is the one that explains why.

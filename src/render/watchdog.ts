@@ -36,7 +36,7 @@ export function limitMemory(
     abort(outage('ProgramUnavailable', `${description} was stopped: its memory cannot be watched.`));
   const [pid, { programBytes }] = [Number(child.pid), LIMITS];
   const killedAtBytes = new BigInt64Array(new SharedArrayBuffer(BigInt64Array.BYTES_PER_ELEMENT));
-  post({ pid, programBytes, killedAtBytes });
+  post({ started: { pid, killedAtBytes }, programBytes });
   thread.once('error', onError);
   child.once('exit', () => {
     post({ ended: pid });

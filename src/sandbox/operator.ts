@@ -25,6 +25,7 @@ export function sandboxEnv(kubeconfigPath: string, temporalAddress: string, prog
   const inherited = Object.entries(process.env).filter(([name]) => !/^(TEMPORAL_|KUBERNETES_)|_proxy$/i.test(name));
   const renderers = programs ? [programs.helm, programs.kustomize].map(dirname) : [];
   return {
+    ...ALLOCATOR_ENV,
     ...Object.fromEntries(inherited),
     PATH: [...renderers, process.env.PATH].filter(Boolean).join(delimiter),
     KUBECONFIG: kubeconfigPath,
@@ -35,6 +36,5 @@ export function sandboxEnv(kubeconfigPath: string, temporalAddress: string, prog
 }
 
 export function startOperator(options: { args: string[]; env: NodeJS.ProcessEnv; logFile: string }): RunningProcess {
-  const env = { ...ALLOCATOR_ENV, ...options.env };
-  return startProcess({ ...options, env, name: 'fitout', program: process.execPath, args: [FITOUT, ...options.args] });
+  return startProcess({ ...options, name: 'fitout', program: process.execPath, args: [FITOUT, ...options.args] });
 }

@@ -2,8 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Worker } from 'node:worker_threads';
 import { gzipSync } from 'node:zlib';
-import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
+import { afterAll, afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parseGitRemote } from '../../src/render/fetch/git-transport.js';
 import { fetchFromGit } from '../../src/render/fetch/git.js';
 import { LIMITS, MIB } from '../../src/render/limits.js';
@@ -30,6 +31,9 @@ describe('a program', () => {
     return runProgram({ program: 'helm', args: [], workspace: dir, description: 'Rendering web', env });
   }
 
+  /** Takes 128 MiB of memory, and holds it for 20 seconds. */
+  const hogScript = `exec '${process.execPath}' -e 'const held = Buffer.alloc(2 ** 27, 1); setTimeout(() => held, 20_000)'`;
+
   test('is stopped at the time limit, along with its child processes', async () => {
     LIMITS.renderMs = 200;
     // The child holds the output open, so the run cannot end before it does.
@@ -41,8 +45,7 @@ describe('a program', () => {
 
   test.skipIf(process.platform !== 'linux')('is stopped at the memory limit', async () => {
     LIMITS.programBytes = 96 * MIB;
-    const hog = 'const held = Buffer.alloc(2 ** 27, 1); setTimeout(() => held, 120_000)';
-    await expect(runScript(`echo $$ > pid; exec '${process.execPath}' -e '${hog}'`)).rejects.toMatchObject({
+    await expect(runScript(`echo $$ > pid; ${hogScript}`)).rejects.toMatchObject({
       reason: 'TooLarge',
       message: 'Rendering web needs more than the limit of 96 MiB of memory.',
     });
@@ -51,9 +54,7 @@ describe('a program', () => {
 
   test.skipIf(process.platform !== 'linux')('is stopped at the memory limit while the event loop is held', async () => {
     LIMITS.programBytes = 96 * MIB;
-    const hog = 'const held = Buffer.alloc(2 ** 27, 1); setTimeout(() => held, 20_000)';
-    const script = `echo $$ > held; until [ -e go ]; do sleep 0.05; done; exec '${process.execPath}' -e '${hog}'`;
-    const run = runScript(script);
+    const run = runScript(`echo $$ > held; until [ -e go ]; do sleep 0.05; done; ${hogScript}`);
     await vi.waitFor(() => expect(readFileSync(join(dir, 'held'), 'utf8')).toMatch(/\n/), 20_000);
     // This returns once the program has ended. It stays a zombie until the event loop runs again.
     const untilEnded = 'touch go; until grep -q zombie /proc/$(cat held)/status; do sleep 0.05; done';
@@ -77,6 +78,25 @@ describe('a program', () => {
       });
       writeFileSync(join(dir, 'done'), '');
       expect((await smaller).ok).toBe(true);
+    },
+  );
+
+  test.skipIf(process.platform !== 'linux')(
+    'is stopped if the watchdog fails, and the next program gets a new watchdog',
+    async () => {
+      // The watchdog's thread throws when it is sent something other than an object.
+      const { postMessage } = Worker.prototype;
+      const spy = vi.spyOn(Worker.prototype, 'postMessage').mockImplementationOnce(function () {
+        postMessage.call(this, null);
+      });
+      onTestFinished(() => spy.mockRestore());
+      await expect(runScript('sleep 120 & wait')).rejects.toMatchObject({
+        faultClass: 'outage',
+        message: 'Rendering web was stopped: its memory cannot be watched.',
+      });
+
+      LIMITS.programBytes = 96 * MIB;
+      await expect(runScript(hogScript)).rejects.toMatchObject({ reason: 'TooLarge' });
     },
   );
 
