@@ -1,4 +1,5 @@
 // `fitout ui`, as its server answers requests and as a user sees it in Chromium.
+// @module-tag long
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';

@@ -33,7 +33,7 @@ describe.concurrent('the list of pods', () => {
     await addon.reaches('Running', { workloads: [{ pods: { available: [expect.stringMatching(/^app-/)] } }] });
   });
 
-  test('may never come, and the verdicts stand with less explanation', async () => {
+  test('may never come, and the verdicts stand with less explanation', { tags: 'long' }, async () => {
     const proxy = await startProxy(rig, rig.management);
     void proxy.hold(isPodList);
     await rig.register('slow', proxy.kubeconfig);

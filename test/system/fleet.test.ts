@@ -1,3 +1,4 @@
+// @module-tag long
 import { expect, test } from 'vitest';
 import { deployment, imageOf, inline, workload } from '../support/objects.js';
 import { useRig } from '../support/rig.js';

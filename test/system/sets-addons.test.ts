@@ -53,78 +53,86 @@ async function succeeds(args, options) {
   return stdout;
 }
 
-test('three addons whose last fails its verification in the last wave are undone everywhere, across two crashes', async () => {
-  const targets = { canary: rig.canary, staging: rig.staging, prod: rig.management };
-  for (const [name, { cluster }] of Object.entries(targets)) {
-    const values = { v1: 'fine', v2: name === 'prod' ? 'crashing' : 'fine' };
-    await rig.register(name, cluster.kubeconfig, { labels: { set: 'csi', stage: name }, values });
-  }
-  const addonsAt = (version) => {
-    const common = { version, targetNamespace: 'csi', health: NOW };
-    const pod = { containers: [{ name: 'main', image: `mount:\${cluster.values.${version}}` }] };
-    return [
-      listed('driver', {
-        ...common,
-        source: inline(workload('DaemonSet', 'node')),
-        dependsOn: [{ name: 'snapshotter', version: '${VERSION}' }],
-        verify: [{ name: 'volume', job: { backoffLimit: 0, template: { spec: pod } } }],
-      }),
-      listed('snapshotter', { ...common, source: inline(deployment('snapshotter')), dependsOn: [{ name: 'api' }] }),
-      listed('api', { ...common, source: inline(configMap('api'), ...(version === 'v2' ? [configMap('added')] : [])) }),
-    ];
-  };
-  const set = await SetHandle.create(rig, 'csi', {
-    addons: addonsAt('v1'),
-    rollout: { waves: Object.keys(targets).map((name) => wave(name)), onFailure: 'RollbackAll' },
-  });
-  const version = 'driver=v1, snapshotter=v1, api=v1';
-  await set.reaches('Complete', { Ready: 'True', version });
-  expect((await set.child('driver-prod').get()).metadata.labels).toMatchObject({ 'fitout.dev/addon': 'driver' });
-  const everything = () => Promise.all([specsOf(set), ...Object.values(targets).map((kube) => objectsIn(kube, 'csi'))]);
-  const before = await eventually(async () => {
-    for (const kube of Object.values(targets)) expect(await kube.list('Job', 'csi')).toEqual([]);
-    return everything();
-  });
-  const writtenBefore = rig.management.writes().length;
+test(
+  'three addons whose last fails its verification in the last wave are undone everywhere, across two crashes',
+  { tags: 'long' },
+  async () => {
+    const targets = { canary: rig.canary, staging: rig.staging, prod: rig.management };
+    for (const [name, { cluster }] of Object.entries(targets)) {
+      const values = { v1: 'fine', v2: name === 'prod' ? 'crashing' : 'fine' };
+      await rig.register(name, cluster.kubeconfig, { labels: { set: 'csi', stage: name }, values });
+    }
+    const addonsAt = (version) => {
+      const common = { version, targetNamespace: 'csi', health: NOW };
+      const pod = { containers: [{ name: 'main', image: `mount:\${cluster.values.${version}}` }] };
+      return [
+        listed('driver', {
+          ...common,
+          source: inline(workload('DaemonSet', 'node')),
+          dependsOn: [{ name: 'snapshotter', version: '${VERSION}' }],
+          verify: [{ name: 'volume', job: { backoffLimit: 0, template: { spec: pod } } }],
+        }),
+        listed('snapshotter', { ...common, source: inline(deployment('snapshotter')), dependsOn: [{ name: 'api' }] }),
+        listed('api', {
+          ...common,
+          source: inline(configMap('api'), ...(version === 'v2' ? [configMap('added')] : [])),
+        }),
+      ];
+    };
+    const set = await SetHandle.create(rig, 'csi', {
+      addons: addonsAt('v1'),
+      rollout: { waves: Object.keys(targets).map((name) => wave(name)), onFailure: 'RollbackAll' },
+    });
+    const version = 'driver=v1, snapshotter=v1, api=v1';
+    await set.reaches('Complete', { Ready: 'True', version });
+    expect((await set.child('driver-prod').get()).metadata.labels).toMatchObject({ 'fitout.dev/addon': 'driver' });
+    const everything = () =>
+      Promise.all([specsOf(set), ...Object.values(targets).map((kube) => objectsIn(kube, 'csi'))]);
+    const before = await eventually(async () => {
+      for (const kube of Object.values(targets)) expect(await kube.list('Job', 'csi')).toEqual([]);
+      return everything();
+    });
+    const writtenBefore = rig.management.writes().length;
 
-  const waves = Object.keys(targets).map((name) => wave(name, { approval: name === 'prod' }));
-  await set.patch({ addons: addonsAt('v2'), rollout: { waves } });
-  const asksFor = (member, wanted) =>
-    eventually(async () => expect((await set.child(member).get()).spec.version).toBe(wanted), set.patience);
-  await asksFor('api-staging', 'v2');
-  await killOperator();
-  await set.reaches('WaitingForApproval', { wave: 'prod' });
-  await set.approve('prod');
-  await asksFor('driver-prod', 'v2');
-  await asksFor('driver-prod', 'v1');
-  await killOperator();
+    const waves = Object.keys(targets).map((name) => wave(name, { approval: name === 'prod' }));
+    await set.patch({ addons: addonsAt('v2'), rollout: { waves } });
+    const asksFor = (member, wanted) =>
+      eventually(async () => expect((await set.child(member).get()).spec.version).toBe(wanted), set.patience);
+    await asksFor('api-staging', 'v2');
+    await killOperator();
+    await set.reaches('WaitingForApproval', { wave: 'prod' });
+    await set.approve('prod');
+    await asksFor('driver-prod', 'v2');
+    await asksFor('driver-prod', 'v1');
+    await killOperator();
 
-  const { message } = await set.reaches('RolledBack', {
-    version,
-    wave: 'prod',
-    failures: [{ cluster: 'prod', message: expect.stringMatching(/^driver: .*volume/) }],
-    versions: ['driver', 'snapshotter', 'api'].map((addon) => ({ addon, version: 'v1', clusters: 3 })),
-  });
-  expect(message).toContain('Returned 3 clusters');
-  await eventually(async () => expect(await everything()).toEqual(before));
-  const written = rig.management
-    .writes()
-    .slice(writtenBefore)
-    .filter(({ verb, resource, subresource }) => verb === 'update' && resource === 'addons' && !subresource);
-  for (const cluster of Object.keys(targets)) {
-    const order = written.filter(({ name }) => name.endsWith(cluster)).map(({ name }) => name.split('-')[1]);
-    expect(order.filter((addon, index) => addon !== order[index - 1])).toEqual([
-      'api',
-      'snapshotter',
-      'driver',
-      'snapshotter',
-      'api',
-    ]);
-  }
-  expect(await succeeds(['history', 'addonset/csi'])).toMatch(
-    /driver=v1 +Complete +3\s+snapshotter=v1[^]*driver=v2 +RolledBack +0[^]*ClusterReverted .*go back on prod/,
-  );
-});
+    const { message } = await set.reaches('RolledBack', {
+      version,
+      wave: 'prod',
+      failures: [{ cluster: 'prod', message: expect.stringMatching(/^driver: .*volume/) }],
+      versions: ['driver', 'snapshotter', 'api'].map((addon) => ({ addon, version: 'v1', clusters: 3 })),
+    });
+    expect(message).toContain('Returned 3 clusters');
+    await eventually(async () => expect(await everything()).toEqual(before));
+    const written = rig.management
+      .writes()
+      .slice(writtenBefore)
+      .filter(({ verb, resource, subresource }) => verb === 'update' && resource === 'addons' && !subresource);
+    for (const cluster of Object.keys(targets)) {
+      const order = written.filter(({ name }) => name.endsWith(cluster)).map(({ name }) => name.split('-')[1]);
+      expect(order.filter((addon, index) => addon !== order[index - 1])).toEqual([
+        'api',
+        'snapshotter',
+        'driver',
+        'snapshotter',
+        'api',
+      ]);
+    }
+    expect(await succeeds(['history', 'addonset/csi'])).toMatch(
+      /driver=v1 +Complete +3\s+snapshotter=v1[^]*driver=v2 +RolledBack +0[^]*ClusterReverted .*go back on prod/,
+    );
+  },
+);
 
 describe.concurrent('on one API server', () => {
   const app = (name, spec) => listed(name, { source: inline(configMap(name)), health: NOW, ...spec });
